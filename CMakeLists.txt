@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.18...4.0)
+project(tfrio LANGUAGES CXX)
+
+option(TFRIO_PYTHON "Build the extension module" ON)
+option(TFRIO_TESTS "Build the core's tests (needs doctest)" OFF)
+option(TFRIO_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
+option(TFRIO_WERROR "Treat warnings as errors" OFF)
+set(TFRIO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# There is no -march here: each kernel names the instructions it needs and is chosen at run time.
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${TFRIO_WERROR}>:-Werror>)
+if(TFRIO_SANITIZE)
+  add_compile_options(-fsanitize=${TFRIO_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${TFRIO_SANITIZE})
+endif()
+if(TFRIO_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+find_package(Threads REQUIRED)
+file(GLOB core_sources CONFIGURE_DEPENDS
+  cpp/base/*.cpp cpp/crc32c/*.cpp cpp/wire/*.cpp cpp/record/*.cpp cpp/example/*.cpp
+  cpp/pipeline/*.cpp)
+add_library(tfrio_core STATIC ${core_sources})
+target_include_directories(tfrio_core PUBLIC cpp)
+target_link_libraries(tfrio_core PUBLIC Threads::Threads)
+
+if(TFRIO_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  find_package(pybind11 3.0.2 CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+  target_link_libraries(_core PRIVATE tfrio_core Python::NumPy)
+  install(TARGETS _core DESTINATION tfrio)
+endif()
+
+if(TFRIO_TESTS)
+  enable_testing()
+  add_subdirectory(cpp/tests)
+endif()
+if(TFRIO_FUZZ)
+  add_subdirectory(cpp/fuzz)
+endif()

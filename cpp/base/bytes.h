@@ -1,0 +1,43 @@
+// Views of bytes, and the little-endian loads and stores that both formats are made of.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string_view>
+
+namespace tfrio {
+
+static_assert(std::endian::native == std::endian::little, "tfrio needs a little-endian CPU");
+
+using Bytes = std::span<const uint8_t>;
+
+template <typename T>
+inline T load(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <typename T>
+inline void store(void* to, T value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+// Returns the end of the copy. Unlike memcpy, it takes the null pointer of an empty view.
+inline uint8_t* copy_bytes(Bytes from, uint8_t* to) {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+  return to + from.size();
+}
+
+inline Bytes as_bytes(std::string_view text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
+}
+
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace tfrio

@@ -1,0 +1,147 @@
+"""Read and write TFRecord files at the speed of the hardware, without TensorFlow."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfrio._core import crc32c, decode_example, decode_sequence_example, kernels, masked_crc32c
+from tfrio._errors import Damage, DataLossError, Error, ParseError
+
+if TYPE_CHECKING:
+    from tfrio._encoding import encode_example, encode_sequence_example
+    from tfrio._index import build_index
+    from tfrio._inference import infer_features
+    from tfrio._io.compression import TFRecordOptions
+    from tfrio._loader import Loader
+    from tfrio._parsing import (
+        parse_example,
+        parse_sequence_example,
+        parse_single_example,
+        parse_single_sequence_example,
+    )
+    from tfrio._ragged import Ragged
+    from tfrio._reading import (
+        count_records,
+        read_batches,
+        read_examples,
+        read_records,
+        tf_record_iterator,
+    )
+    from tfrio._recovery import Report, repair, verify
+    from tfrio._schema.specs import (
+        FixedLenFeature,
+        FixedLenSequenceFeature,
+        RaggedFeature,
+        RawFeature,
+        ShapedFeature,
+        SparseFeature,
+        VarLenFeature,
+    )
+    from tfrio._sharding import ShardedWriter
+    from tfrio._source import Source
+    from tfrio._sparse import Sparse
+    from tfrio._tensors import decode_raw, parse_tensor, serialize_tensor
+    from tfrio._writing import TFRecordWriter
+
+__version__ = "0.1.0"
+
+# Each of these loads on first use, which keeps `import tfrio` about as quick as `import numpy`.
+_MODULES = {
+    "_encoding": ["encode_example", "encode_sequence_example"],
+    "_index": ["build_index"],
+    "_inference": ["infer_features"],
+    "_io.compression": ["TFRecordOptions"],
+    "_loader": ["Loader"],
+    "_parsing": [
+        "parse_example",
+        "parse_sequence_example",
+        "parse_single_example",
+        "parse_single_sequence_example",
+    ],
+    "_ragged": ["Ragged"],
+    "_reading": [
+        "count_records",
+        "read_batches",
+        "read_examples",
+        "read_records",
+        "tf_record_iterator",
+    ],
+    "_recovery": ["Report", "repair", "verify"],
+    "_schema.specs": [
+        "FixedLenFeature",
+        "FixedLenSequenceFeature",
+        "RaggedFeature",
+        "RawFeature",
+        "ShapedFeature",
+        "SparseFeature",
+        "VarLenFeature",
+    ],
+    "_sharding": ["ShardedWriter"],
+    "_source": ["Source"],
+    "_sparse": ["Sparse"],
+    "_tensors": ["decode_raw", "parse_tensor", "serialize_tensor"],
+    "_writing": ["TFRecordWriter"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+_SUBMODULES = ("arrow", "compat", "proto", "spark", "torch")
+
+__all__ = [
+    "Damage",
+    "DataLossError",
+    "Error",
+    "FixedLenFeature",
+    "FixedLenSequenceFeature",
+    "Loader",
+    "ParseError",
+    "Ragged",
+    "RaggedFeature",
+    "RawFeature",
+    "Report",
+    "ShapedFeature",
+    "ShardedWriter",
+    "Source",
+    "Sparse",
+    "SparseFeature",
+    "TFRecordOptions",
+    "TFRecordWriter",
+    "VarLenFeature",
+    "build_index",
+    "count_records",
+    "crc32c",
+    "decode_example",
+    "decode_raw",
+    "decode_sequence_example",
+    "encode_example",
+    "encode_sequence_example",
+    "infer_features",
+    "kernels",
+    "masked_crc32c",
+    "parse_example",
+    "parse_sequence_example",
+    "parse_single_example",
+    "parse_single_sequence_example",
+    "parse_tensor",
+    "read_batches",
+    "read_examples",
+    "read_records",
+    "repair",
+    "serialize_tensor",
+    "tf_record_iterator",
+    "verify",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"tfrio.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tfrio' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"tfrio.{_HOMES[name]}"), name)
+        return value

@@ -1,0 +1,58 @@
+"""Checks on the arguments that several readers and writers share."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+import os
+from types import ModuleType
+
+from tfrio import _core
+from tfrio._errors import DamageHandler
+
+DEFAULT_MAX_RECORD_SIZE = 2**31
+_INT64_MAX = 2**63 - 1
+
+
+def int_at_least(minimum: int, name: str, value: int) -> int:
+    """Return `value` as an int, held to the largest that the core counts to."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if value < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value}")
+    return min(operator.index(value), _INT64_MAX)
+
+
+def positive_int(name: str, value: int) -> int:
+    return int_at_least(1, name, value)
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None:
+        return positive_int("threads", threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def read_options(
+    check_crc: bool = True,
+    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+    on_damage: DamageHandler | None = None,
+) -> _core.ReadOptions:
+    if on_damage is not None and not callable(on_damage):
+        raise TypeError(f"on_damage must be a function that takes a Damage, not {on_damage!r}")
+    return _core.ReadOptions(
+        check_crc=bool(check_crc),
+        max_record_size=int_at_least(0, "max_record_size", max_record_size),
+        on_damage=on_damage,
+    )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module.partition(".")[0]:
+            raise
+        message = f"this needs {error.name}, which comes with the extra tfrio[{extra}]"
+        raise ModuleNotFoundError(message, name=error.name) from error

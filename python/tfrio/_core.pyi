@@ -1,0 +1,234 @@
+"""The native core. It is private: its names may change in any release."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from typing_extensions import Buffer, Self
+
+from tfrio._columns import Array, Offsets
+from tfrio._errors import DamageHandler
+from tfrio._io.segments import Segment
+
+def crc32c(data: Buffer, value: int = 0) -> int:
+    """Return the CRC-32C of `data`, continuing from the CRC `value`."""
+
+def masked_crc32c(data: Buffer) -> int:
+    """Return the CRC-32C of `data` in the masked form that a record stores."""
+
+def kernels() -> dict[str, str]:
+    """Return the names of the "crc32c" and "varint" kernels in use."""
+
+# Decoding.
+
+class Column:
+    """One key to decode.
+
+    It comes back under `label`: as an array `[records, *shape]` if it has a `shape` and is not a
+    feature list, and otherwise as `Lists` of flat values. Several columns may read one key.
+    """
+
+    def __init__(
+        self,
+        label: Hashable,
+        key: str,
+        # Bool, an integer, float16 to float64, or object for strings. With `raw`, any number.
+        dtype: np.dtype[Any],
+        *,
+        # Every list holds exactly prod(shape) values. None allows any length.
+        shape: Sequence[int] | None = None,
+        # A missing key reads as these prod(shape) values of `dtype`.
+        default: Array | None = None,
+        # A missing key is an error rather than empty. A shaped context key without a default is.
+        required: bool = False,
+        feature_list: bool = False,
+        # Each list is one string that holds the values' bytes.
+        raw: bool = False,
+        # A context Feature with no kind is a missing key, rather than an empty list.
+        no_kind_is_missing: bool = True,
+        # Always return `Lists`, with `present`, and strings as `Strings`. A missing key that has a
+        # shape and is not `required` reads as the default, or else as zeros or empty strings.
+        nullable: bool = False,
+    ) -> None: ...
+
+class Schema:
+    """Compiled columns. A result is `{label: column}`, or what `finish` makes of that dict.
+
+    With `single`, a result covers one record: arrays have no record axis, a string of shape () is
+    `bytes`, and `Lists` are those of a batch of one. `finish` may raise `RowError`.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        finish: Callable[[dict[Any, Any]], Any] | None = None,
+        *,
+        single: bool = False,
+    ) -> None: ...
+    def parse(self, records: Sequence[Buffer], out: Mapping[Any, Array] | None = None) -> Any:
+        """Decode a batch. `out` maps labels of shaped, numeric columns to arrays to fill."""
+
+    def parse_one(self, record: Buffer, copy: bool = True) -> Any:
+        """Decode one record, by a `single` schema."""
+
+def decode_example(record: Buffer, *, copy: bool = True) -> dict[str, Array]:
+    """Decode an Example with no schema, into 1-D int64, float32 or object arrays.
+
+    With `copy=False`, packed floats are read-only views of `record`.
+    """
+
+def decode_sequence_example(record: Buffer) -> tuple[dict[str, Array], dict[str, list[Array]]]:
+    """Decode a SequenceExample with no schema, into its context and its feature lists."""
+
+def decode_with_kinds(
+    record: Buffer,
+) -> tuple[dict[str, Array | None], dict[str, list[Array | None]]]:
+    """As `decode_sequence_example`, but a Feature with no kind is None."""
+
+def parse_tensor(serialized: Buffer, dtype: np.dtype[Any]) -> Array:
+    """Decode a TensorProto of `dtype`, which is object for strings."""
+
+# Encoding. A value is a scalar, a list, an array or None; a column is an array whose first axis is
+# the record, a list of values, or `Lists`. A feature list has one more level, for its steps. Any
+# other object goes through `tfrio._coerce`.
+
+def encode(values: Mapping[str, Any], feature_lists: Mapping[str, Any] | None = None) -> bytes:
+    """Encode an Example, or with `feature_lists` a SequenceExample."""
+
+class _Message(Protocol):
+    def SerializeToString(self, *, deterministic: bool = ...) -> bytes: ...
+
+class Writer:
+    """Frames records into blocks for `sink`, which may keep them. A block holds whole records.
+
+    Threads may share it. A call that fails on its input writes nothing. Once `sink` has raised,
+    writes raise OSError; once closed, ValueError; in a forked child, RuntimeError.
+    """
+
+    def __init__(self, sink: Callable[[Array], object]) -> None: ...
+    def write(self, record: Buffer | str | _Message) -> None:
+        """Write one record: bytes, text as UTF-8, or a protobuf message."""
+
+    @property
+    def records_written(self) -> int: ...
+    def _write_example(
+        self, values: Mapping[str, Any], feature_lists: Mapping[str, Any] | None = None, /
+    ) -> None: ...
+    def _write_batch(
+        self, columns: Mapping[str, Any], feature_lists: Mapping[str, Any] | None = None, /
+    ) -> None: ...
+    def _flush(self, then: Callable[[], object]) -> None:
+        """Empty the buffer into the sink and call `then`, whose failure counts as the sink's."""
+
+    def _close(self, commit: Callable[[], object] | None, abort: Callable[[], object]) -> None:
+        """Empty the buffer into the sink and call `commit`; if either fails, `abort` and raise.
+
+        With no `commit`, only call `abort`. After an earlier failure, call `abort` and raise
+        OSError. A second call, or one in a forked child, does nothing.
+        """
+
+# Framing.
+
+def is_record_header(data: Buffer) -> bool:
+    """Tell whether `data` starts with a length and its right checksum."""
+
+def record_offsets(block: Buffer) -> Offsets:
+    """Return where each record of a writer's block starts, and where the last one ends."""
+
+def deal_records(block: Buffer, hands: int) -> list[Array]:
+    """Split a writer's block so that record i goes to part `i % hands`."""
+
+def format_index(offsets: Offsets) -> bytes:
+    """Return the index lines of the records between consecutive `offsets`."""
+
+# Reading.
+
+class ReadOptions:
+    """`on_damage` is called on the thread that iterates, before what follows the damage."""
+
+    def __init__(
+        self,
+        *,
+        check_crc: bool = True,
+        max_record_size: int = 2**31,
+        on_damage: DamageHandler | None = None,
+    ) -> None: ...
+
+class RecordReader:
+    """Yields each record as bytes, or with `decode` as `decode_example` would."""
+
+    def __init__(
+        self, segments: Iterator[Segment], options: ReadOptions, *, decode: bool = False
+    ) -> None: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...
+    def close(self) -> None: ...
+    @property
+    def _location(self) -> tuple[str, int, int]:
+        """The path, number and offset of the last record."""
+
+def count_records(segments: Iterator[Segment], options: ReadOptions) -> int: ...
+def scan_offsets(segments: Iterator[Segment], options: ReadOptions) -> Offsets:
+    """Return where each record of one segment starts, and where the last one ends.
+
+    Without `on_damage` it checks the headers alone. With it, it checks everything, and a damaged
+    stretch becomes an entry, which a `RecordTable` reports when it is read.
+    """
+
+class RecordTable:
+    """Random access to the records of many files, numbered through all of them.
+
+    It shares `offsets`, which are as from `scan_offsets`. It is thread-safe and fork-safe, and
+    keeps few files open. With `fetch`, it opens none and calls `fetch(files, starts, ends)`, where
+    `files` are positions in `paths`, for the bytes of each range.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        offsets: Sequence[Offsets],
+        fetch: Callable[[list[int], list[int], list[int]], Sequence[Buffer]] | None = None,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def read(self, indices: Offsets, schema: Schema | None, options: ReadOptions) -> Any:
+        """Read and decode records as one batch; with no schema, return a list of bytes."""
+
+    def locate(self, index: int) -> tuple[str, int, int]:
+        """Return a record's path, its number in that file and its offset."""
+
+def permute(positions: Offsets, count: int, key: int) -> Offsets:
+    """Map positions through the permutation of `range(count)` that the 64-bit `key` picks."""
+
+class Feed:
+    """Which records go into which batch. Its iterators are advanced by one thread at a time."""
+
+def stream_feed(
+    segments: Iterator[Segment],
+    options: ReadOptions,
+    *,
+    batch_size: int = 1,
+    drop_remainder: bool = False,
+    # Replaces `batch_size` with arrays of sizes: n > 0 makes a batch of the next n records, and
+    # n < 0 passes over -n. Reading ends with the schedule; running out of records first is damage.
+    schedule: Iterator[Offsets] | None = None,
+    shuffle_buffer: int = 0,
+    seed: int = 0,
+) -> Feed: ...
+def table_feed(
+    table: RecordTable,
+    options: ReadOptions,
+    # Pairs of record indices and the sizes of the batches that they are cut into. Under
+    # `on_damage`, a damaged record shortens its batch, which is yielded even if nothing is left.
+    plan: Iterator[tuple[Offsets, Offsets]],
+) -> Feed: ...
+
+class BatchReader:
+    """Yields a feed's batches in order, decoded by the caller and by threads that call `work`."""
+
+    def __init__(self, feed: Feed, schema: Schema, workers: int, prefetch: int) -> None: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...
+    def work(self) -> None:
+        """Read and decode until the feed ends or `stop` is called."""
+
+    def stop(self) -> None: ...
