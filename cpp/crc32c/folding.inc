@@ -1,0 +1,130 @@
+// CRC instructions and carry-less multiplication together, for any width of vector. It is included
+// as stream.inc is.
+//
+// The CRC instruction takes three cycles but can start every cycle, so three streams run side by
+// side. Carry-less multiplication has a unit of its own, which folds a fourth part meanwhile. A CRC
+// is linear: the remainders of the parts are moved to the end of the block and added.
+
+#include "crc32c/stream.inc"
+
+// The carry-less product of two 32-bit numbers.
+#if defined(__x86_64__)
+inline uint64_t product(uint64_t a, uint64_t b) {
+  return _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(a), _mm_cvtsi64_si128(b), 0));
+}
+#else
+// In assembly, because Clang before version 16 declares the intrinsics only under -march.
+inline uint64x2_t multiply_low(uint64x2_t a, uint64x2_t b) {
+  asm("pmull %0.1q, %0.1d, %1.1d" : "+w"(a) : "w"(b));
+  return a;
+}
+
+inline uint64_t product(uint64_t a, uint64_t b) {
+  return multiply_low(vdupq_n_u64(a), vdupq_n_u64(b))[0];
+}
+#endif
+
+// Three stretches of `length` bytes, one after the other, consumed in step.
+struct Streams {
+  const uint8_t* in;
+  size_t length;
+  uint64_t first = 0, second = 0, third = 0;
+
+  void add_words(size_t count) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i, in += 8) {
+      first = add(first, load<uint64_t>(in));
+      second = add(second, load<uint64_t>(in + length));
+      third = add(third, load<uint64_t>(in + 2 * length));
+    }
+  }
+};
+
+// `Isa` gives:
+//   Vector                 128-bit lanes, as a vector of 64-bit integers
+//   kStreamWords           how many words of each stream take as long as folding four vectors
+//   fold(x, factors, y)    in each lane, x[0] * factors[0] + x[1] * factors[1] + y
+template <typename Isa>
+class Folding {
+ public:
+  static uint32_t extend(uint32_t crc, Bytes data) {
+    if (data.size() < kMinThreeStreams) return ~one_stream(~crc, data.data(), data.size());
+    if (data.size() < kMinBlock) return ~three_streams(~crc, data.data(), data.size());
+    return ~blocks(~crc, data.data(), data.size());
+  }
+
+ private:
+  using Vector = typename Isa::Vector;
+
+  static constexpr size_t kWidth = sizeof(Vector);
+  static constexpr size_t kStreamStep = 8 * Isa::kStreamWords;
+  static constexpr size_t kRound = 4 * kWidth + 3 * kStreamStep;
+  static constexpr size_t kMaxRounds = 128;
+
+  // Below these sizes, joining the parts costs more than running them side by side saves.
+  static constexpr size_t kMinThreeStreams = 96;
+  static constexpr size_t kMinBlock = 640;
+  static_assert(kMinBlock >= kRound);
+
+  static uint64_t three_streams(uint64_t state, const uint8_t* in, size_t size) {
+    const size_t words = static_cast<uint32_t>(size) / 24;
+    Streams streams{in, 8 * words, state};
+    streams.add_words(words);
+    const auto& factors = kShiftFactors<8, kMinBlock / 12>;
+    const uint64_t moved =
+        product(streams.first, factors[2 * words]) ^ product(streams.second, factors[words]);
+    return one_stream(add(0, moved) ^ streams.third, in + 24 * words, size - 24 * words);
+  }
+
+  // Out of line, so that short inputs do not pay for its registers.
+  [[gnu::noinline]] static uint64_t blocks(uint64_t state, const uint8_t* in, size_t size) {
+    while (size >= kMinBlock) {
+      const size_t rounds = size < kMaxRounds * kRound ? size / kRound : kMaxRounds;
+      state = block(state, in, rounds);
+      in += rounds * kRound;
+      size -= rounds * kRound;
+    }
+    return size < kMinThreeStreams ? one_stream(state, in, size) : three_streams(state, in, size);
+  }
+
+  // A block is the part that is folded, then the three streams.
+  static uint64_t block(uint64_t state, const uint8_t* in, size_t rounds) {
+    Streams streams{in + rounds * 4 * kWidth, rounds * kStreamStep};
+    Vector a = vector_at(in, 0), b = vector_at(in, 1), c = vector_at(in, 2), d = vector_at(in, 3);
+    a ^= Vector{static_cast<uint32_t>(state)};
+    streams.add_words(Isa::kStreamWords);
+    for (size_t round = 1; round < rounds; ++round) {
+      in += 4 * kWidth;
+      a = fold<4>(a, vector_at(in, 0));
+      b = fold<4>(b, vector_at(in, 1));
+      c = fold<4>(c, vector_at(in, 2));
+      d = fold<4>(d, vector_at(in, 3));
+      streams.add_words(Isa::kStreamWords);
+    }
+    const Vector folded = fold<2>(fold<1>(a, b), fold<1>(c, d));
+    uint64_t head = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kWidth / 8; ++i) head = add(head, static_cast<uint64_t>(folded[i]));
+
+    const auto& factors = kShiftFactors<kStreamStep, 3 * kMaxRounds>;
+    const uint64_t moved = product(head, factors[3 * rounds]) ^
+                           product(streams.first, factors[2 * rounds]) ^
+                           product(streams.second, factors[rounds]);
+    return add(0, moved) ^ streams.third;
+  }
+
+  // Moves `x` on by kDistance vectors, and adds it to the vector that is there.
+  template <size_t kDistance>
+  static Vector fold(Vector x, Vector there) {
+    constexpr uint64_t low = shift_factor(kDistance * kWidth + 8);
+    constexpr uint64_t high = shift_factor(kDistance * kWidth);
+    static constexpr uint64_t factors[] = {low, high, low, high, low, high, low, high};
+    return Isa::fold(x, vector_at(factors, 0), there);
+  }
+
+  static Vector vector_at(const void* vectors, size_t index) {
+    Vector vector;
+    std::memcpy(&vector, static_cast<const uint8_t*>(vectors) + index * kWidth, kWidth);
+    return vector;
+  }
+};
