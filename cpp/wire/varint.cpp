@@ -29,7 +29,13 @@ constinit const Kernel kPortable{"portable", decode_one_by_one, encode_one_by_on
 
 std::vector<Kernel> supported_kernels() {
   std::vector<Kernel> kernels{kPortable};
-//SIMD
+#if defined(__x86_64__)
+  const cpu::Features has = cpu::features();
+  if (has.avx2) kernels.push_back(kAvx2);
+  if (has.avx512) kernels.push_back(kAvx512);
+#elif defined(__aarch64__)
+  kernels.push_back(kNeon);
+#endif
   return kernels;
 }
 

@@ -38,7 +38,7 @@ inline constexpr size_t kMalformed = SIZE_MAX;
 size_t decode_varints(Bytes packed, std::span<int64_t> out);
 
 // The room that encode_varints needs for `count` values, all of which it may overwrite.
-constexpr size_t encoding_room(size_t count) { return count * kMaxVarintSize + 64; }
+constexpr size_t encoding_room(size_t count) { return count * kMaxVarintSize + 72; }
 
 // Encodes a packed run and returns its end. It reads only `values`.
 uint8_t* encode_varints(std::span<const int64_t> values, uint8_t* out);

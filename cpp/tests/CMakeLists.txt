@@ -1,0 +1,12 @@
+# Headers only, so the host's copy also serves a cross-build.
+find_path(DOCTEST_DIR doctest.h PATHS /usr/include PATH_SUFFIXES doctest REQUIRED
+  NO_CMAKE_FIND_ROOT_PATH)
+
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(core_tests ${test_sources})
+target_include_directories(core_tests SYSTEM PRIVATE ${DOCTEST_DIR})
+target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(core_tests PRIVATE tfrio_core)
+# Optimizing the tests themselves costs more time than it saves.
+target_compile_options(core_tests PRIVATE -O1)
+add_test(NAME core COMMAND core_tests)
