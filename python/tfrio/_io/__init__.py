@@ -1,0 +1,1 @@
+"""Bytes in and out: paths, files, compression and durable output."""
