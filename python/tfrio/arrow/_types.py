@@ -1,0 +1,88 @@
+"""Which Arrow types have a TFRecord form, and what that form is."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+_LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
+TEXT = (pa.string(), pa.large_string(), pa.string_view())
+BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+NUMBERS = {
+    pa.from_numpy_dtype(dtype): dtype
+    for dtype in map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "e", "f", "d"])
+}
+# Other extension types, such as pandas' periods, mean more than their storage says.
+_PLAIN_EXTENSIONS = ("arrow.fixed_shape_tensor", "arrow.json", "arrow.uuid", "arrow.bool8")
+
+
+class Form(NamedTuple):
+    """How the values of a column lie in a record."""
+
+    # Object for strings, and for a column of nulls alone.
+    dtype: np.dtype[Any]
+    # Of a record's values, or in a feature list, a step's. None if their number varies.
+    shape: tuple[int, ...] | None
+    feature_list: bool
+
+
+def form_of(field: pa.Field) -> Form:
+    """Return the form of a column, or refuse the column by name."""
+    sizes: list[int | None] = []
+    leaf = plain_type(field.type)
+    while is_list(leaf):
+        sizes.append(leaf.list_size if pa.types.is_fixed_size_list(leaf) else None)
+        leaf = plain_type(leaf.value_type)
+
+    # Nested lists of fixed sizes are a tensor, which is stored flat.
+    feature_list = len(sizes) > 1 and None in sizes
+    if feature_list:
+        del sizes[0]
+    if len(sizes) > 1 and None in sizes:
+        raise _refusal(field, "flatten it to a list, or to a list of lists")
+    shape = tuple(size for size in sizes if size is not None)
+
+    if leaf in NUMBERS:
+        dtype = NUMBERS[leaf]
+    elif leaf in TEXT or leaf in BYTES or leaf == pa.null() or pa.types.is_fixed_size_binary(leaf):
+        dtype = np.dtype(object)
+    elif pa.types.is_nested(leaf):
+        raise _refusal(field, "make a column of each of its parts")
+    else:
+        raise _refusal(field, "cast it to an integer, a float or a string")
+    return Form(dtype, None if None in sizes else shape, feature_list)
+
+
+def is_list(type: pa.DataType) -> bool:
+    return isinstance(type, _LISTS)
+
+
+def plain_type(type: pa.DataType) -> pa.DataType:
+    """Return the type of the values that a dictionary, runs or an extension stand for."""
+    if pa.types.is_dictionary(type) or pa.types.is_run_end_encoded(type):
+        return plain_type(type.value_type)
+    if isinstance(type, pa.BaseExtensionType) and type.extension_name in _PLAIN_EXTENSIONS:
+        return plain_type(type.storage_type)
+    return type
+
+
+def check_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{count} columns are named {name!r}; a name can be used only once")
+
+
+def _refusal(field: pa.Field, remedy: str) -> TypeError:
+    return TypeError(
+        f"column {field.name!r} has type {field.type}, which has no TFRecord form; {remedy}"
+    )
