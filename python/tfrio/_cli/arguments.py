@@ -1,0 +1,65 @@
+"""The arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
+from tfrio._io.paths import File, Path, resolve
+
+
+class UsageError(Exception):
+    """The command line is at fault, rather than the data."""
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a file, folder, pattern, name@N or URL, or - for standard input",
+    )
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--input-compression",
+        choices=["none", "gzip", "zlib"],
+        type=str.lower,
+        help="how the input is compressed (default: found from its content)",
+    )
+    parser.add_argument(
+        "--max-record-size",
+        type=whole_number,
+        default=DEFAULT_MAX_RECORD_SIZE,
+        metavar="BYTES",
+        help="treat a longer record as damage (default: 2 GiB)",
+    )
+
+
+def add_json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+
+
+def input_path(text: str) -> Path:
+    return sys.stdin.buffer if text == "-" else text
+
+
+def input_files(args: argparse.Namespace) -> list[File]:
+    return resolve([input_path(text) for text in args.paths])
+
+
+def compression_type(args: argparse.Namespace) -> str | None:
+    return {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}.get(args.input_compression)
+
+
+def reading_keywords(args: argparse.Namespace) -> dict[str, Any]:
+    return {"compression_type": compression_type(args), "max_record_size": args.max_record_size}

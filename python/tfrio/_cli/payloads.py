@@ -1,0 +1,103 @@
+"""Saying what a string of bytes is, and showing the start of it."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from tfrio._cli.text import byte_size, quoted
+
+_CHARACTERS_SHOWN = 80
+_BYTES_SHOWN = 12
+_FIELDS_SHOWN = 8
+_LEVELS_SHOWN = 5
+
+_SIGNATURES = {
+    "JPEG image": rb"\xff\xd8\xff",
+    "PNG image": rb"\x89PNG\r\n",
+    "GIF image": rb"GIF8[79]a",
+    "WebP image": rb"RIFF....WEBP",
+    "TIFF image": rb"II\*\0|MM\0\*",
+    "WAV audio": rb"RIFF....WAVE",
+    "FLAC audio": rb"fLaC[\0\x80]",
+    "Ogg media": rb"OggS\0",
+    "MP4 media": rb"\0...ftyp",
+    "NumPy array": rb"\x93NUMPY",
+    "gzip data": rb"\x1f\x8b\x08",
+    "zip archive": rb"PK\x03\x04",
+}
+# Escape is not among these, so that text with colour codes is still shown as text.
+_BINARY_CHARACTERS = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+
+
+def payload_kind(data: bytes) -> str:
+    """Name what a record that is not an Example looks like."""
+    if known := _known_format(data):
+        return known
+    if _as_text(data) is not None:
+        return "text"
+    return "protobuf message" if _fields(data) else "binary"
+
+
+def describe(data: bytes) -> str:
+    """Show text as text, and anything else by kind and size."""
+    if known := _known_format(data):
+        return f"<{known}, {byte_size(len(data))}>"
+    text = _as_text(data)
+    if text is None:
+        more = " ..." if len(data) > _BYTES_SHOWN else ""
+        return f"<binary, {byte_size(len(data))}: {data[:_BYTES_SHOWN].hex(' ')}{more}>"
+    if len(text) > _CHARACTERS_SHOWN:
+        return f"{quoted(text[:_CHARACTERS_SHOWN])}... ({byte_size(len(data))})"
+    return quoted(text)
+
+
+def outline(message: bytes, levels: int = _LEVELS_SHOWN) -> Iterator[str]:
+    """Yield lines that show a protobuf message of unknown type by its field numbers."""
+    fields = _fields(message)
+    for field in itertools.islice(fields, _FIELDS_SHOWN):
+        nested = field.wire_type == _DELIMITED and payload_kind(field.data) == "protobuf message"
+        if nested and levels > 1:
+            yield f"{field.field_number}:"
+            yield from (f"  {line}" for line in outline(field.data, levels - 1))
+        else:
+            yield f"{field.field_number}: {_field_value(field)}"
+    if len(fields) > _FIELDS_SHOWN:
+        yield f"... ({len(fields):,} fields)"
+
+
+def _field_value(field: Any) -> str:
+    if field.wire_type == _VARINT:
+        return str(field.data - 2**64 if field.data >= 2**63 else field.data)
+    if field.wire_type == _FIXED32:
+        return f"{struct.unpack('<f', struct.pack('<I', field.data))[0]:.7g}"
+    if field.wire_type == _FIXED64:
+        return repr(struct.unpack("<d", struct.pack("<Q", field.data))[0])
+    return describe(field.data) if field.wire_type == _DELIMITED else "<group>"
+
+
+def _fields(data: bytes) -> Any:
+    """Return the fields of a protobuf message, or none if `data` is not one."""
+    from google.protobuf import empty_pb2, message, unknown_fields
+
+    try:
+        return unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(data))
+    except message.DecodeError:
+        return ()
+
+
+def _known_format(data: bytes) -> str | None:
+    return next((name for name, start in _SIGNATURES.items() if re.match(start, data, re.S)), None)
+
+
+def _as_text(data: bytes) -> str | None:
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        return None
+    return None if _BINARY_CHARACTERS.search(text) else text

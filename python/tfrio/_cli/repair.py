@@ -1,0 +1,33 @@
+"""`tfrio repair`: the sound records of a file, copied to a new one."""
+
+from __future__ import annotations
+
+import argparse
+
+from tfrio._cli import arguments
+from tfrio._cli.damage import damage_json, damage_summary, say_damage
+from tfrio._cli.text import counted, say, say_json
+from tfrio._io.paths import as_file
+from tfrio._recovery import repair
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="the damaged file, which is not changed")
+    parser.add_argument("destination", metavar="DESTINATION", help="the file to write")
+    parser.add_argument("--force", action="store_true", help="replace DESTINATION if it exists")
+    arguments.add_reading(parser)
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    source = arguments.input_path(args.source)
+    if not args.force and as_file(args.destination).exists():
+        raise arguments.UsageError(f"{args.destination} exists; --force replaces it")
+    report = repair(source, args.destination, **arguments.reading_keywords(args))
+    if args.json:
+        say_json({"records": report.records, "damage": damage_json(report.damage)})
+    else:
+        say_damage(report.damage)
+        wrote = f"wrote {counted(report.records, 'record')} to {args.destination}"
+        say(f"{wrote}; the source has {damage_summary(report.damage)}")
+    return 1 if report.damage else 0

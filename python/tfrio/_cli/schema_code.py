@@ -1,0 +1,39 @@
+"""An inferred schema as Python to paste."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tfrio._cli.text import counted, quoted
+from tfrio._inference import InferredFeatures
+from tfrio._schema.dtypes import as_dtype
+from tfrio._schema.specs import FixedLenFeature, FixedLenSequenceFeature
+
+
+def schema_code(features: InferredFeatures) -> Iterator[str]:
+    """Yield the lines of a module that defines `features`, and any `sequence_features`."""
+    yield "import tfrio"
+    yield ""
+    if features.sampled:
+        yield f"# From a sample of {counted(features.records, 'record')}; the rest may differ."
+    yield from _assignment("features", features)
+    if features.sequence_features is not None:
+        yield from _assignment("sequence_features", features.sequence_features)
+
+
+def _assignment(variable: str, specs: Mapping[str, Any]) -> Iterator[str]:
+    yield f"{variable} = {{"
+    for name, spec in specs.items():
+        yield f"    {quoted(name)}: tfrio.{type(spec).__name__}({', '.join(_arguments(spec))}),"
+    yield "}"
+
+
+def _arguments(spec: Any) -> Iterator[str]:
+    if isinstance(spec, FixedLenFeature | FixedLenSequenceFeature):
+        yield str(list(spec.shape))
+    dtype = as_dtype(spec.dtype)
+    yield quoted("string" if dtype.kind == "O" else dtype.name)
+    for flag in ("raw", "allow_missing"):
+        if getattr(spec, flag, False):
+            yield f"{flag}=True"

@@ -1,0 +1,65 @@
+"""Text for people and for scripts. Nothing from a file reaches a terminal unescaped."""
+
+from __future__ import annotations
+
+import json
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_WIDEST_PADDING = 48
+
+
+def printable(text: str) -> str:
+    """Escape all that a terminal would act on or hide, as Python does in a literal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def quoted(text: str) -> str:
+    """Return a Python literal for `text`."""
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def warn(message: str) -> None:
+    print(f"tfrio: {printable(message)}", file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def say_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    """Print rows in aligned columns. One very long cell does not widen the other rows."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(_width, column)), _WIDEST_PADDING) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (to - _width(cell)) for cell, to in zip(row, widths, strict=True))
+        print(indent + "  ".join(padded).rstrip())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def byte_size(size: float) -> str:
+    if size < 1024:
+        return f"{size:.0f} B"
+    for prefix in "KMGT":
+        size /= 1024
+        if size < 1024 or prefix == "T":
+            break
+    return f"{size:.1f} {prefix}iB"
+
+
+def span(least: int, most: int) -> str:
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
