@@ -6,6 +6,7 @@ names without clashing with it, and no generated code ties them to one version o
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -128,6 +129,10 @@ def _feature(kind: str, value: Any, also: str | None = None) -> Any:
     # The encoder knows every form that values come in, and is far quicker than protobuf on arrays.
     if value is None:
         raise TypeError(f"a {kind} cannot hold None")
+    if isinstance(value, Iterable) and not (
+        isinstance(value, bytes | bytearray | memoryview | str) or hasattr(value, "__array__")
+    ):
+        value = list(value)
     feature = Example.FromString(_core.encode({"value": value})).features.feature["value"]
     found = feature.WhichOneof("kind")
     if found is None or not getattr(feature, found).value:

@@ -1,0 +1,96 @@
+"""`Sparse` and `Ragged` whose parts are tensors, and the conversions to and from plain results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tfrio._columns import Array
+from tfrio._ragged import Ragged
+from tfrio._sparse import Sparse
+from tfrio.compat._tensor import Tensor, TensorShape, convert, wrap
+
+
+class SparseTensor(Sparse):
+    __slots__ = ()
+
+    def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
+        super().__init__(indices, convert(values), dense_shape)
+        self.indices, self.values, self.dense_shape = map(wrap, _sparse_parts(self))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape(self.dense_shape.tolist())
+
+    def to_dense(self, default_value: Any = None) -> Tensor:
+        return wrap(as_plain(self).to_dense(as_plain(default_value)))
+
+
+class RaggedTensor(Ragged):
+    __slots__ = ()
+
+    def __init__(self, flat_values: Any, nested_row_splits: Iterable[Any]) -> None:
+        super().__init__(convert(flat_values), nested_row_splits)
+        self.flat_values = wrap(self.flat_values)
+        self.nested_row_splits = tuple(map(wrap, self.nested_row_splits))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.flat_values.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        """The size of each axis, which is None for a ragged one."""
+        ragged = [None] * len(self.nested_row_splits)
+        return TensorShape([len(self), *ragged, *self.flat_values.shape[1:]])
+
+    def row_lengths(self) -> Tensor:
+        return wrap(np.diff(np.asarray(self.row_splits)))
+
+    def to_tensor(self, default_value: Any = None) -> Tensor:
+        return wrap(as_plain(self).to_tensor(as_plain(default_value)))
+
+    def numpy(self) -> Array:
+        """Return the rows as an array of arrays or, if they are of one shape, as one array."""
+        rows = [row.numpy() for row in self]
+        if len({row.shape for row in rows}) == 1:
+            return np.stack(rows)
+        return np.fromiter(rows, object, len(rows))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(as_leaf, as_plain(self))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return as_leaf(as_plain(self)[index])
+
+
+def as_leaf(value: Any) -> Any:
+    """Return a result as a dense, sparse or ragged tensor."""
+    if value is None or isinstance(value, Tensor | SparseTensor | RaggedTensor):
+        return value
+    if isinstance(value, Sparse):
+        return SparseTensor._unchecked(*map(wrap, _sparse_parts(value)))
+    if isinstance(value, Ragged):
+        splits = tuple(map(wrap, value.nested_row_splits))
+        return RaggedTensor._unchecked(wrap(value.flat_values), splits)
+    return convert(value)
+
+
+def as_plain(value: Any) -> Any:
+    """Undo `as_leaf`, without copying."""
+    if isinstance(value, SparseTensor):
+        return Sparse._unchecked(*_sparse_parts(value))
+    if isinstance(value, RaggedTensor):
+        splits = tuple(map(np.asarray, value.nested_row_splits))
+        return Ragged._unchecked(np.asarray(value.flat_values), splits)
+    return value._plain() if isinstance(value, Tensor) else value
+
+
+def _sparse_parts(sparse: Sparse) -> list[Array]:
+    return [np.asarray(part) for part in (sparse.indices, sparse.values, sparse.dense_shape)]

@@ -1,0 +1,22 @@
+"""`tf.compat`: both versions of TensorFlow, which are one here, and its string helpers."""
+
+import tfrio.compat as v1
+from tfrio.compat._coverage import module_getattr
+
+v2 = v1
+
+
+def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text.encode(encoding)
+    return bytes(memoryview(bytes_or_text))
+
+
+def as_text(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> str:
+    return bytes_or_text if isinstance(bytes_or_text, str) else str(bytes_or_text, encoding)
+
+
+as_str = as_text
+
+__all__ = ["as_bytes", "as_str", "as_text", "v1", "v2"]
+__getattr__ = module_getattr("tf.compat", __all__)

@@ -1,0 +1,148 @@
+"""`tf.io.gfile` and `tf.gfile`: local files, and fsspec URLs with the extra tfrio[remote]."""
+
+from __future__ import annotations
+
+import glob as _glob
+import os
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from tfrio._io.paths import as_file, filesystem
+from tfrio.compat._coverage import module_getattr
+
+__all__ = [
+    "Exists",
+    "FastGFile",
+    "GFile",
+    "Glob",
+    "IsDirectory",
+    "ListDirectory",
+    "MakeDirs",
+    "Open",
+    "Remove",
+    "exists",
+    "glob",
+    "isdir",
+    "listdir",
+    "makedirs",
+    "remove",
+]
+__getattr__ = module_getattr("tf.io.gfile", __all__)
+
+
+class GFile:
+    """A file that takes both `bytes` and `str` in any mode. Text is UTF-8, newlines as they are."""
+
+    def __init__(self, name: Any, mode: str = "r") -> None:
+        access = mode.replace("b", "")
+        if access not in ("r", "w", "a", "r+", "w+", "a+"):
+            raise ValueError(f"mode must be r, w or a, with or without + and b, not {mode!r}")
+        remote, path = _locate(name)
+        self.name = name
+        self.mode = mode
+        self._file: IO[bytes] = (remote.open if remote else open)(path, f"{access}b")
+
+    def read(self, n: int | None = -1) -> Any:
+        return self._decode(self._file.read(-1 if n is None else n))
+
+    def readline(self) -> Any:
+        return self._decode(self._file.readline())
+
+    def readlines(self) -> list[Any]:
+        return list(self)
+
+    def write(self, file_content: bytes | str) -> None:
+        self._file.write(file_content.encode() if isinstance(file_content, str) else file_content)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def size(self) -> int:
+        position = self.tell()
+        end = self.seek(0, os.SEEK_END)
+        self.seek(position)
+        return end
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        if line := self.readline():
+            return line
+        raise StopIteration
+
+    def __enter__(self) -> GFile:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _decode(self, data: bytes) -> bytes | str:
+        return data if "b" in self.mode else data.decode()
+
+
+def exists(path: Any) -> bool:
+    remote, path = _locate(path)
+    return bool((remote or os.path).exists(path))
+
+
+def isdir(path: Any) -> bool:
+    remote, path = _locate(path)
+    return bool((remote or os.path).isdir(path))
+
+
+def glob(pattern: Any) -> list[str]:
+    """Return the sorted matches of a pattern, or of each of a list in turn."""
+    if isinstance(pattern, list | tuple):
+        return [match for one in pattern for match in glob(one)]
+    remote, path = _locate(pattern)
+    if remote:
+        return sorted(map(remote.unstrip_protocol, remote.glob(path)))
+    return sorted(_glob.glob(path))
+
+
+def listdir(path: Any) -> list[str]:
+    remote, path = _locate(path)
+    entries = remote.ls(path, detail=False) if remote else os.listdir(path)
+    return sorted(os.path.basename(entry.rstrip("/")) for entry in entries)
+
+
+def makedirs(path: Any) -> None:
+    remote, path = _locate(path)
+    if path:  # Scripts pass the folder of a bare file name.
+        (remote or os).makedirs(path, exist_ok=True)
+
+
+def remove(path: Any) -> None:
+    remote, path = _locate(path)
+    (remote.rm_file if remote else os.remove)(path)
+
+
+def _locate(name: Any) -> tuple[Any, str]:
+    """Return the fsspec file system of a URL, or None for a local path, and the path within it."""
+    file = as_file(os.fsdecode(name.item() if isinstance(name, np.ndarray) else name))
+    return (None, file.name) if file.is_local else filesystem(file.name, None)
+
+
+# TensorFlow 1's spellings.
+FastGFile = Open = GFile
+Exists = exists
+Glob = glob
+IsDirectory = isdir
+ListDirectory = listdir
+MakeDirs = makedirs
+Remove = remove
