@@ -32,6 +32,10 @@ def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Sch
     """Return a schema whose results are record batches. If `exhaustive`, other keys are errors."""
     schema = schema_of(columns)
     check_distinct(schema.names)
+    if not columns:
+        # The decoder needs a column to count the records by. This one can take no values.
+        counter = _core.Column(0, "", np.dtype(np.int64), shape=[0], nullable=True)
+        return _core.Schema([counter], _batch_of_no_columns, exhaustive=exhaustive)
     native = [_native_column(label, column) for label, column in enumerate(columns)]
     wrappers = [_wrapper(column) for column in columns]
 
@@ -40,6 +44,10 @@ def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Sch
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     return _core.Schema(native, finish, exhaustive=exhaustive)
+
+
+def _batch_of_no_columns(decoded: dict[int, Any]) -> pa.RecordBatch:
+    return pa.record_batch({"": pa.nulls(len(decoded[0].present))}).select([])
 
 
 def _native_column(label: int, column: Column) -> _core.Column:

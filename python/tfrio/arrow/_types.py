@@ -72,7 +72,10 @@ def plain_type(type: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(type) or pa.types.is_run_end_encoded(type):
         return plain_type(type.value_type)
     if isinstance(type, pa.BaseExtensionType) and type.extension_name in _PLAIN_EXTENSIONS:
-        return plain_type(type.storage_type)
+        # A tensor with its axes permuted is not stored in C order.
+        axes = getattr(type, "permutation", None) or []
+        if axes == sorted(axes):
+            return plain_type(type.storage_type)
     return type
 
 

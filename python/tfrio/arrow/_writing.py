@@ -88,8 +88,6 @@ def write_batches(
 ) -> int:
     rows = 0
     for batch in _pieces(batches):
-        if not forms:
-            raise ValueError("the table has rows but no columns")
         context: dict[str, Any] = {}
         feature_lists: dict[str, Any] = {}
         for name, form in forms.items():
@@ -104,7 +102,8 @@ def write_batches(
         if feature_lists:
             writer.write_sequence_batch(context, feature_lists)
         else:
-            writer.write_batch(context)
+            # With no columns, there is still a record for each row.
+            writer.write_batch(context or {"": [None] * len(batch)})
         rows += len(batch)
     return rows
 
