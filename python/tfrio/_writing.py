@@ -174,7 +174,8 @@ def _settings_to_append(file: File, settings: TFRecordOptions) -> TFRecordOption
     found, wanted = compression_of(file), settings.compression_type
     if wanted is not None and wanted != found:
         raise ValueError(
-            f"cannot append {wanted or 'plain'!s} records to {file.name}, which is {found or 'plain'}"
+            f"cannot append {wanted or 'plain'!s} records to {file.name}, "
+            f"which is {found or 'plain'}"
         )
     if found == "ZLIB":
         raise ValueError(
@@ -185,7 +186,7 @@ def _settings_to_append(file: File, settings: TFRecordOptions) -> TFRecordOption
 
 
 def _sound_offsets(file: File) -> Offsets | None:
-    """Return the offsets of a file's records, if any, having checked its headers and last record."""
+    """Check a file's headers and last record, and return its records' offsets if it has any."""
     options = read_options(max_record_size=_ANY_SIZE)
     try:
         offsets = _core.scan_offsets(open_segments([file]), options)

@@ -99,7 +99,7 @@ def _starts_snappy_block(head: bytes) -> bool:
     """TensorFlow's and Hadoop's snappy have no signature, only a big-endian size under 16 MiB."""
     # After one or two sizes and a varint, the first literal is the start of a record's length.
     return (
-        re.match(rb"(?s)\0(?!\0\0\0)...(\0...)?[\x80-\xff]{1,3}[\x01-\x7f].{2,6}\0", head)
+        re.match(rb"(?s)\0(?!\0\0\0)...(\0(?!\0\0\0)...)?[\x80-\xff]{1,3}[\x01-\x7f].{2,6}\0", head)
         is not None
     )
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Output:
-    """A destination that ends with `commit` or `abort`; as a context manager, by how its block does.
+    """A destination that ends with `commit` or `abort`, which a `with` block chooses between.
 
     An atomic output appears only on `commit`. A remote one always is atomic; a file object, a pipe
     or a device cannot be, and takes the bytes as they come.
