@@ -1,0 +1,6 @@
+foreach(target scanner decoder tensor)
+  add_executable(fuzz_${target} ${target}.cpp harness.cpp)
+  target_link_libraries(fuzz_${target} PRIVATE tfrio_core)
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_sources(fuzz_decoder PRIVATE ../tests/model.cpp)
