@@ -267,7 +267,7 @@ def _as_key(argument: str, key: Any) -> str:
 
 
 def _as_integers(argument: str, value: Any) -> Shape:
-    lengths = [value] if value is None or isinstance(value, (int, np.integer)) else value
+    lengths: Any = [value] if value is None or isinstance(value, (int, np.integer)) else value
     try:
         if all(length is not None for length in lengths):
             return tuple(map(operator.index, lengths))

@@ -53,7 +53,7 @@ def padding(value: Any, dtype: DType) -> Array:
 
 
 def _to_numpy(value: Any) -> Array:
-    if hasattr(value, "mask") and isinstance(value, np.ndarray) and np.any(value.mask):
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError("a masked value cannot be stored")
     if hasattr(value, "detach"):  # PyTorch shows NumPy no tensor that tracks gradients.
         value = value.detach()

@@ -1,0 +1,22 @@
+import pytest
+
+from conformance import CASES, check
+from support import ROOT, run_python
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    check(CASES[name])
+
+
+def test_all_cases_on_the_portable_kernels():
+    source = """
+        import tfrio
+        from conformance import CASES, check
+
+        for case in CASES.values():
+            check(case)
+        print(len(CASES), *set(tfrio.kernels().values()))
+    """
+    env = {"TFRIO_KERNELS": "portable", "PYTHONPATH": str(ROOT / "tests")}
+    assert run_python(source, env=env).split() == ["422", "portable"]
