@@ -64,6 +64,8 @@ class Schema:
         finish: Callable[[dict[Any, Any]], Any] | None = None,
         *,
         single: bool = False,
+        # Refuse a record that has values under any other key.
+        exhaustive: bool = False,
     ) -> None: ...
     def parse(self, records: Sequence[Buffer], out: Mapping[Any, Array] | None = None) -> Any:
         """Decode a batch. `out` maps labels of shaped, numeric columns to arrays to fill."""
@@ -84,6 +86,9 @@ def decode_with_kinds(
     record: Buffer,
 ) -> tuple[dict[str, Array | None], dict[str, list[Array | None]]]:
     """As `decode_sequence_example`, but a Feature with no kind is None."""
+
+def serialize_tensor(array: Array) -> bytes:
+    """Encode a C-ordered array of native numbers, or of bytes objects, as a TensorProto."""
 
 def parse_tensor(serialized: Buffer, dtype: np.dtype[Any]) -> Array:
     """Decode a TensorProto of `dtype`, which is object for strings."""

@@ -1,0 +1,99 @@
+// Growable memory that is never initialised, and that NumPy can take over without a copy.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "base/bytes.h"
+
+namespace tfrio {
+
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(size_t capacity) { reserve(capacity); }
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Buffer() {
+    if (owned_) std::free(begin_);
+  }
+
+  // An empty buffer in someone else's memory. If it has to grow, it moves out.
+  static Buffer over(std::span<uint8_t> memory) {
+    Buffer buffer;
+    buffer.begin_ = buffer.end_ = memory.data();
+    buffer.limit_ = memory.data() + memory.size();
+    buffer.owned_ = false;
+    return buffer;
+  }
+
+  uint8_t* data() const { return begin_; }
+  uint8_t* end() const { return end_; }
+  size_t size() const { return end_ - begin_; }
+  size_t room() const { return limit_ - end_; }
+  Bytes bytes() const { return {begin_, size()}; }
+
+  template <typename T>
+  std::span<T> as() const {
+    return {reinterpret_cast<T*>(begin_), size() / sizeof(T)};
+  }
+
+  // Makes room for `extra` bytes at end(), which it returns. They count once committed.
+  uint8_t* reserve(size_t extra) {
+    if (extra > room()) [[unlikely]]
+      grow(extra);
+    return end_;
+  }
+  void commit(size_t count) { end_ += count; }
+  void commit_to(uint8_t* new_end) { end_ = new_end; }
+  void clear() { end_ = begin_; }
+
+  void append(Bytes bytes) { end_ = copy_bytes(bytes, reserve(bytes.size())); }
+
+  template <typename T>
+  void push(T value) {
+    uint8_t* at = reserve(sizeof value);
+    end_ = at + sizeof value;
+    store(at, value);
+  }
+
+  void shrink_to_fit() {
+    if (owned_ && size() > 0) reallocate(size());
+  }
+
+ private:
+  [[gnu::noinline]] void grow(size_t extra) {
+    if (extra > PTRDIFF_MAX - size()) throw std::bad_alloc();
+    reallocate(size() + std::max(extra, size()));
+  }
+
+  void reallocate(size_t capacity) {
+    const size_t used = size();
+    auto* moved = static_cast<uint8_t*>(std::realloc(owned_ ? begin_ : nullptr, capacity));
+    if (!moved) throw std::bad_alloc();
+    if (!owned_) copy_bytes(bytes(), moved);
+    begin_ = moved;
+    end_ = moved + used;
+    limit_ = moved + capacity;
+    owned_ = true;
+  }
+
+  void swap(Buffer& other) noexcept {
+    std::swap(begin_, other.begin_);
+    std::swap(end_, other.end_);
+    std::swap(limit_, other.limit_);
+    std::swap(owned_, other.owned_);
+  }
+
+  uint8_t* begin_ = nullptr;
+  uint8_t* end_ = nullptr;
+  uint8_t* limit_ = nullptr;
+  bool owned_ = true;
+};
+
+}  // namespace tfrio

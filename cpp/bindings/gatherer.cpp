@@ -1,0 +1,300 @@
+#include "bindings/gatherer.h"
+
+#include <numpy/arrayscalars.h>
+
+namespace tfrio::bindings {
+namespace {
+
+using example::DType;
+using example::Kind;
+using example::Values;
+
+constexpr size_t kArenaBlockSize = 4 << 10;
+
+bool is_sequence(py::handle object) {
+  return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
+}
+
+bool is_array(py::handle object, int fewest_axes) {
+  return PyArray_CheckExact(object.ptr()) && PyArray_NDIM(as_array(object)) >= fewest_axes;
+}
+
+bool holds_objects(py::handle array) { return PyArray_TYPE(as_array(array)) == NPY_OBJECT; }
+
+Values part_of(const Values& values, size_t start, size_t count) {
+  return {values.data + start * size_of(values.dtype), count, values.dtype};
+}
+
+// A copy, which no other thread can change once it is checked.
+std::vector<int64_t> checked_offsets(py::handle object, size_t limit) {
+  std::vector<int64_t> offsets = int64_copy(object);
+  if (offsets.empty() || offsets.front() < 0 || !std::ranges::is_sorted(offsets) ||
+      static_cast<size_t>(offsets.back()) > limit) {
+    throw std::range_error("its row splits must ascend and stay within its values");
+  }
+  return offsets;
+}
+
+}  // namespace
+
+example::Encoder Gatherer::record(py::handle values, py::handle feature_lists) {
+  rows_ = 1;
+  return gather(values, feature_lists, [this](py::handle object) {
+    if (column_->feature_list) return add_steps(object);
+    column_->flat = values_of(object);
+    column_->width = column_->flat.count;
+  });
+}
+
+example::Encoder Gatherer::batch(py::handle columns, py::handle feature_lists) {
+  return gather(columns, feature_lists, [this](py::handle object) {
+    const size_t rows = add_column(object);
+    if (rows_.value_or(rows) != rows) {
+      throw py::value_error(about("it has " + std::to_string(rows) + " records, but the columns " +
+                                  "before it have " + std::to_string(*rows_)));
+    }
+    rows_ = rows;
+  });
+}
+
+template <typename Fill>
+example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, Fill fill) {
+  std::vector<example::InputColumn> columns;
+  const auto gather_map = [&](py::handle mapping, bool is_feature_lists) {
+    if (!PyDict_Check(mapping.ptr()) && !py::hasattr(mapping, "keys")) {
+      throw py::type_error("expected a dict from name to values, not " + type_name(mapping));
+    }
+    // A copy, so that the values outlive whatever another thread does to the caller's dict.
+    const py::dict items;
+    if (PyDict_Update(keep(items).ptr(), mapping.ptr()) != 0) throw py::error_already_set();
+    columns.reserve(columns.size() + items.size());
+    for (const auto [key, object] : items) {
+      if (!PyUnicode_Check(key.ptr())) {
+        throw py::type_error("a feature's name must be a str, not " + type_name(key));
+      }
+      if (object.is_none()) continue;
+      key_ = key;
+      has_values_ = false;
+      column_ = &columns.emplace_back();
+      column_->key = as_text(utf8_of(key));
+      column_->feature_list = is_feature_lists;
+      if (is_feature_lists) column_->steps.push_back(0);
+      try {
+        fill(object);
+      } catch (const std::range_error& error) {
+        throw py::value_error(about(error.what()));
+      }
+    }
+  };
+  gather_map(context, false);
+  if (!feature_lists.is_none()) gather_map(feature_lists, true);
+  return example::Encoder(std::move(columns), !feature_lists.is_none());
+}
+
+// Returns the number of records.
+size_t Gatherer::add_column(py::handle object, bool may_coerce) {
+  if (is_array(object, 1 + column_->feature_list) && !holds_objects(object)) {
+    return add_array_column(object);
+  }
+  if (is_sequence(object) || (is_array(object, 1) && holds_objects(object))) {
+    const std::span rows = items_of(object);
+    column_->present.reserve(rows.size());
+    column_->lists.reserve(rows.size());
+    for (PyObject* row : rows) add_row(row);
+    return rows.size();
+  }
+  if (py::isinstance(object, from_package("_columns", "Lists"))) return add_lists_column(object);
+  if (!may_coerce) throw py::type_error(about("a " + type_name(object) + " is not a column"));
+  return add_column(coerce(column_->feature_list ? "as_sequence_column" : "as_column", object), false);
+}
+
+size_t Gatherer::add_array_column(py::handle array) {
+  const size_t rows = PyArray_DIM(as_array(array), 0);
+  const size_t steps = column_->feature_list ? PyArray_DIM(as_array(array), 1) : 1;
+  column_->flat = values_of(array);
+  column_->width = rows * steps == 0 ? 0 : column_->flat.count / (rows * steps);
+  for (size_t row = 1; column_->feature_list && row <= rows; ++row) column_->steps.push_back(row * steps);
+  return rows;
+}
+
+size_t Gatherer::add_lists_column(py::handle lists) {
+  const py::handle values = keep(lists.attr("values"));
+  const bool is_joined = py::isinstance(values, from_package("_columns", "Strings"));
+  column_->flat = is_joined ? joined_strings(values) : values_of(values);
+  column_->splits = checked_offsets(lists.attr("splits"), column_->flat.count);
+  size_t rows = column_->splits.size() - 1;
+
+  const py::object steps = lists.attr("steps");
+  if (steps.is_none() == column_->feature_list) {
+    throw py::value_error(about("a feature list needs steps, and a feature has none"));
+  }
+  if (column_->feature_list) {
+    column_->steps = checked_offsets(steps, rows);
+    rows = column_->steps.size() - 1;
+  }
+  if (const py::object present = lists.attr("present"); !present.is_none()) {
+    const BytesView flags(present);
+    if (flags.bytes().size() != rows) throw py::value_error(about("it needs a flag a record"));
+    column_->present.assign(flags.bytes().begin(), flags.bytes().end());
+  }
+  return rows;
+}
+
+void Gatherer::add_row(py::handle object) {
+  column_->present.push_back(!object.is_none());
+  if (!object.is_none()) return column_->feature_list ? add_steps(object) : add_list(object);
+  if (column_->feature_list) return column_->steps.push_back(column_->lists.size());
+  column_->lists.emplace_back();
+}
+
+// Adds one record's feature list.
+void Gatherer::add_steps(py::handle object, bool may_coerce) {
+  if (is_array(object, 1) && !holds_objects(object)) {
+    const size_t steps = PyArray_DIM(as_array(object), 0);
+    const Values all = values_of(object);
+    const size_t width = steps == 0 ? 0 : all.count / steps;
+    for (size_t i = 0; i < steps; ++i) column_->lists.push_back(part_of(all, i * width, width));
+  } else if (is_sequence(object) || is_array(object, 1)) {
+    for (PyObject* step : items_of(object)) add_list(step);
+  } else if (may_coerce) {
+    return add_steps(coerce("as_steps", object), false);
+  } else {
+    throw py::type_error(about("a " + type_name(object) + " is not a list of steps"));
+  }
+  column_->steps.push_back(column_->lists.size());
+}
+
+void Gatherer::add_list(py::handle object) {
+  column_->lists.push_back(object.is_none() ? Values{} : values_of(object));
+}
+
+Values Gatherer::values_of(py::handle object, bool may_coerce) {
+  std::optional<Values> values;
+  if (is_array(object, 0)) {
+    values = array_values(object);
+  } else {
+    values = scalar_values(is_sequence(object) ? items_of(object) : std::span(&object.ptr(), 1));
+  }
+  if (values) return *values;
+  if (!may_coerce) throw py::type_error(about("cannot store a " + type_name(object)));
+  return values_of(coerce("as_values", object), false);
+}
+
+std::optional<Values> Gatherer::array_values(py::handle object) {
+  PyArrayObject* array = as_array(object);
+  const std::optional<DType> dtype = core_dtype(PyArray_DESCR(array));
+  if (!dtype || dtype == DType::kFloat16 || !PyArray_IS_C_CONTIGUOUS(array)) return std::nullopt;
+  const size_t count = PyArray_SIZE(array);
+  if (dtype == DType::kString) {
+    if (count == 0) note_kind(Kind::kBytes, 0);
+    return scalar_values(items_of(checked(PyArray_Ravel(array, NPY_CORDER))));
+  }
+  const Values values{static_cast<const uint8_t*>(PyArray_DATA(array)), count, *dtype};
+  example::check_storable(values.data, count, *dtype);
+  note_kind(kind_of(*dtype), count);
+  return values;
+}
+
+// Nothing, unless all `objects` are scalars.
+std::optional<Values> Gatherer::scalar_values(std::span<PyObject* const> objects) {
+  if (objects.empty()) return Values{};
+  scalars_.clear();
+  bool has_floats = false;
+  for (PyObject* object : objects) {
+    const std::optional<Scalar> scalar = scalar_of(object);
+    if (!scalar) return std::nullopt;
+    note_kind(scalar->kind, 1);
+    has_floats |= scalar->kind == Kind::kFloat;
+    scalars_.push_back(*scalar);
+  }
+
+  const DType dtype = has_floats ? DType::kFloat32 : dtype_of(scalars_.front().kind);
+  uint8_t* data = allocate(objects.size() * size_of(dtype));
+  uint8_t* out = data;
+  for (const Scalar& scalar : scalars_) {
+    if (dtype == DType::kString) store(out, scalar.string);
+    if (dtype == DType::kInt64) store(out, scalar.integer);
+    if (has_floats) store<float>(out, scalar.kind == Kind::kFloat ? scalar.real : scalar.integer);
+    out += size_of(dtype);
+  }
+  return Values{data, objects.size(), dtype};
+}
+
+Values Gatherer::joined_strings(py::handle strings) {
+  const BytesView text(strings.attr("data"));
+  keep(py::reinterpret_borrow<py::object>(text.owner()));
+  const std::vector<int64_t> offsets = checked_offsets(strings.attr("offsets"), text.bytes().size());
+  const size_t count = offsets.size() - 1;
+  uint8_t* data = allocate(count * sizeof(Bytes));
+  for (size_t i = 0; i < count; ++i) {
+    store(data + i * sizeof(Bytes), text.bytes().subspan(offsets[i], offsets[i + 1] - offsets[i]));
+  }
+  note_kind(Kind::kBytes, count);
+  return {data, count, DType::kString};
+}
+
+std::optional<Gatherer::Scalar> Gatherer::scalar_of(py::handle handle) {
+  PyObject* object = handle.ptr();
+  const auto integer = [](int64_t value) { return Scalar{Kind::kInt64, value, 0, {}}; };
+  const auto real = [](float value) { return Scalar{Kind::kFloat, 0, value, {}}; };
+  const auto string = [](Bytes value) { return Scalar{Kind::kBytes, 0, 0, value}; };
+
+  if (PyBytes_Check(object)) return string(BytesView(handle).bytes());
+  if (PyUnicode_Check(object)) return string(utf8_of(handle));
+  if (PyLong_Check(object)) {
+    int overflow;
+    const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow) throw std::range_error("an integer does not fit in int64");
+    return integer(value);
+  }
+  if (Py_IS_TYPE(object, &PyLongArrType_Type)) return integer(PyArrayScalar_VAL(object, Long));
+  if (Py_IS_TYPE(object, &PyFloatArrType_Type)) return real(PyArrayScalar_VAL(object, Float));
+  if (PyFloat_Check(object)) {
+    const double value = PyFloat_AS_DOUBLE(object);
+    example::check_storable(reinterpret_cast<const uint8_t*>(&value), 1, DType::kFloat64);
+    return real(static_cast<float>(value));
+  }
+  if (PyArray_IsScalar(object, Bool)) return integer(PyArrayScalar_VAL(object, Bool) != 0);
+  if (PyArray_IsScalar(object, Integer) && !PyArray_IsScalar(object, Timedelta)) {
+    return scalar_of(checked(PyNumber_Index(object)));
+  }
+  return std::nullopt;
+}
+
+// A column has one kind. Integers beside floats become floats, and an empty list has a say only
+// where there are no values at all.
+void Gatherer::note_kind(Kind kind, size_t count) {
+  if (!has_values_) {
+    column_->kind = kind;
+    has_values_ = count > 0;
+  } else if (count > 0 && kind != column_->kind) {
+    if (kind == Kind::kBytes || column_->kind == Kind::kBytes) {
+      throw py::type_error(about("it mixes strings and numbers"));
+    }
+    column_->kind = Kind::kFloat;
+  }
+}
+
+py::handle Gatherer::coerce(const char* function, py::handle object) {
+  return keep(call(from_package("_coerce", function), key_, object));
+}
+
+// The items as they are now, kept alive whatever happens to the sequence.
+std::span<PyObject* const> Gatherer::items_of(py::handle sequence) {
+  PyObject* tuple = keep(checked(PySequence_Tuple(sequence.ptr()))).ptr();
+  return {PySequence_Fast_ITEMS(tuple), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
+}
+
+uint8_t* Gatherer::allocate(size_t size) {
+  size = (size + 7) & ~size_t{7};
+  if (arena_.empty() || arena_.back().room() < size) arena_.emplace_back(std::max(size, kArenaBlockSize));
+  uint8_t* start = arena_.back().end();
+  arena_.back().commit(size);
+  return start;
+}
+
+std::string Gatherer::about(const std::string& problem) const {
+  return "feature " + py::repr(key_).cast<std::string>() + ": " + problem;
+}
+
+}  // namespace tfrio::bindings

@@ -1,0 +1,61 @@
+// Gathers Python values into the encoder's columns. All checks happen here, before anything is
+// encoded, so that a call that fails on its input writes nothing.
+#pragma once
+
+#include "bindings/arrays.h"
+#include "example/encoder.h"
+
+namespace tfrio::bindings {
+
+// It keeps alive all that the columns point to, so it must outlive the encoder.
+class Gatherer {
+ public:
+  // `feature_lists` is None for Examples.
+  example::Encoder record(py::handle values, py::handle feature_lists);
+  example::Encoder batch(py::handle columns, py::handle feature_lists);
+
+  size_t rows() const { return rows_.value_or(0); }
+
+ private:
+  struct Scalar {
+    example::Kind kind;
+    int64_t integer;
+    float real;
+    Bytes string;
+  };
+
+  template <typename Fill>
+  example::Encoder gather(py::handle context, py::handle feature_lists, Fill fill);
+
+  size_t add_column(py::handle object, bool may_coerce = true);
+  size_t add_array_column(py::handle array);
+  size_t add_lists_column(py::handle lists);
+  void add_row(py::handle object);
+  void add_steps(py::handle object, bool may_coerce = true);
+  void add_list(py::handle object);
+
+  example::Values values_of(py::handle object, bool may_coerce = true);
+  std::optional<example::Values> array_values(py::handle object);
+  std::optional<example::Values> scalar_values(std::span<PyObject* const> objects);
+  example::Values joined_strings(py::handle strings);
+  std::optional<Scalar> scalar_of(py::handle object);
+  void note_kind(example::Kind kind, size_t count);
+
+  py::handle keep(py::object object) { return kept_.emplace_back(std::move(object)); }
+  py::handle coerce(const char* function, py::handle object);
+  std::span<PyObject* const> items_of(py::handle sequence);
+  uint8_t* allocate(size_t size);
+  std::string about(const std::string& problem) const;
+
+  std::vector<py::object> kept_;
+  std::vector<Buffer> arena_;
+  std::vector<Scalar> scalars_;
+  std::optional<size_t> rows_;
+
+  // Of the column being gathered.
+  example::InputColumn* column_ = nullptr;
+  py::handle key_;
+  bool has_values_ = false;
+};
+
+}  // namespace tfrio::bindings

@@ -1,0 +1,152 @@
+// Reading record by record: iterating, counting, and finding offsets.
+#include "bindings/errors.h"
+#include "bindings/schemaless.h"
+#include "bindings/segments.h"
+
+namespace tfrio::bindings {
+namespace {
+
+using namespace py::literals;
+using record::Need;
+using record::Record;
+using record::RecordStream;
+
+void report_all(RecordStream& records, py::handle on_damage) {
+  for (const record::Damage& damage : std::exchange(records.damage(), {})) report_damage(on_damage, damage);
+}
+
+// Does what may block without the GIL, then reports damage, also that before a failure.
+template <typename Read>
+bool read_unlocked(RecordStream& records, py::handle on_damage, Read read) {
+  bool found;
+  try {
+    const WithoutGil unlocked;
+    found = read();
+  } catch (const std::exception&) {
+    report_all(records, on_damage);
+    throw;
+  }
+  report_all(records, on_damage);
+  // Loops in C, such as list(), would otherwise not notice Ctrl-C.
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  return found;
+}
+
+class RecordReader {
+ public:
+  RecordReader(py::object segments, const ReadOptions& options, bool decode)
+      : records_(std::in_place, segment_source(std::move(segments)), options.core),
+        on_damage_(options.on_damage),
+        decodes_(decode) {}
+
+  py::object next() {
+    const InUse in_use(is_running_);
+    if (!records_) return {};
+    try {
+      if (records_->next_buffered(record_, Need::kChecked) ||
+          read_unlocked(*records_, on_damage_, [&] { return records_->next(record_, Need::kChecked); })) {
+        return decodes_ ? decode() : to_bytes(record_.payload());
+      }
+    } catch (const std::exception&) {
+      release();
+      throw;
+    }
+    release();
+    return {};
+  }
+
+  void close() {
+    const InUse in_use(is_running_);
+    release();
+  }
+
+  py::tuple location() {
+    const InUse in_use(is_running_);
+    const auto [path, number, offset] = record_.location;
+    if (!path) throw py::value_error("there is no current record");
+    return py::make_tuple(to_text(*path), number, offset);
+  }
+
+ private:
+  py::object decode() {
+    try {
+      return decoder_.example(record_.payload(), {});
+    } catch (const example::ParseFailure& failure) {
+      throw_parse_error(failure, {record_.location.path, record_.location.number});
+    }
+  }
+
+  void release() {
+    record_ = {};
+    records_.reset();
+  }
+
+  std::optional<RecordStream> records_;
+  py::object on_damage_;
+  bool decodes_;
+  bool is_running_ = false;
+  Record record_{};
+  SchemalessDecoder decoder_;
+};
+
+// Calls `visit`, without the GIL, with each record.
+template <typename Visit>
+void for_each_record(RecordStream& records, Need need, py::handle on_damage, Visit visit) {
+  constexpr uint64_t kBytesBetweenSignalChecks = 16 << 20;
+  const auto read_some = [&] {
+    Record record;
+    for (uint64_t bytes = 0; bytes < kBytesBetweenSignalChecks;) {
+      if (!records.next(record, need)) return false;
+      visit(record);
+      bytes += record.size + record::kFramingSize;
+    }
+    return true;
+  };
+  while (read_unlocked(records, on_damage, read_some)) continue;
+}
+
+uint64_t count_records(py::object segments, const ReadOptions& options) {
+  RecordStream records(segment_source(std::move(segments)), options.core);
+  uint64_t count = 0;
+  for_each_record(records, options.core.check_crc ? Need::kChecked : Need::kLocation,
+                  options.on_damage, [&](const Record&) { ++count; });
+  return count;
+}
+
+py::object scan_offsets(py::object segments, const ReadOptions& options) {
+  RecordStream records(segment_source(std::move(segments)), options.core);
+  Buffer offsets;
+  uint64_t end = 0;
+  offsets.push(end);
+  // A gap before a record, or before the end, is damage, and gets an entry of its own.
+  const auto reach = [&](uint64_t offset) {
+    if (offset > end) offsets.push(end = offset);
+  };
+  for_each_record(records, Need::kLocation, options.on_damage, [&](const Record& record) {
+    reach(record.location.offset);
+    reach(record.location.offset + record.size + record::kFramingSize);
+  });
+  reach(records.end().offset);
+  offsets.shrink_to_fit();
+  return to_array(std::move(offsets), NPY_INT64);
+}
+
+}  // namespace
+
+void bind_records(py::module_& module) {
+  py::class_<ReadOptions>(module, "ReadOptions")
+      .def(py::init([](bool check_crc, uint64_t max_record_size, py::object on_damage) {
+             return ReadOptions{{check_crc, max_record_size, !on_damage.is_none()}, on_damage};
+           }),
+           py::kw_only(), "check_crc"_a = true,
+           "max_record_size"_a = record::ReadOptions{}.max_record_size, "on_damage"_a = py::none());
+  py::class_<RecordReader>(module, "RecordReader", iterator_slots<RecordReader>())
+      .def(py::init<py::object, const ReadOptions&, bool>(), "segments"_a, "options"_a,
+           py::kw_only(), "decode"_a = false)
+      .def("close", &RecordReader::close)
+      .def_property_readonly("_location", &RecordReader::location);
+  module.def("count_records", &count_records, "segments"_a, "options"_a);
+  module.def("scan_offsets", &scan_offsets, "segments"_a, "options"_a);
+}
+
+}  // namespace tfrio::bindings

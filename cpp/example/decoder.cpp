@@ -1,0 +1,260 @@
+#include "example/decoder.h"
+
+#include "example/scalars.h"
+
+namespace tfrio::example {
+namespace {
+
+using std::to_string;
+
+void push_offset(Buffer& offsets, size_t count) {
+  offsets.push<int64_t>(load<int64_t>(offsets.end() - sizeof(int64_t)) + count);
+}
+
+void join_string(Bytes value, Column& column) {
+  column.text.append(value);
+  push_offset(column.values, value.size());
+}
+
+// Where `key` is not inside `record`, it is in a joined copy, and nothing after it may be read.
+size_t readable_from(Bytes key, Bytes record) {
+  const auto offset = reinterpret_cast<uintptr_t>(key.data()) -
+                      reinterpret_cast<uintptr_t>(record.data());
+  return offset < record.size() ? record.size() - offset : 0;
+}
+
+[[noreturn]] void refuse_kind(const ColumnSpec& spec, Kind found) {
+  throw ParseFailure("expected " + std::string(name_of(spec.kind())) + " values, found " +
+                     std::string(name_of(found)));
+}
+
+[[noreturn]] void refuse_count(const ColumnSpec& spec, size_t found) {
+  const size_t unit = std::max<size_t>(spec.raw_size, 1);
+  const size_t expected = *spec.width * unit;
+  throw ParseFailure("expected " + to_string(expected) + (spec.raw_size ? " byte" : " value") +
+                     (expected == 1 ? "" : "s") + ", found " + to_string(found * unit));
+}
+
+}  // namespace
+
+ParseFailure malformed(const wire::Malformed& error) {
+  return ParseFailure(std::string("not a valid Example or SequenceExample: ") + error.what());
+}
+
+Decoder::Decoder(const Schema& schema)
+    : schema_(schema), columns_(schema.columns().size()), slots_(schema.slot_count()) {
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    const ColumnSpec& spec = schema.columns()[i];
+    if (!spec.width) columns_[i].splits.push<int64_t>(0);
+    if (spec.feature_list) columns_[i].steps.push<int64_t>(0);
+    if (spec.joins_strings()) columns_[i].values.push<int64_t>(0);
+  }
+}
+
+void Decoder::reserve(size_t rows, size_t bytes) {
+  if (rows == 0 || borrows_) return;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    const ColumnSpec& spec = schema_.columns()[i];
+    // A value takes at least a byte. Without a width, guess at an equal share of the record.
+    const size_t most = spec.raw_size ? bytes / spec.raw_size : bytes;
+    const size_t count = spec.width && !spec.feature_list
+                             ? std::min(*spec.width, most / rows + 1) * rows
+                             : most / columns_.size() / (spec.kind() == Kind::kInt64 ? 2 : 16);
+    columns_[i].values.reserve(count * spec.value_size());
+    if (!spec.width) columns_[i].splits.reserve(rows * sizeof(int64_t));
+    if (spec.feature_list) columns_[i].steps.reserve(rows * sizeof(int64_t));
+  }
+}
+
+void Decoder::decode_into(size_t column, std::span<uint8_t> memory) {
+  columns_[column].values = Buffer::over(memory);
+}
+
+void Decoder::add(Bytes record) {
+  record_ = record;
+  try {
+    locate(record, kContextField, schema_.context_keys(), slots_.data());
+    if (schema_.reads_feature_lists()) {
+      locate(record, kFeatureListsField, schema_.list_keys(),
+             slots_.data() + schema_.context_keys().size());
+    }
+    if (schema_.is_exhaustive()) refuse_other_keys();
+  } catch (const wire::Malformed& error) {
+    throw malformed(error);
+  }
+
+  // Locals, because the compiler must assume that any store of bytes changes the members.
+  const std::span steps = schema_.steps();
+  const Slot* slots = slots_.data();
+  Column* columns = columns_.data();
+  const size_t row = rows_;
+  const bool borrows = borrows_;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Slot& slot = slots[steps[i].slot];
+    if (slot.row == row && !borrows && append_scalar(steps[i].path, slot.value, columns[i].values)) {
+      continue;
+    }
+    add_column(schema_.columns()[i], slot, columns[i]);
+  }
+  ++rows_;
+}
+
+// Values are found first and decoded afterwards, since a later entry can replace an earlier one.
+// Those of unwanted keys all go to one unused slot, which takes no branch.
+void Decoder::locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots) {
+  const size_t row = rows_;
+  for_each_entry(record, map_field, joined_, [&](const Entry& entry) {
+    slots[keys.find(entry.key, readable_from(entry.key, record))] = {entry.value, row};
+  });
+}
+
+void Decoder::refuse_other_keys() {
+  const auto search = [&](uint32_t map_field, const KeyTable& keys) {
+    for_each_entry(record_, map_field, joined_, [&](const Entry& entry) {
+      if (entry.value.empty() || keys.find(entry.key, 0) != KeyTable::kUnknown) return;
+      ParseFailure failure("it is not in the schema");
+      failure.key = as_text(entry.key);
+      throw failure;
+    });
+  };
+  const KeyTable& context_keys = schema_.context_keys();
+  if (slots_[KeyTable::kUnknown].row == rows_) search(kContextField, context_keys);
+  if (slots_[context_keys.size()].row == rows_) search(kFeatureListsField, schema_.list_keys());
+}
+
+void Decoder::add_column(const ColumnSpec& spec, const Slot& slot, Column& column) {
+  const auto in_column = [&](ParseFailure failure) {
+    failure.key = spec.key;
+    return failure;
+  };
+  try {
+    const bool has_key = slot.row == rows_;
+    bool is_present = has_key;
+    if (has_key && spec.feature_list) {
+      add_steps(spec, slot.value, column);
+    } else if (has_key) {
+      const List list = read_feature(slot.value, joined_);
+      is_present = list.kind != Kind::kNone || !spec.no_kind_is_missing;
+      if (is_present) add_list(spec, list, column);
+    }
+    if (!is_present) add_missing(spec, has_key, column);
+    if (spec.nullable) column.present.push(is_present);
+  } catch (const ParseFailure& failure) {
+    throw in_column(failure);
+  } catch (const wire::Malformed& error) {
+    throw in_column(malformed(error));
+  } catch (const std::range_error& error) {
+    throw in_column(ParseFailure(error.what()));
+  }
+}
+
+void Decoder::add_steps(const ColumnSpec& spec, Bytes feature_list, Column& column) {
+  size_t count = 0;
+  try {
+    wire::for_each_delimited(feature_list, kStepField, [&](Bytes feature) {
+      add_list(spec, read_feature(feature, joined_), column);
+      ++count;
+    });
+  } catch (const ParseFailure& failure) {
+    throw ParseFailure("step " + to_string(count) + ": " + failure.what());
+  }
+  push_offset(column.steps, count);
+}
+
+inline void Decoder::add_list(const ColumnSpec& spec, const List& list, Column& column) {
+  if (list.kind != spec.kind() && list.kind != Kind::kNone) refuse_kind(spec, list.kind);
+  const bool is_direct = spec.dtype == DType::kInt64 && !spec.raw_size;
+  const size_t count = is_direct ? append_int64s(list.body, column.values) : append(spec, list, column);
+  if (!spec.width) return push_offset(column.splits, count);
+  if (count != *spec.width) refuse_count(spec, count);
+}
+
+size_t Decoder::append(const ColumnSpec& spec, const List& list, Column& column) {
+  if (spec.raw_size) return append_raw(spec, list, column);
+  if (spec.views_strings()) return append_strings(list.body, column.values);
+  if (spec.dtype == DType::kFloat32) {
+    Bytes packed;
+    if (borrows_ && !spec.feature_list && find_packed_floats(list, packed) &&
+        try_borrow(packed, column)) {
+      return packed.size() / sizeof(float);
+    }
+    return append_floats(list.body, column.values);
+  }
+
+  scratch_.clear();
+  const size_t count = append_values({spec.kind(), list.body}, scratch_);
+  if (spec.joins_strings()) {
+    for (const Bytes value : scratch_.as<Bytes>()) join_string(value, column);
+    return count;
+  }
+  uint8_t* out = column.values.reserve(count * spec.value_size());
+  if (spec.kind() == Kind::kInt64) {
+    convert(scratch_.as<const int64_t>(), spec.dtype, out);
+  } else {
+    convert(scratch_.as<const float>(), spec.dtype, out);
+  }
+  column.values.commit(count * spec.value_size());
+  return count;
+}
+
+size_t Decoder::append_raw(const ColumnSpec& spec, const List& list, Column& column) {
+  scratch_.clear();
+  const size_t strings = append_strings(list.body, scratch_);
+  if (strings != 1) throw ParseFailure("expected 1 bytes value, found " + to_string(strings));
+  const Bytes bytes = scratch_.as<Bytes>()[0];
+  if (bytes.size() % spec.raw_size != 0) {
+    const std::string expected = spec.width ? to_string(*spec.width * spec.raw_size)
+                                            : "a multiple of " + to_string(spec.raw_size);
+    throw ParseFailure("expected " + expected + " bytes, found " + to_string(bytes.size()));
+  }
+  if (spec.feature_list || !try_borrow(bytes, column)) column.values.append(bytes);
+  return bytes.size() / spec.raw_size;
+}
+
+bool Decoder::try_borrow(Bytes values, Column& column) const {
+  if (!borrows_ || readable_from(values, record_) == 0) return false;
+  column.borrowed = values;
+  return true;
+}
+
+void Decoder::add_missing(const ColumnSpec& spec, bool has_key, Column& column) {
+  if (spec.required) {
+    throw has_key ? ParseFailure("it is required, but its Feature has no kind") : missing_key(spec);
+  }
+  if (spec.feature_list) return push_offset(column.steps, 0);
+  if (!spec.width) return push_offset(column.splits, 0);
+
+  if (spec.joins_strings() || spec.views_strings()) {
+    for (size_t i = 0; i < *spec.width; ++i) {
+      const Bytes value = spec.default_strings.empty() ? Bytes{} : as_bytes(spec.default_strings[i]);
+      spec.joins_strings() ? join_string(value, column) : column.values.push(value);
+    }
+  } else if (!spec.default_numbers.empty()) {
+    column.values.append(as_bytes(spec.default_numbers));
+  } else {
+    const size_t size = *spec.width * spec.value_size();
+    column.values.commit_to(std::fill_n(column.values.reserve(size), size, 0));
+  }
+}
+
+ParseFailure Decoder::missing_key(const ColumnSpec& spec) {
+  const auto keys_in = [&](uint32_t map_field) {
+    std::vector<std::string> keys;
+    for_each_entry(record_, map_field, joined_,
+                   [&](const Entry& entry) { keys.emplace_back(as_text(entry.key)); });
+    return keys;
+  };
+  const auto others = keys_in(spec.feature_list ? kContextField : kFeatureListsField);
+  if (std::ranges::find(others, spec.key) != others.end()) {
+    return ParseFailure(spec.feature_list
+                            ? "it is a context feature, not a feature list: ask for it in "
+                              "features or context_features"
+                            : "it is a feature list, not a context feature: ask for it in "
+                              "sequence_features");
+  }
+  ParseFailure failure("it is required but missing");
+  failure.keys_present = keys_in(spec.feature_list ? kFeatureListsField : kContextField);
+  return failure;
+}
+
+}  // namespace tfrio::example

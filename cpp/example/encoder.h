@@ -1,0 +1,98 @@
+// The one encoder: from columns of values in memory straight to wire bytes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/buffer.h"
+#include "example/dtype.h"
+
+namespace tfrio::example {
+
+// A run of values that the caller keeps alive. They need not be aligned.
+struct Values {
+  const uint8_t* data = nullptr;
+  size_t count = 0;
+  DType dtype = DType::kInt64;
+};
+
+// The lists of one key: a list a record or, in a feature list, a list a step. The caller vouches
+// that all offsets ascend and stay in range, and that the values suit `kind` and are storable.
+struct InputColumn {
+  std::string key;
+  Kind kind = Kind::kNone;
+  bool feature_list = false;
+
+  // List i is `lists[i]`; or if there are none, `flat` from splits[i] to splits[i + 1]; or if there
+  // are no splits, the i-th run of `width` values in `flat`.
+  std::vector<Values> lists;
+  std::vector<int64_t> splits;
+  Values flat;
+  size_t width = 0;
+
+  std::vector<int64_t> steps;    // Record r has the lists from steps[r] to steps[r + 1].
+  std::vector<uint8_t> present;  // Which records have the key; empty if all do.
+
+  Values list(size_t i) const {
+    if (!lists.empty()) return lists[i];
+    const size_t start = splits.empty() ? i * width : splits[i];
+    const size_t count = splits.empty() ? width : splits[i + 1] - start;
+    return {flat.data + start * size_of(flat.dtype), count, flat.dtype};
+  }
+};
+
+// Keys are written in the order of protobuf's deterministic serialization, so the bytes are the
+// same as its. Numbers are read once, so another thread that changes them cannot upset the sizes.
+class Encoder {
+ public:
+  Encoder(std::vector<InputColumn> columns, bool is_sequence);
+
+  // Lays out record `row` and returns its size.
+  size_t prepare(size_t row);
+
+  // Writes the prepared record. It may overwrite kSlack bytes after it.
+  void write(uint8_t* out) const;
+  static constexpr size_t kSlack = 32;
+
+ private:
+  struct ListPlan {
+    Values values;
+    size_t values_size;  // On the wire.
+    size_t feature_size;
+  };
+
+  struct EntryPlan {
+    const InputColumn* column;
+    size_t lists;
+    size_t value_size;
+    size_t size;
+  };
+
+  struct MapPlan {
+    size_t entries = 0;
+    size_t size = 0;
+  };
+
+  struct Cursor {
+    uint8_t* out;
+    const ListPlan* list;
+    const uint8_t* varints;
+  };
+
+  size_t prepare_list(Kind kind, const Values& values);
+  size_t encode_varints(const Values& values);
+  static void write_entry(const EntryPlan& entry, Cursor& cursor);
+  static void write_list(Kind kind, Cursor& cursor);
+
+  std::vector<InputColumn> columns_;
+  std::vector<const InputColumn*> order_;
+  bool is_sequence_;
+
+  MapPlan context_;
+  MapPlan feature_lists_;
+  Buffer entries_;  // Of EntryPlan.
+  Buffer lists_;    // Of ListPlan.
+  Buffer varints_;  // A length precedes its field, so these are encoded before their place is known.
+};
+
+}  // namespace tfrio::example

@@ -1,0 +1,31 @@
+// The messages, by field number:
+//
+//   Example, SequenceExample   1 features or context: map;  2 feature_lists: map
+//   map                        1 entry, repeated
+//   entry                      1 key;  2 value: Feature or FeatureList
+//   FeatureList                1 Feature, repeated, one a step
+//   Feature                    one list, whose field number is its Kind
+//   list                       1 values: repeated bytes, packed floats or packed varints
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace tfrio::example {
+
+inline constexpr uint32_t kContextField = 1;
+inline constexpr uint32_t kFeatureListsField = 2;
+inline constexpr uint32_t kEntryField = 1;
+inline constexpr uint32_t kKeyField = 1;
+inline constexpr uint32_t kValueField = 2;
+inline constexpr uint32_t kStepField = 1;
+inline constexpr uint32_t kValuesField = 1;
+
+enum class Kind : uint8_t { kNone = 0, kBytes = 1, kFloat = 2, kInt64 = 3 };
+
+constexpr std::string_view name_of(Kind kind) {
+  constexpr std::string_view kNames[] = {"no values", "bytes", "float32", "int64"};
+  return kNames[static_cast<int>(kind)];
+}
+
+}  // namespace tfrio::example

@@ -1,0 +1,135 @@
+// Reads the layers of an Example as protobuf would. Each layer has an inline path for the encoding
+// that writers produce, and falls back on one for everything else that is valid. All throw
+// wire::Malformed.
+#pragma once
+
+#include <vector>
+
+#include "base/buffer.h"
+#include "example/format.h"
+#include "wire/fields.h"
+
+namespace tfrio::example {
+
+// Protobuf merges a message that comes in several pieces, which is the same as joining their
+// bytes. This holds the joined copies, for as long as views of them are in use.
+using Joined = std::vector<Buffer>;
+
+// In a record, three tags and three lengths come before the value of any entry. Joined copies are
+// padded to match, so that this many bytes before a value that is not empty can always be read.
+inline constexpr size_t kLookBehind = 6;
+
+struct Entry {
+  Bytes key;
+  Bytes value;
+};
+
+struct List {
+  Kind kind = Kind::kNone;
+  Bytes body;
+};
+
+namespace detail {
+Entry read_any_entry(Bytes entry, Joined& joined);
+List read_any_feature(Bytes feature, Joined& joined);
+size_t append_any_int64s(Bytes list, Buffer& out);
+size_t append_any_floats(Bytes list, Buffer& out);
+size_t append_varints(Bytes packed, Buffer& out);
+}  // namespace detail
+
+// True if `message` is exactly one delimited field `number`, in its usual encoding.
+inline bool is_one_field(Bytes message, uint32_t number, Bytes& body) {
+  const uint8_t* in = message.data();
+  const uint8_t* end = in + message.size();
+  return wire::take_delimited(in, end, wire::tag(number, wire::kDelimited), body) && in == end;
+}
+
+inline Entry read_entry(Bytes bytes, Joined& joined) {
+  const uint8_t* in = bytes.data();
+  const uint8_t* end = in + bytes.size();
+  Entry entry;
+  if (wire::take_delimited(in, end, wire::tag(kKeyField, wire::kDelimited), entry.key) &&
+      is_one_field({in, end}, kValueField, entry.value)) [[likely]] {
+    return entry;
+  }
+  return detail::read_any_entry(bytes, joined);
+}
+
+// Calls `visit` with each Entry of a map. A later one replaces an earlier one of the same key.
+template <typename Visit>
+inline void for_each_entry(Bytes map, Joined& joined, Visit&& visit) {
+  const uint8_t* in = map.data();
+  const uint8_t* end = in + map.size();
+  for (Bytes entry; in != end;) {
+    if (!wire::take_delimited(in, end, wire::tag(kEntryField, wire::kDelimited), entry))
+        [[unlikely]] {
+      wire::Field field;
+      in = wire::read_field(in, end, field);
+      if (field.tag != wire::tag(kEntryField, wire::kDelimited)) continue;
+      entry = field.bytes;
+    }
+    visit(read_entry(entry, joined));
+  }
+}
+
+// Calls `visit` with each Entry of the record's context or feature lists.
+template <typename Visit>
+inline void for_each_entry(Bytes record, uint32_t map_field, Joined& joined, Visit&& visit) {
+  wire::for_each_delimited(record, map_field, [&](Bytes map) { for_each_entry(map, joined, visit); });
+}
+
+inline List read_feature(Bytes feature, Joined& joined) {
+  if (feature.empty()) return {};
+  const uint32_t number = feature[0] >> 3;
+  List list{static_cast<Kind>(number), {}};
+  if (number >= 1 && number <= 3 && is_one_field(feature, number, list.body)) [[likely]] {
+    return list;
+  }
+  return detail::read_any_feature(feature, joined);
+}
+
+// These append a list's values to `out`, which must hold only values of the same type, and return
+// how many there were. They grow `out` only if the values do not fit, and may overwrite its room.
+
+inline size_t append_packed_int64s(Bytes packed, Buffer& out) {
+  const size_t room = out.room() / sizeof(int64_t);
+  const size_t count = wire::decode_varints(packed, {reinterpret_cast<int64_t*>(out.end()), room});
+  if (count > room) return detail::append_varints(packed, out);
+  out.commit(count * sizeof(int64_t));
+  return count;
+}
+
+inline size_t append_int64s(Bytes list, Buffer& out) {
+  Bytes packed;
+  if (!is_one_field(list, kValuesField, packed)) return detail::append_any_int64s(list, out);
+  return append_packed_int64s(packed, out);
+}
+
+inline size_t append_floats(Bytes list, Buffer& out) {
+  Bytes packed;
+  if (!is_one_field(list, kValuesField, packed) || packed.size() % sizeof(float) != 0) {
+    return detail::append_any_floats(list, out);
+  }
+  out.append(packed);
+  return packed.size() / sizeof(float);
+}
+
+// Each value is a Bytes that views `list`.
+inline size_t append_strings(Bytes list, Buffer& out) {
+  size_t count = 0;
+  wire::for_each_delimited(list, kValuesField, [&](Bytes value) {
+    out.push(value);
+    ++count;
+  });
+  return count;
+}
+
+inline size_t append_values(const List& list, Buffer& out) {
+  if (list.kind == Kind::kInt64) return append_int64s(list.body, out);
+  return list.kind == Kind::kFloat ? append_floats(list.body, out) : append_strings(list.body, out);
+}
+
+// The bytes of a float list's values, if they stand in one run and so can be viewed in place.
+bool find_packed_floats(const List& list, Bytes& packed);
+
+}  // namespace tfrio::example

@@ -1,0 +1,66 @@
+// Shortcuts for a Feature of exactly one value, of which tabular records hold dozens. Each matches
+// the usual encoding as a whole, and leaves any other to the general decoder.
+#pragma once
+
+#include "example/message.h"
+#include "example/schema.h"
+
+namespace tfrio::example {
+
+// The four bytes before the values of a short Feature: two tags, each with its length.
+constexpr uint32_t feature_prefix(Kind kind, size_t values_size) {
+  const auto size = static_cast<uint32_t>(values_size);
+  return wire::tag(static_cast<uint32_t>(kind), wire::kDelimited) | (size + 2) << 8 |
+         wire::tag(kValuesField, wire::kDelimited) << 16 | size << 24;
+}
+
+inline constexpr size_t kPrefixSize = 4;
+
+inline bool append_one_int64(Bytes feature, Buffer& out) {
+  const size_t size = feature.size() - kPrefixSize;
+  if (size - 1 >= wire::kMaxVarintSize) return false;
+  if (load<uint32_t>(feature.data()) != feature_prefix(Kind::kInt64, size)) return false;
+  const uint8_t* end = feature.data() + feature.size();
+  if (size > 8) {
+    uint64_t value;
+    if (wire::read_varint(end - size, end, value) != end) return false;
+    out.push(value);
+    return true;
+  }
+
+  // The varint's size varies from record to record, so it is decoded without a branch on that.
+  static_assert(kLookBehind + kPrefixSize + 1 >= 8, "the word that ends with it must be readable");
+  constexpr uint64_t kHighBits = 0x8080808080808080;
+  const unsigned spare = 64 - 8 * size;
+  uint64_t word = load<uint64_t>(end - 8) >> spare;
+  if ((word & kHighBits) != kHighBits >> 8 >> spare) return false;
+  word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+  word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+  out.push<uint64_t>((word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4);
+  return true;
+}
+
+inline bool append_one_float(Bytes feature, Buffer& out) {
+  if (feature.size() != kPrefixSize + sizeof(float)) return false;
+  if (load<uint32_t>(feature.data()) != feature_prefix(Kind::kFloat, sizeof(float))) return false;
+  out.push(load<uint32_t>(feature.data() + kPrefixSize));
+  return true;
+}
+
+inline bool append_one_string(Bytes feature, Buffer& out) {
+  Bytes list;
+  Bytes value;
+  if (!is_one_field(feature, static_cast<uint32_t>(Kind::kBytes), list)) return false;
+  if (!is_one_field(list, kValuesField, value)) return false;
+  out.push(value);
+  return true;
+}
+
+// `feature` must be the value of an Entry, which always has kLookBehind readable bytes before it.
+inline bool append_scalar(Schema::Step::Path path, Bytes feature, Buffer& out) {
+  if (path == Schema::Step::kOneInt64) return append_one_int64(feature, out);
+  if (path == Schema::Step::kOneFloat) return append_one_float(feature, out);
+  return path == Schema::Step::kOneString && append_one_string(feature, out);
+}
+
+}  // namespace tfrio::example

@@ -1,0 +1,76 @@
+// What to decode: a column for each wanted key, compiled once.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "example/dtype.h"
+#include "example/key_table.h"
+
+namespace tfrio::example {
+
+struct ColumnSpec {
+  std::string key;
+  DType dtype = DType::kInt64;
+  // Nonzero if each list is one string that holds values of this size, which are copied as they
+  // are. It then stands in for `dtype`.
+  size_t raw_size = 0;
+  std::optional<size_t> width;  // The number of values in every list, if that is fixed.
+  bool feature_list = false;
+
+  // A missing key is an error if `required`. Otherwise it reads as nothing or, where each record
+  // takes `width` values, as the default, or as zeros or empty strings if there is none.
+  bool required = false;
+  std::string default_numbers;
+  std::vector<std::string> default_strings;
+  bool no_kind_is_missing = true;
+
+  // Record which rows have the key, and copy strings into one buffer, as Arrow holds them.
+  bool nullable = false;
+
+  Kind kind() const { return raw_size ? Kind::kBytes : kind_of(dtype); }
+  bool joins_strings() const { return nullable && !raw_size && dtype == DType::kString; }
+  bool views_strings() const { return !nullable && !raw_size && dtype == DType::kString; }
+  size_t value_size() const {
+    return raw_size ? raw_size : joins_strings() ? sizeof(int64_t) : size_of(dtype);
+  }
+};
+
+class Schema {
+ public:
+  // A column, with what the decoder needs for each record worked out in advance.
+  struct Step {
+    enum Path : uint8_t { kGeneral, kOneInt64, kOneFloat, kOneString };
+    Path path;
+    uint32_t slot;  // Which of a record's values it reads.
+  };
+
+  // An exhaustive schema refuses a record with values under any other key. Throws
+  // std::invalid_argument.
+  explicit Schema(std::vector<ColumnSpec> columns, bool exhaustive = false);
+
+  bool is_exhaustive() const { return exhaustive_; }
+
+  const std::vector<ColumnSpec>& columns() const { return columns_; }
+  const std::vector<Step>& steps() const { return steps_; }
+
+  // Slots are the numbers of the context's keys, followed by those of the feature lists' keys.
+  const KeyTable& context_keys() const { return context_keys_; }
+  const KeyTable& list_keys() const { return list_keys_; }
+  size_t slot_count() const { return context_keys_.size() + list_keys_.size(); }
+  bool reads_feature_lists() const { return list_keys_.size() > 1 || exhaustive_; }
+
+  // Whether decoded columns point into the records.
+  bool views_records() const { return views_records_; }
+
+ private:
+  std::vector<ColumnSpec> columns_;
+  KeyTable context_keys_;
+  KeyTable list_keys_;
+  std::vector<Step> steps_;
+  bool views_records_;
+  bool exhaustive_;
+};
+
+}  // namespace tfrio::example

@@ -1,0 +1,148 @@
+#include "record/scanner.h"
+
+namespace tfrio::record {
+namespace {
+
+// From this size on, a read of its own for a record costs less than reading it in passing.
+constexpr uint64_t kLargePayload = ReadAhead::kHeadroom;
+
+// No record is 256 TiB long, which rules out nearly all noise without computing a checksum.
+constexpr uint64_t kImplausibleSize = uint64_t{1} << 48;
+
+// The size of a whole record, kept from wrapping around.
+uint64_t extent_of(const uint8_t* header) {
+  return std::min(payload_size(header), UINT64_MAX / 2) + kFramingSize;
+}
+
+}  // namespace
+
+Scanner::Scanner(const Segment& segment, const std::string* path, const ReadOptions& options,
+                 std::vector<Damage>& damage, ReadAhead* ahead)
+    : window_(segment.input, segment.start, ahead),
+      path_(path),
+      options_(options),
+      damage_(damage),
+      compressed_(segment.compressed),
+      hint_(segment.hint),
+      number_(segment.first_record) {}
+
+bool Scanner::next_unbuffered(Record& record, Need need) {
+  if (finished_) return false;
+  Verdict verdict = examine(need);
+  const bool is_clean_end = verdict == Verdict::kEnd && window_.failure().empty();
+  if (verdict != Verdict::kSound && verdict != Verdict::kUnread && !is_clean_end) {
+    if (!options_.recover) throw DataLoss(location(), describe(verdict));
+    verdict = skip_damage(verdict);
+  }
+  if (verdict == Verdict::kUnread) {
+    record = {nullptr, payload_size(window_.data()), location()};
+    window_.leap(record.size + kFramingSize);
+    ++number_;
+  } else if (verdict == Verdict::kSound) {
+    accept(record);
+  } else {
+    finished_ = true;
+  }
+  return !finished_;
+}
+
+// Judges the record at the start of the window, reading as much of it as that takes.
+Scanner::Verdict Scanner::examine(Need need) {
+  if (!window_.fill(kHeaderSize)) {
+    return window_.remaining() == 0u ? Verdict::kEnd : Verdict::kCutHeader;
+  }
+  if (options_.check_crc && !header_is_sound(window_.data())) return Verdict::kLength;
+  const uint64_t size = payload_size(window_.data());
+  const uint64_t extent = extent_of(window_.data());
+  if (size > options_.max_record_size) return Verdict::kTooLarge;
+
+  const bool may_leave_unread = need == Need::kLocation && !options_.recover &&
+                                !window_.is_stream() && size >= kLargePayload;
+  if (may_leave_unread && window_.size() < extent && extent <= *window_.remaining()) {
+    return Verdict::kUnread;
+  }
+  if (!window_.fill(extent)) return Verdict::kCut;
+  if (checks_payload(need) && !payload_is_sound({window_.data() + kHeaderSize, size})) {
+    return Verdict::kPayload;
+  }
+  return Verdict::kSound;
+}
+
+std::string Scanner::describe(Verdict verdict) const {
+  if (window_.offset() == 0 && !hint_.empty()) return hint_;
+  switch (verdict) {
+    case Verdict::kLength:
+      return window_.offset() == 0 ? std::string(kBadLength) + "; is this a TFRecord file?"
+                                   : kBadLength;
+    case Verdict::kPayload:
+      return kBadPayload;
+    case Verdict::kTooLarge:
+      return over_limit(payload_size(window_.data()), options_);
+    default:
+      if (!window_.failure().empty()) return window_.failure();
+      const std::string whole =
+          verdict == Verdict::kCut
+              ? "a record of " + std::to_string(extent_of(window_.data())) + " bytes"
+              : "a record's header";
+      return "the file is truncated: it ends " + std::to_string(*window_.remaining()) +
+             " bytes into " + whole;
+  }
+}
+
+// Moves to the next sound record or the end, says which it is, and reports the bytes in between.
+Scanner::Verdict Scanner::skip_damage(Verdict verdict) {
+  const uint64_t start = window_.offset();
+  std::string reason = describe(verdict);
+  if (compressed_) {
+    drain();
+    verdict = Verdict::kEnd;
+  }
+  while (verdict != Verdict::kSound && verdict != Verdict::kEnd) {
+    step_over(verdict);
+    verdict = examine(Need::kChecked);
+  }
+  damage_.push_back({*path_, start, window_.offset(), std::move(reason)});
+  return verdict;
+}
+
+void Scanner::step_over(Verdict verdict) {
+  if (verdict == Verdict::kCutHeader) return drain();
+  const uint64_t extent = extent_of(window_.data());
+  if (verdict == Verdict::kTooLarge && extent <= window_.remaining().value_or(0)) {
+    return extent <= window_.size() ? window_.consume(extent) : window_.leap(extent);
+  }
+  if (verdict == Verdict::kPayload) {
+    // A record that lost bytes claims the start of its successor, so look inside one that does not
+    // end at a boundary. Never doing so twice for the same bytes keeps the search linear.
+    if (window_.offset() < searched_to_ || ends_at_boundary(extent)) return window_.consume(extent);
+    searched_to_ = window_.offset() + extent;
+  }
+  window_.consume(1);
+  find_header();
+}
+
+bool Scanner::ends_at_boundary(uint64_t extent) {
+  if (window_.fill(extent + kHeaderSize)) return header_is_sound(window_.data() + extent);
+  return window_.remaining() == extent;
+}
+
+void Scanner::find_header() {
+  while (window_.fill(kHeaderSize)) {
+    const size_t candidates = window_.size() - kHeaderSize + 1;
+    for (size_t i = 0; i < candidates; ++i) {
+      const uint8_t* header = window_.data() + i;
+      if (payload_size(header) < kImplausibleSize && header_is_sound(header)) {
+        return window_.consume(i);
+      }
+    }
+    window_.consume(candidates);
+  }
+}
+
+void Scanner::drain() {
+  do {
+    window_.consume(window_.size());
+  } while (window_.fill(1));
+}
+
+}  // namespace tfrio::record

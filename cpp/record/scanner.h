@@ -1,0 +1,95 @@
+// The one scanner: finds the records of one input, checks them, and gets past damage.
+#pragma once
+
+#include <vector>
+
+#include "record/format.h"
+#include "record/window.h"
+
+namespace tfrio::record {
+
+// A run of records in one input.
+struct Segment {
+  std::string path;
+  std::shared_ptr<Input> input;
+  // Damage in a compressed stream can repeat earlier records, checksums and all, so nothing after
+  // it is read.
+  bool compressed = false;
+  std::string hint;  // What the file looks like: the reason given for damage at its first byte.
+  uint64_t start = 0;
+  uint64_t first_record = 0;
+  uint64_t skip = 0;
+  std::optional<uint64_t> take;
+};
+
+// What a caller needs of a payload. Recovery has to check every one, so it always reads them.
+enum class Need {
+  kChecked,
+  kRead,      // The caller checks it, perhaps on another thread.
+  kLocation,  // As kRead, but a large payload of a file is left unread.
+};
+
+class Scanner {
+ public:
+  // Records point to `path`. Under recovery, what is skipped is added to `damage`.
+  Scanner(const Segment& segment, const std::string* path, const ReadOptions& options,
+          std::vector<Damage>& damage, ReadAhead* ahead = nullptr);
+
+  // Returns false at the end, and throws DataLoss. A payload lasts until the next call, or for as
+  // long as the block() of window() is shared.
+  bool next(Record& record, Need need) {
+    return next_buffered(record, need) || next_unbuffered(record, need);
+  }
+
+  // As next(), but it never reads, blocks or throws: false means only that next() must decide.
+  bool next_buffered(Record& record, Need need) {
+    if (window_.size() < kFramingSize) return false;
+    const uint8_t* header = window_.data();
+    const uint64_t size = payload_size(header);
+    if (size > std::min<uint64_t>(window_.size() - kFramingSize, options_.max_record_size)) {
+      return false;
+    }
+    if (options_.check_crc && !header_is_sound(header)) return false;
+    if (checks_payload(need) && !payload_is_sound({header + kHeaderSize, size})) return false;
+    accept(record);
+    return true;
+  }
+
+  const Window& window() const { return window_; }
+  Location location() const { return {path_, number_, window_.offset()}; }
+
+ private:
+  enum class Verdict { kSound, kUnread, kEnd, kCutHeader, kLength, kTooLarge, kCut, kPayload };
+
+  bool checks_payload(Need need) const {
+    return options_.check_crc && (need == Need::kChecked || options_.recover);
+  }
+
+  void accept(Record& record) {
+    const size_t size = payload_size(window_.data());
+    record = {window_.data() + kHeaderSize, size, location()};
+    window_.consume(size + kFramingSize);
+    ++number_;
+  }
+
+  bool next_unbuffered(Record& record, Need need);
+  Verdict examine(Need need);
+  std::string describe(Verdict verdict) const;
+  Verdict skip_damage(Verdict verdict);
+  void step_over(Verdict verdict);
+  bool ends_at_boundary(uint64_t extent);
+  void find_header();
+  void drain();
+
+  Window window_;
+  const std::string* path_;
+  ReadOptions options_;
+  std::vector<Damage>& damage_;
+  bool compressed_;
+  std::string hint_;
+  uint64_t number_;
+  uint64_t searched_to_ = 0;  // The end of the last damaged record that was searched inside.
+  bool finished_ = false;
+};
+
+}  // namespace tfrio::record

@@ -1,0 +1,95 @@
+// Walks the fields of a protobuf message. Nothing here reads past the bytes that it was given.
+#pragma once
+
+#include <stdexcept>
+
+#include "base/bytes.h"
+#include "wire/varint.h"
+
+namespace tfrio::wire {
+
+// Bytes that are not a protobuf message.
+struct Malformed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum Type : uint32_t {
+  kVarint = 0,
+  kFixed64 = 1,
+  kDelimited = 2,
+  kGroupStart = 3,
+  kGroupEnd = 4,
+  kFixed32 = 5,
+};
+
+constexpr uint32_t tag(uint32_t number, Type type) { return number << 3 | type; }
+
+inline constexpr int kMaxGroupDepth = 100;
+
+struct Field {
+  uint32_t tag;
+  uint64_t value;  // Of a varint.
+  Bytes bytes;     // Of a delimited or fixed-width field.
+};
+
+// Reads any field and returns its end, or throws Malformed. A group comes back with no contents.
+const uint8_t* read_field(const uint8_t* in, const uint8_t* end, Field& field);
+
+// Reads the delimited field at `in` if its tag is the one byte `expected` and its length takes one
+// or two bytes, as nearly all do. Otherwise it returns false and leaves the field to read_field.
+inline bool take_delimited(const uint8_t*& in, const uint8_t* end, uint32_t expected, Bytes& body) {
+  if (end - in < 2 || in[0] != expected) return false;
+  const uint8_t* start = in + 2;
+  size_t size = in[1];
+  if (size >= 0x80) {
+    if (start == end) return false;
+    const size_t high = *start++;
+    if (high >= 0x80) return false;
+    size += (high << 7) - 0x80;
+  }
+  if (size > static_cast<size_t>(end - start)) return false;
+  body = {start, size};
+  in = start + size;
+  return true;
+}
+
+class FieldReader {
+ public:
+  explicit FieldReader(Bytes message) : in_(message.data()), end_(in_ + message.size()) {}
+
+  // As read_field; returns false at the end of the message.
+  bool next(Field& field) {
+    if (in_ == end_) return false;
+    field.tag = *in_;
+    const bool is_short_tag = field.tag >= tag(1, kVarint) && field.tag < 0x80;
+    if (!is_short_tag || (field.tag & 7) != kDelimited ||
+        !take_delimited(in_, end_, field.tag, field.bytes)) {
+      in_ = read_field(in_, end_, field);
+    }
+    return true;
+  }
+
+ private:
+  const uint8_t* in_;
+  const uint8_t* end_;
+};
+
+// Calls `visit` with the body of each delimited field `number`, and passes over all other fields.
+template <typename Visit>
+inline void for_each_delimited(Bytes message, uint32_t number, Visit&& visit) {
+  FieldReader reader(message);
+  for (Field field; reader.next(field);) {
+    if (field.tag == tag(number, kDelimited)) visit(field.bytes);
+  }
+}
+
+// The size of a delimited field with a one-byte tag.
+constexpr size_t delimited_size(size_t body_size) { return 1 + varint_size(body_size) + body_size; }
+
+// Writes the tag and length of a delimited field, and returns where its body goes.
+inline uint8_t* write_delimited(uint32_t number, size_t body_size, uint8_t* out) {
+  *out++ = static_cast<uint8_t>(tag(number, kDelimited));
+  return write_varint(body_size, out);
+}
+
+}  // namespace tfrio::wire
