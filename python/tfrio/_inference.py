@@ -48,7 +48,8 @@ def infer_features(
     A key that is always there with one length is a `FixedLenFeature`, one that fits the
     `<name>_shape` beside it a `ShapedFeature`, and any other a `RaggedFeature`. The dict's
     `sequence_features` has the specs of any feature lists, and its `sampled` tells whether records
-    were left unread. A key of two kinds, or a record that is no Example, raises `ParseError`.
+    were left unread; if so, and some key was at times missing, no scalar is taken to be required.
+    A key of two kinds, or a record that is no Example, raises `ParseError`.
     """
     options = read_options(check_crc, max_record_size, on_damage)
     files = resolve(paths, storage_options)
@@ -58,11 +59,16 @@ def infer_features(
 def features_of(survey: Survey) -> InferredFeatures:
     features = InferredFeatures()
     features.records, features.sampled = survey.records, survey.sampled
+    # A table with empty cells in some columns tends to have rarer ones in others, which a sample
+    # misses. A default would invent values, so its scalars are read as lists that may be empty.
+    may_have_gaps = survey.sampled and any(
+        key.present < survey.records for key in survey.features.values()
+    )
     shape_keys = set()
     # A name sorts before its shape's, which the tensor then takes over.
     for name, key in sorted(survey.features.items()):
         if name not in shape_keys:
-            features[name] = _context_spec(name, key, survey.records)
+            features[name] = _context_spec(name, key, survey.records, may_have_gaps)
             if isinstance(features[name], ShapedFeature):
                 shape_keys.add(name + SHAPE_SUFFIX)
     if survey.feature_lists:
@@ -73,14 +79,15 @@ def features_of(survey: Survey) -> InferredFeatures:
     return features
 
 
-def _context_spec(name: str, key: Key, records: int) -> Any:
+def _context_spec(name: str, key: Key, records: int, may_have_gaps: bool) -> Any:
     dtype = _dtype(name, key)
     if key.fits_shape == records:
         return ShapedFeature(dtype)
     # Only for one-byte elements does the size tell the type; wider ones stay strings.
     if key.fits_shape_as_bytes == records:
         return ShapedFeature("uint8", raw=True)
-    if key.present == records and key.lengths.constant:
+    length = key.lengths.constant
+    if key.present == records and length and not (may_have_gaps and length == 1):
         return FixedLenFeature(_shape(key), dtype)
     return RaggedFeature(dtype)
 

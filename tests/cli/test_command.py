@@ -19,7 +19,7 @@ from tfrio._cli import main, progress
 
 COMMAND = [sys.executable, "-m", "tfrio"]
 RECORDS = [
-    tfrio.encode_example({"id": n, "tokens": range(n + 1), "note": "안녕" if n % 4 else None})
+    tfrio.encode_example({"id": n, "tokens": np.arange(n + 1), "note": "안녕" if n % 4 else None})
     for n in range(20)
 ]
 HOSTILE = '\x1b[2J\x9b\u202e\r\n\\": __import__("os").abort(), "'
@@ -128,7 +128,7 @@ def test_data_cannot_drive_the_terminal(run, command):
 
 def test_head_shortens_for_people(run):
     values = {
-        "long": range(100),
+        "long": np.arange(100),
         "floats": [0.1, 2.0],
         "text": "안녕",
         "essay": "a" * 2048,

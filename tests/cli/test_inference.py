@@ -93,6 +93,15 @@ def test_it_says_when_it_only_sampled(limit, records, sampled):
     assert (features.records, features.sampled) == (records, sampled)
 
 
+def test_a_sample_with_gaps_does_not_promise_that_other_scalars_have_none():
+    rows = [{"a": 1, "b": 1, "pair": [1, 2]}, {"a": 1, "pair": [1, 2]}, {"a": 1, "pair": [1, 2]}]
+    fixed = [
+        {name for name, spec in features.items() if isinstance(spec, FixedLenFeature)}
+        for features in (tfrio.infer_features(file_of(*rows), limit=n) for n in (1, 2, 3))
+    ]
+    assert fixed == [{"a", "b", "pair"}, {"pair"}, {"a", "pair"}]
+
+
 def test_the_sample_reaches_late_files():
     files = [file_of(*[{"x": 1, "late": 1 if n >= 16 else None}] * 10) for n in range(20)]
     assert "late" in tfrio.infer_features(files, limit=10)
