@@ -186,7 +186,7 @@ def test_a_ragged_row_is_named(tmp_path, row):
     ("content", "words"),
     [
         (b"", "empty"),
-        (b"PK\x03\x04....", "workbook"),
+        (b"PK\x03\x04....", "zip archive"),
         (gzip.compress(CSV.encode())[:-12], "cannot decompress"),
     ],
 )

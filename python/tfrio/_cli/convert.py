@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import codecs
+import functools
 import os
 import shutil
 import stat
@@ -53,25 +54,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         help="how to compress the output (default: gzip if OUT ends in .gz)",
     )
-    _add_column_options(parser.add_argument_group("columns"))
+    _add_column_options(parser.add_argument_group("columns (each may be repeated)"))
     _add_text_options(parser.add_argument_group("CSV and TSV (default: found from the content)"))
 
 
 def _add_column_options(group: argparse._ArgumentGroup) -> None:
-    for option, dest, parse, metavar, summary in [
-        ("--type", "types", _column_type, "COLUMN=DTYPE", "store it as int64, float32 or string"),
-        ("--drop", "drop", str, "COLUMN", "leave a column out"),
-        ("--null", "null", str.strip, "TEXT", "take this text as no value, in every column"),
-    ]:
-        group.add_argument(
-            option,
-            dest=dest,
-            type=parse,
-            action="append",
-            default=[],
-            metavar=metavar,
-            help=f"{summary} (may be repeated)",
-        )
+    add = functools.partial(group.add_argument, action="append", default=[])
+    add(
+        "--type",
+        dest="types",
+        type=_column_type,
+        metavar="COLUMN=DTYPE",
+        help="store a column as int64, float32 or string",
+    )
+    add("--drop", metavar="COLUMN", help="leave a column out")
+    add("--null", type=str.strip, metavar="TEXT", help="take this text as no value, in any column")
 
 
 def _add_text_options(group: argparse._ArgumentGroup) -> None:

@@ -179,7 +179,7 @@ def _loses_digits(given: Array, kept: Array) -> Array:
         for digits in range(6, 13):
             scaled = given * 10 ** (digits - 1)
             has_no_more = np.abs(scaled - np.rint(scaled)) <= np.abs(scaled) * 1e-15
-            lost &= ~(has_no_more & (np.abs(kept * 10 ** (digits - 1) - scaled) <= 0.5))
+            lost &= ~(has_no_more & (np.abs(kept * 10 ** (digits - 1) - scaled) < 0.501))
             if not lost.any():
                 break
     return lost

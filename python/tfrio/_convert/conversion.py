@@ -74,7 +74,7 @@ class Conversion:
                 f"cannot convert {route}: tables become tfrecord, and tfrecord becomes parquet, "
                 "jsonl or tfrecord; --from and --to override the formats"
             )
-        unused = {}
+        unused: dict[str, str] = {}
         if self._input not in ("csv", "tsv"):
             unused |= _DELIMITED_OPTIONS
         if self._input in ("parquet", "tfrecord"):

@@ -159,6 +159,6 @@ def _remedy(cell: str) -> str:
         return f"if {mark!r} separates thousands, use --thousands {mark!r}"
     if re.fullmatch(r"[+-]?\d*[.,]\d+", cell):
         return "a column of numbers needs one decimal mark, which --decimal sets"
-    if re.search(r"\d", cell):
+    if re.search(r"\d", cell) and not cell.startswith("#"):
         return "only plain numbers, such as -1234.5, are read as numbers"
     return f"if that means no value, use --null {cell!r}"

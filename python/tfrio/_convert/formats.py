@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from tfrio import _core
 from tfrio._convert.text import detect_encoding, open_decompressed
+from tfrio._io.formats import SAMPLE_SIZE, detect_compression, identify
 from tfrio._io.paths import File
 
 _BY_SUFFIX = {
@@ -24,13 +24,6 @@ _BY_SUFFIX = {
     ".tfrecords": "tfrecord",
     ".tfrec": "tfrecord",
 }
-_UNREADABLE = {
-    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard; decompress it first",
-    b"ARROW1": "an Arrow file; write its table with tfrio.arrow.write",
-}
-_SAMPLE_SIZE = 4096
 
 
 def format_by_name(path: str) -> str | None:
@@ -52,28 +45,21 @@ def input_format(files: Sequence[File]) -> str:
 
 
 def _format_of(file: File) -> str:
-    with file.open() as stored:
-        start = stored.read(_SAMPLE_SIZE)
-    if _core.is_record_header(start) or _is_zlib_of_records(start):
-        return "tfrecord"
+    if file.name.lower().endswith((".xlsx", ".xls", ".ods")):
+        raise ValueError(f"{file.name}: this is a workbook; save the sheet as CSV")
     with open_decompressed(file) as (content, _):
-        start = content.read(_SAMPLE_SIZE)
-    if _core.is_record_header(start):
+        start = content.read(SAMPLE_SIZE)
+    if _core.is_record_header(start) or detect_compression(start) == "ZLIB":
         return "tfrecord"
-    if start.startswith(b"PAR1") and not start.decode("latin-1")[:8].isprintable():
+    if start.startswith(b"PAR1"):
         return "parquet"
-    for magic, what in _UNREADABLE.items():
-        if start.startswith(magic):
-            raise ValueError(f"{file.name}: this is {what}")
+    encoding = detect_encoding(start)
+    found = identify(start) if encoding == "utf-8" else None
+    if found and not found.name.endswith("text"):
+        advice = f"; {found.advice}" if found.advice else ""
+        raise ValueError(f"{file.name}: this looks like {found.name}, not a table{advice}")
 
-    text = start.decode(detect_encoding(start), "replace").lstrip("\ufeff \t\r\n")
+    text = start.decode(encoding, "replace").lstrip("\ufeff \t\r\n")
     if re.match(r'(\[\s*)?\{\s*["}]', text):
         return "jsonl"
     return format_by_name(file.name) or ("csv" if start and "\0" not in text else "tfrecord")
-
-
-def _is_zlib_of_records(start: bytes) -> bool:
-    try:
-        return _core.is_record_header(zlib.decompressobj().decompress(start, _SAMPLE_SIZE))
-    except zlib.error:
-        return False

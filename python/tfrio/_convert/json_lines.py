@@ -10,6 +10,7 @@ import base64
 import json
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -44,6 +45,7 @@ class JsonLinesReader:
         self._files = files
         self._settings = settings
         self._seen: dict[str, None] = {}
+        self._floats: set[str] = set()
         self._beyond_int64: set[str] = set()
 
     def survey(self, advance: Advance) -> pa.Schema:
@@ -72,15 +74,17 @@ class JsonLinesReader:
 
     def _table(self, file: File, block: Block) -> pa.Table:
         try:
-            rows, columns = _parse(block.data)
+            objects = _parse(block.data)
+            columns = _columns(objects)
             sound = not any(self._is_misread(name, column) for name, column in columns.items())
         except ValueError:
             sound = False
         if not sound:
-            mended = self._mend(file, block, {})
+            records = self._mend(file, block, {})
             try:
-                rows, columns = _parse(mended)
-            except ValueError as error:
+                objects = pa.array(records)
+                columns = _columns(objects)
+            except (ValueError, pa.ArrowException) as error:
                 raise ValueError(f"{file.name}: at or after line {block.line}: {error}") from None
 
         converted = {}
@@ -89,7 +93,9 @@ class JsonLinesReader:
                 with about_column(name, file.name):
                     converted[name] = apply_settings(name, column, self._settings)
         # The column of nulls keeps the count of rows that have no keys.
-        return pa.table(converted) if converted else pa.table({"": pa.nulls(rows)}).select([])
+        return (
+            pa.table(converted) if converted else pa.table({"": pa.nulls(len(objects))}).select([])
+        )
 
     def _is_dropped(self, name: str) -> bool:
         """Tell whether --drop names the key or an object around it."""
@@ -115,34 +121,30 @@ class JsonLinesReader:
         huge = pc.and_(pc.greater_equal(pc.abs(column), 2.0**63), pc.is_finite(column))
         return wanted in ("string", "int64") or bool(pc.any(huge).as_py())
 
-    def _mend(self, file: File, block: Block, kinds: dict[str, str]) -> bytes:
-        """Rewrite a block so that each key has one type. `kinds` has those known so far."""
-        lines = [pair for pair in enumerate(block.data.splitlines(), block.line) if pair[1].strip()]
-        number = block.line
-        try:
-            records = []
-            for number, line in lines:
-                records.append((number, _load(line)))
-                self._find_huge_integers("", records[-1][1])
-            mended = []
-            for number, record in records:  # noqa: B007
-                mended.append(
-                    json.dumps(self._mend_value("", record, kinds), ensure_ascii=False).encode()
-                )
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{file.name}: line {number}: {error}") from None
-        return b"\n".join(mended)
+    def _mend(self, file: File, block: Block, kinds: dict[str, str]) -> list[dict[str, Any]]:
+        """Return a block's objects with one type for each key. `kinds` has those known so far."""
+        records = {}
+        for number, line in enumerate(block.data.splitlines(), block.line):
+            if line.strip():
+                with _about_line(file, number):
+                    records[number] = _load(line)
+                    self._note_numbers("", records[number])
+        for number, record in records.items():
+            with _about_line(file, number):
+                records[number] = self._mend_value("", record, kinds)
+        return list(records.values())
 
-    def _find_huge_integers(self, name: str, value: Any) -> None:
+    def _note_numbers(self, name: str, value: Any) -> None:
         if isinstance(value, dict):
             for key, item in value.items():
-                self._find_huge_integers(_join(name, key), item)
+                self._note_numbers(_join(name, key), item)
         elif isinstance(value, list):
             for item in value:
-                self._find_huge_integers(name, item)
-        elif isinstance(value, _Number) and value.lstrip("-").isdigit():
-            fits = len(value) <= 20 and -(2**63) <= int(value) < 2**63
-            if not fits and name not in self._settings.types:
+                self._note_numbers(name, item)
+        elif isinstance(value, _Number) and name not in self._settings.types:
+            if not value.lstrip("-").isdigit():
+                self._floats.add(name)
+            elif len(value) > 20 or not -(2**63) <= int(value) < 2**63:
                 self._beyond_int64.add(name)
 
     def _mend_value(self, name: str, value: Any, kinds: dict[str, str], depth: int = 0) -> Any:
@@ -159,7 +161,7 @@ class JsonLinesReader:
         elif name in self._settings.types or name in self._beyond_int64:
             kind, value = "text", str(value) if isinstance(value, str) else json.dumps(value)
         elif isinstance(value, _Number):
-            kind, value = "a number", _number(name, value)
+            kind, value = "a number", _float(name, value) if name in self._floats else int(value)
         else:
             kind = "text" if isinstance(value, str) else "true or false"
         kind += " in a list" * depth
@@ -168,12 +170,20 @@ class JsonLinesReader:
         return value
 
 
+@contextmanager
+def _about_line(file: File, number: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{file.name}: line {number}: {error}") from None
+
+
 def _join(name: str, key: str) -> str:
     return f"{name}.{key}" if name else key
 
 
-def _number(name: str, spelling: str) -> float:
-    number: float = json.loads(spelling)
+def _float(name: str, spelling: str) -> float:
+    number = float(spelling)
     if math.isinf(number) and spelling[-1].isdigit():
         raise ValueError(f"key {name!r}: {spelling} is beyond the range of float32")
     return number
@@ -231,8 +241,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _parse(data: bytes) -> tuple[int, dict[str, pa.Array]]:
-    """Return the number of rows, and the columns, with those of nested objects as `outer.inner`."""
+def _parse(data: bytes) -> pa.StructArray:
     if not data.lstrip().startswith(b"{"):
         raise ValueError("expected a JSON object")
     options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
@@ -242,14 +251,20 @@ def _parse(data: bytes) -> tuple[int, dict[str, pa.Array]]:
         explicit = pyarrow.json.ParseOptions(explicit_schema=pa.schema(literal))
         table = pyarrow.json.read_json(pa.BufferReader(data), options, explicit)
     table.validate(full=True)
+    if not table.num_columns:
+        raise ValueError("expected a key")
+    return table.to_struct_array().combine_chunks()
 
+
+def _columns(objects: pa.StructArray) -> dict[str, pa.Array]:
+    """Return a column for each key, with the keys of nested objects as `outer.inner`."""
     columns = {}
-    for key, top_column in zip(table.column_names, table.columns, strict=True):
-        for name, column in flat_columns(key, _decode_base64(top_column.combine_chunks())):
+    for field, top_column in zip(objects.type, objects.flatten(), strict=True):
+        for name, column in flat_columns(field.name, _decode_base64(top_column)):
             if name in columns:
                 raise ValueError(f"two keys become the column {name!r}")
             columns[name] = column
-    return table.num_rows, columns
+    return columns
 
 
 def _without_timestamps(type: pa.DataType) -> pa.DataType:

@@ -13,6 +13,7 @@ from tfrio._convert.settings import Settings, Warn
 from tfrio._convert.text import read_blocks
 from tfrio._io.paths import File
 
+# A tie goes to the earlier one, which is the less likely to be part of the text.
 _DELIMITERS = ["\t", ";", ",", "|"]
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
@@ -95,36 +96,39 @@ def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) 
     return [row for row in rows if row.filled]
 
 
-def _usual_width(rows: list[_Row]) -> tuple[int, int]:
-    """Return the most common number of cells, and how many rows have it."""
+def _usual_width(rows: list[_Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
-    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+    return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
 def _find_delimiter(lines: list[str], usual: str) -> str:
-    """Choose the delimiter that splits the most lines alike, the header among them."""
+    """Choose the delimiter that splits the lines most evenly."""
 
-    def fit(delimiter: str) -> tuple[float, bool, int]:
-        rows = _split(lines, delimiter, quoted=delimiter != "\t")
-        if delimiter == "\t":  # Tab-separated files may use quoting or not.
-            rows = max(rows, _split(lines, delimiter, quoted=True), key=_regularity)
-        width, _ = _usual_width(rows)
-        if width == 1:
-            return 0, delimiter == usual, width
-        # A delimiter that misses the first row is more likely a part of the values.
-        share = _regularity(rows) if len(rows[0].cells) > 1 else _regularity(rows) / 2
-        return share, delimiter == usual, width
+    def fit(delimiter: str) -> float:
+        rows = _split(lines, delimiter, quoted=True)
+        if delimiter == "\t":
+            return max(_evenness(rows), _evenness(_split(lines, delimiter, quoted=False)))
+        # In a file named as a TSV, a comma that misses the first row is part of the text.
+        if usual == "\t" and rows and len(rows[0].cells) == 1:
+            return 0
+        return _evenness(rows)
 
-    return max(_DELIMITERS, key=fit)
+    best = max(_DELIMITERS, key=fit)
+    return best if fit(best) else usual
 
 
-def _regularity(rows: list[_Row]) -> float:
-    return _usual_width(rows)[1] / max(len(rows), 1)
+def _evenness(rows: list[_Row]) -> float:
+    """Return about the share of neighbouring rows that both have the usual number of cells."""
+    width = _usual_width(rows)
+    if width == 1:
+        return 0
+    pairs = sum(len(a.cells) == len(b.cells) == width for a, b in itertools.pairwise(rows))
+    return (pairs + 0.01) / (len(rows) - 1 + 0.01)
 
 
 def _find_header(file: File, rows: list[_Row], warn: Warn) -> int:
     """Return the position of the header, below any title."""
-    width, _ = _usual_width(rows)
+    width = _usual_width(rows)
     is_table = any(len(row.filled) > 1 for row in rows)
 
     def is_title(row: _Row) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -57,7 +58,8 @@ class ParquetReader:
         columns = {}
         for top_name, top_column in zip(batch.schema.names, batch.columns, strict=True):
             self._seen[top_name] = None
-            if top_name in self._settings.drop:
+            # The row labels that pandas saves with a filtered or shuffled frame are not data.
+            if top_name in self._settings.drop or re.fullmatch(r"__index_level_\d+__", top_name):
                 continue
             for name, column in flat_columns(top_name, top_column):
                 self._seen[name] = None

@@ -140,7 +140,7 @@ class Rows:
 
     def _split(self, data: bytes, width: int) -> tuple[pa.Table, pyarrow.csv.InvalidRow | None]:
         """Return the rows of `width` cells, and the first of the others that is not empty."""
-        ragged = []
+        ragged: list[pyarrow.csv.InvalidRow] = []
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
             if not ragged and row.text.replace(self.layout.delimiter, "").strip():
