@@ -1,0 +1,1 @@
+"""tfrio beside its peers. Run `python -m benchmarks --help` in the root of the repository."""

@@ -1,0 +1,45 @@
+"""The peers whose dependencies clash with ours, each in a virtual environment of its own."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Environment(NamedTuple):
+    # Installed without its own dependencies, most of which its reader does not use: Apache Beam
+    # and TensorFlow for tfx-bsl, and GPU codecs for DALI.
+    package: str
+    dependencies: str
+
+
+ENVIRONMENTS = {
+    "tfx-bsl": Environment(
+        "tfx-bsl==1.21.*", "numpy pyarrow protobuf<7 tensorflow-metadata google-crc32c"
+    ),
+    "tfrecord-lite": Environment("tfrecord-lite==0.0.8", "numpy"),
+    "dali": Environment(
+        "nvidia-dali-cuda120==2.4.*",
+        "numpy astunparse gast six optree packaging<=26.3 nvtx makefun libcst",
+    ),
+}
+
+
+def python_for(peer: str, root: Path) -> str:
+    """Return the interpreter of the peer's environment under `root`, or else this one."""
+    python = root / peer / "bin" / "python"
+    return str(python) if python.exists() else sys.executable
+
+
+def install(peer: str, root: Path) -> bool:
+    """Make the peer's environment under `root`, and tell whether that worked."""
+    package, dependencies = ENVIRONMENTS[peer]
+    pip = [str(root / peer / "bin" / "python"), "-m", "pip", "install", "--quiet"]
+    steps = [
+        [sys.executable, "-m", "venv", str(root / peer)],
+        [*pip, *dependencies.split()],
+        [*pip, "--no-deps", package],
+    ]
+    return all(subprocess.run(step).returncode == 0 for step in steps)
