@@ -82,9 +82,11 @@ def _missing_tails(files: Iterable[File], known: Iterable[Damage]) -> Iterator[D
 
 
 def _indexed_end(index: File) -> int:
-    if not index.exists() or not (size := index.size()):
+    try:
+        size = index.size()
+        numbers = index.read_range(max(size - _INDEX_TAIL_SIZE, 0), size).split()[-2:]
+    except OSError:  # An index is never required, and some stores refuse to say if one exists.
         return 0
-    numbers = index.read_range(max(size - _INDEX_TAIL_SIZE, 0), size).split()[-2:]
     return sum(map(int, numbers)) if all(number.isdigit() for number in numbers) else 0
 
 

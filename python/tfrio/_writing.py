@@ -93,8 +93,13 @@ class BaseWriter(_core.Writer):
         assert self._sink is not None
         if error is not None and self._atomic:
             self._close(None, self._sink.abort)
-        else:
+            return
+        try:
             self.close()
+        except OSError as failure:
+            # The bare news that an earlier write failed must not take the place of that error.
+            if error is None or failure.errno is not None:
+                raise
 
     def __del__(self) -> None:
         if self._sink is None:

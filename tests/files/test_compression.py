@@ -138,7 +138,7 @@ def test_gzip_headers_with_every_optional_field(tmp_path):
     assert list(tfrio.read_records(tmp_path / "a")) == [b"x"]
 
 
-@pytest.mark.parametrize(("actual", "stated"), itertools.product(COMPRESS, COMPRESS))
+@pytest.mark.parametrize(("actual", "stated"), [*itertools.product(COMPRESS, COMPRESS)])
 def test_a_stated_compression_overrides_the_content(tmp_path, actual, stated):
     (tmp_path / "a").write_bytes(COMPRESS[actual](frame(b"x")))
     records, error = read_until_error(tmp_path / "a", compression_type=stated)

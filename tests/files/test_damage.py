@@ -87,7 +87,11 @@ def test_reading_goes_on_with_the_file_after_a_damaged_stream(tmp_path):
 
 @pytest.mark.parametrize(
     "junk",
-    [bytes(3 << 20), np.random.default_rng(0).bytes(3 << 20), header(1 << 20) * 100_000],
+    [
+        bytes(3 << 20),
+        np.random.default_rng(0).bytes(3 << 20),
+        header(1 << 20) * 100_000 + bytes(2 << 20),
+    ],
     ids=["zeros", "noise", "headers"],
 )
 def test_long_damage_is_one_stretch(tmp_path, junk):

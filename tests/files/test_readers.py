@@ -5,6 +5,7 @@ import os
 import pickle
 import runpy
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -178,14 +179,17 @@ def test_stopping_early_leaves_no_thread_or_file(mixed, threads):
         assert (set(threading.enumerate()), len(os.listdir("/dev/fd"))) == before
 
 
-def test_threads_that_share_an_iterator_get_each_record_once(mixed):
-    records, seen = tfrio.read_records(mixed), [[] for _ in range(4)]
-    workers = [threading.Thread(target=part.extend, args=[records]) for part in seen]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    assert sorted(record for part in seen for record in part) == sorted(examples(range(10_000)))
+def test_an_iterator_refuses_a_second_thread_and_loses_nothing():
+    class Slow(Trickle):
+        def read(self, size):
+            with ThreadPoolExecutor(1) as pool:
+                refusals.append(str(pool.submit(next, records).exception()))
+            return super().read(size)
+
+    refusals = []
+    records = tfrio.read_records(Slow(frame(b"a", b"b"), 17))
+    assert list(records) == [b"a", b"b"]
+    assert set(refusals) == {"this iterator is already running"}
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

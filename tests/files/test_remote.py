@@ -1,19 +1,16 @@
-import contextlib
 import functools
 import http.server
 import json
 import os
 import pickle
-import socket
-import subprocess
 import sys
 import threading
-import time
 import zipfile
 
 import pytest
 
 import tfrio
+from s3_server import s3_options  # noqa: F401
 from streams import COMPRESS, payloads
 from support import frame, require, run_python
 from tfrio._io.paths import fetch_ranges, filesystem, resolve
@@ -21,32 +18,6 @@ from tfrio._io.paths import fetch_ranges, filesystem, resolve
 require("fsspec")
 
 RECORDS = payloads(600, size=4000)
-
-
-@pytest.fixture(scope="module")
-def s3_options():
-    require("s3fs", "moto")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            assert server.poll() is None, "the S3 server did not start"
-            options = {
-                "key": "testing",
-                "secret": "dummy-secret",
-                "endpoint_url": f"http://127.0.0.1:{port}",
-                "default_block_size": 5 << 20,
-            }
-            filesystem("s3://bucket", options)[0].mkdir("bucket")
-            yield options
-        finally:
-            server.kill()
 
 
 class Folder:
@@ -69,7 +40,7 @@ class Folder:
 
 
 @pytest.fixture
-def s3(s3_options, tmp_path):
+def s3(s3_options, tmp_path):  # noqa: F811
     return Folder(f"s3://bucket/{tmp_path.name}", s3_options)
 
 

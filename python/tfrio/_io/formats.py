@@ -92,7 +92,8 @@ def _starts_zlib(head: bytes) -> bool:
     if len(head) < 2 or head[0] & 0x8F != 0x08 or head[1] & 0x20 or (head[0] << 8 | head[1]) % 31:
         return False
     # Two bytes prove little: they also start some damaged lengths, and text such as "HK".
-    return head[4:8] != bytes(4) and _as_text(head) is None
+    text = _as_text(head)
+    return head[4:8] != bytes(4) and (text is None or "\ufffd" in text)
 
 
 def _starts_snappy_block(head: bytes) -> bool:

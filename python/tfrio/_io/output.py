@@ -51,8 +51,8 @@ class Output:
         self._target.flush()
 
     def release(self) -> None:
-        """Give up the descriptor of an atomic local file until it is next needed."""
-        if isinstance(self._target, _AtomicTarget):
+        """Give up the descriptor of a regular file until it is next needed."""
+        if isinstance(self._target, _LocalTarget):
             self._target.close()
 
     def commit(self) -> None:
@@ -93,14 +93,18 @@ class Output:
             raise
 
 
-def sync_folder(path: str) -> None:
-    """Make the renames within a local folder survive a loss of power."""
+def sync(path: str) -> None:
+    """Make a local file's content, or a folder's renames, survive a loss of power."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        descriptor = os.open(path or os.curdir, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_folder(path: str) -> None:
+    try:
+        sync(path)
     except OSError as error:
         # Some folders may be written but not read, and some file systems cannot sync one.
         if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):

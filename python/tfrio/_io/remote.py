@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, TypeAlias
 
 from tfrio._arguments import import_extra
 from tfrio._io.files import CHUNK_SIZE, Chunks, Kind, NamedFile
@@ -66,10 +66,18 @@ class RemoteFile(NamedFile):
     def is_seekable(self) -> bool:
         return True
 
-    def open(self) -> IO[bytes]:
+    def sibling(self, suffix: str) -> RemoteFile:
+        fs, path = self.locate()
+        path, mark, query = path.partition("?") if has_protocol(fs, "http") else (path, "", "")
+        return self.at(path + suffix + mark + query)
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        # Some file systems, such as archives, close their files when they are dropped.
         fs, path = self.locate()
         # With read-ahead, s3fs would fetch 50 MiB for a header.
-        return cast("IO[bytes]", fs.open(path, "rb", cache_type="none"))
+        with fs.open(path, "rb", cache_type="none") as file:
+            yield file
 
     def chunks(self) -> Chunks:
         fs, path = self.locate()

@@ -98,6 +98,8 @@ def _local_segment(path: str, descriptor: int, stated: Compression | None) -> Se
 
 def _stream_segment(path: str, chunks: Iterator[bytes], stated: Compression | None) -> Segment:
     head, chunks = _peek(chunks, HEADER_SIZE)
+    if not _core.is_record_header(head) and not detect_compression(head):
+        head, chunks = _peek(chunks, SAMPLE_SIZE)
     compression = detect_compression(head) if stated is None else stated
     content = inflate(chunks, compression) if compression else chunks
     return _content_segment(path, content, compression, head)

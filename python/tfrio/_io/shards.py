@@ -13,9 +13,11 @@ import numpy as np
 from tfrio._columns import Array
 from tfrio._io.compression import TFRecordOptions
 from tfrio._io.files import INDEX_SUFFIX, LocalFile, NamedFile
-from tfrio._io.output import sync_folder
+from tfrio._io.output import sync, sync_folder
 from tfrio._io.paths import shard_suffix
 from tfrio._io.sink import FileSink
+
+_EARLIER = "old-"
 
 
 class ShardSet:
@@ -44,13 +46,15 @@ class ShardSet:
     def publish(self) -> None:
         """Put the finished shards in place of all earlier ones, whatever their count was."""
         suffixes = [shard_suffix(number, self._count) for number in range(self._count)]
-        moves = [(old, self._folder.child(f"old-{i}")) for i, old in enumerate(self._earlier())]
-        for extension in (INDEX_SUFFIX, "") if self._index else ("",):
-            moves += [
-                (self._staged(number).sibling(extension), self._anchor.sibling(suffix + extension))
-                for number, suffix in enumerate(suffixes)
-            ]
-        _move_all(moves)
+        arrivals = [
+            (self._staged(number).sibling(extension), self._anchor.sibling(suffix + extension))
+            for extension in ((INDEX_SUFFIX, "") if self._index else ("",))
+            for number, suffix in enumerate(suffixes)
+        ]
+        for staged, _ in arrivals if self._anchor.is_local else ():
+            sync(staged.path)
+        earlier = [(old, self._folder.child(_EARLIER + old.basename)) for old in self._earlier()]
+        _move_all([*earlier, *arrivals])
         if self._anchor.is_local:
             sync_folder(self._anchor.parent.path)
         self.paths = [self._prefix.sibling(suffix).name for suffix in suffixes]
@@ -61,13 +65,14 @@ class ShardSet:
             sink.abort()
         with contextlib.suppress(OSError):
             # Earlier shards that could not be moved back are the caller's data, and must stay.
-            if not any(file.basename.startswith("old-") for file in self._folder.children()):
+            if not any(file.basename.startswith(_EARLIER) for file in self._folder.children()):
                 self._folder.remove_folder()
 
     def _sink(self, number: int) -> FileSink:
         if number not in self._open:
-            file = self._staged(number)
-            self._open[number] = FileSink(file, self._options, atomic=True, index=self._index)
+            self._open[number] = FileSink(
+                self._staged(number), self._options, atomic=False, index=self._index, hidden=True
+            )
             self._count = max(self._count, number + 1)
         return self._open[number]
 

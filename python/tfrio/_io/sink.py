@@ -22,7 +22,8 @@ class Sink(Protocol):
 class FileSink:
     """One file, with its compression and its index.
 
-    `existing` are the offsets of the records that the file keeps, when it is appended to.
+    `existing` are the offsets of the records that the file keeps, when it is appended to. An index
+    is atomic whether or not the file is, unless both are `hidden` from readers anyway.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class FileSink:
         atomic: bool,
         index: bool,
         existing: Offsets | None = None,
+        hidden: bool = False,
     ) -> None:
         self._compressor = Compressor(options) if options.compression_type else None
         # TensorFlow stops reading at an empty stream, so none is ever appended.
@@ -41,7 +43,7 @@ class FileSink:
         self._index = None
         with contextlib.ExitStack() as undo:
             if index:
-                self._index = Output(file.sibling(INDEX_SUFFIX), atomic=True)
+                self._index = Output(file.sibling(INDEX_SUFFIX), atomic=not hidden)
                 undo.callback(self._index.abort)
                 if existing is not None:
                     self._index.write(_core.format_index(existing))
