@@ -38,6 +38,8 @@ if(TFRIO_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE tfrio_core Python::NumPy)
+  # Nearly all of a binding's compile time goes to pybind11's headers, so they are compiled once.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core DESTINATION tfrio)
 endif()
 

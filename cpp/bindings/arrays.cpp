@@ -106,11 +106,13 @@ std::span<const int64_t> int64_view(py::handle object) {
       PyArray_NDIM(array) != 1 || !PyArray_ISCARRAY_RO(array)) {
     throw py::type_error("expected a contiguous 1-D array of int64");
   }
-  return {static_cast<const int64_t*>(PyArray_DATA(array)), static_cast<size_t>(PyArray_DIM(array, 0))};
+  return {static_cast<const int64_t*>(PyArray_DATA(array)),
+          static_cast<size_t>(PyArray_DIM(array, 0))};
 }
 
 std::vector<int64_t> int64_copy(py::handle sequence) {
-  const py::object array = checked(PyArray_FROMANY(sequence.ptr(), NPY_INT64, 1, 1, NPY_ARRAY_IN_ARRAY));
+  const py::object array =
+      checked(PyArray_FROMANY(sequence.ptr(), NPY_INT64, 1, 1, NPY_ARRAY_IN_ARRAY));
   const std::span values = int64_view(array);
   return {values.begin(), values.end()};
 }

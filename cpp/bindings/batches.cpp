@@ -46,7 +46,8 @@ std::shared_ptr<Table> make_table(const py::sequence& paths, const py::sequence&
                                   const py::object& fetch) {
   const py::tuple arrays(offsets);
   std::vector<Table::Shard> shards;
-  for (size_t i = 0; i < paths.size(); ++i) shards.push_back({from_text(paths[i]), int64_view(arrays[i])});
+  for (size_t i = 0; i < paths.size(); ++i)
+    shards.push_back({from_text(paths[i]), int64_view(arrays[i])});
   return {new Table(std::move(shards), fetch.is_none() ? nullptr : python_fetch(fetch)),
           [kept = share(arrays)](Table* table) { delete table; }};
 }
@@ -79,24 +80,26 @@ struct Feed {
 
 // Gives the numbers of an iterator of arrays one by one, and then 0.
 std::function<int64_t()> python_schedule(py::object iterator) {
-  return [arrays = share(std::move(iterator)), sizes = std::vector<int64_t>()]() mutable -> int64_t {
-    while (sizes.empty()) {
-      const WithGil gil;
-      const py::object array = next_item(arrays.get());
-      if (!array) return 0;
-      sizes = int64_copy(array);
-      std::erase(sizes, 0);
-      std::ranges::reverse(sizes);
-    }
-    const int64_t size = sizes.back();
-    sizes.pop_back();
-    return size;
-  };
+  return
+      [arrays = share(std::move(iterator)), sizes = std::vector<int64_t>()]() mutable -> int64_t {
+        while (sizes.empty()) {
+          const WithGil gil;
+          const py::object array = next_item(arrays.get());
+          if (!array) return 0;
+          sizes = int64_copy(array);
+          std::erase(sizes, 0);
+          std::ranges::reverse(sizes);
+        }
+        const int64_t size = sizes.back();
+        sizes.pop_back();
+        return size;
+      };
 }
 
 Feed stream_feed(py::object segments, const ReadOptions& options, size_t batch_size,
                  bool drop_remainder, py::object schedule, size_t shuffle_buffer, uint64_t seed) {
-  pipeline::StreamFeed::Batching batching{batch_size, drop_remainder, nullptr, shuffle_buffer, seed};
+  pipeline::StreamFeed::Batching batching{batch_size, drop_remainder, nullptr, shuffle_buffer,
+                                          seed};
   if (!schedule.is_none()) batching.schedule = python_schedule(std::move(schedule));
   return {std::make_shared<pipeline::StreamFeed>(segment_source(std::move(segments)), options.core,
                                                  std::move(batching)),
@@ -111,8 +114,9 @@ Feed table_feed(std::shared_ptr<Table> table, const ReadOptions& options, py::ob
     if (!pair) return std::nullopt;
     return Plan{int64_copy(pair[py::int_(0)]), int64_copy(pair[py::int_(1)])};
   };
-  return {std::make_shared<pipeline::TableFeed>(std::move(table), options.core, std::move(next_plan)),
-          options.on_damage};
+  return {
+      std::make_shared<pipeline::TableFeed>(std::move(table), options.core, std::move(next_plan)),
+      options.on_damage};
 }
 
 class BatchReader {
@@ -120,7 +124,8 @@ class BatchReader {
   BatchReader(Feed& feed, std::shared_ptr<CompiledSchema> schema, size_t workers, size_t prefetch)
       : schema_(std::move(schema)), on_damage_(feed.on_damage), has_workers_(workers > 0) {
     if (!feed.core) throw py::value_error("a feed can be read only once");
-    pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(feed.core), schema_->core, workers, prefetch);
+    pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(feed.core), schema_->core, workers,
+                                                     prefetch);
   }
 
   ~BatchReader() {
@@ -129,7 +134,8 @@ class BatchReader {
 
   py::object next() {
     if (is_orphaned()) {
-      throw std::runtime_error("this iterator's threads stayed in the parent process: start a new one");
+      throw std::runtime_error(
+          "this iterator's threads stayed in the parent process: start a new one");
     }
     const InUse in_use(is_running_);
     try {

@@ -1,6 +1,4 @@
 // Compiling a schema, and parsing the records that a caller passes in.
-#include <pybind11/stl.h>
-
 #include "bindings/results.h"
 
 namespace tfrio::bindings {
@@ -28,23 +26,25 @@ size_t count_values(const std::vector<npy_intp>& shape) {
 }
 
 void set_default(example::ColumnSpec& spec, py::handle dtype, py::handle values) {
-  const py::object flat = py::module_::import("numpy").attr("asarray")(values, dtype).attr("ravel")();
+  const py::object flat =
+      py::module_::import("numpy").attr("asarray")(values, dtype).attr("ravel")();
   if (spec.kind() == example::Kind::kBytes && !spec.raw_size) {
-    for (const py::handle value : flat) spec.default_strings.emplace_back(as_text(BytesView(value).bytes()));
+    for (const py::handle value : flat)
+      spec.default_strings.emplace_back(as_text(BytesView(value).bytes()));
   } else {
     spec.default_numbers = flat.attr("tobytes")().cast<std::string>();
   }
 }
 
 ColumnDefinition define_column(py::object label, py::str key, py::object dtype,
-                               std::optional<std::vector<npy_intp>> shape, py::handle default_values,
-                               bool required, bool feature_list, bool raw, bool no_kind_is_missing,
-                               bool nullable) {
+                               std::optional<std::vector<npy_intp>> shape,
+                               py::handle default_values, bool required, bool feature_list,
+                               bool raw, bool no_kind_is_missing, bool nullable) {
   if (!PyArray_DescrCheck(dtype.ptr())) throw py::type_error("dtype must be a NumPy dtype");
   auto* descr = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
   const std::optional<example::DType> known = core_dtype(descr);
-  const bool is_plain = !PyDataType_REFCHK(descr) && !PyDataType_HASSUBARRAY(descr) &&
-                        PyDataType_ELSIZE(descr) > 0;
+  const bool is_plain =
+      !PyDataType_REFCHK(descr) && !PyDataType_HASSUBARRAY(descr) && PyDataType_ELSIZE(descr) > 0;
   if (raw ? !is_plain : !known) {
     throw py::value_error("cannot decode into dtype " + py::str(dtype).cast<std::string>());
   }
@@ -100,11 +100,12 @@ size_t check_out(const CompiledSchema& schema, py::handle label, py::handle arra
   const py::handle dtype(reinterpret_cast<PyObject*>(PyArray_DESCR(out)));
   if (!dtype.equal(format->dtype) ||
       !std::ranges::equal(Shape(PyArray_DIMS(out), PyArray_NDIM(out)), shape)) {
-    throw py::value_error(py::str("{} must be {} of shape {}, not {} of shape {}")
-                              .format(name, format->dtype, py::tuple(py::cast(shape)), dtype,
-                                      array.attr("shape")));
+    throw py::value_error(
+        py::str("{} must be {} of shape {}, not {} of shape {}")
+            .format(name, format->dtype, py::tuple(py::cast(shape)), dtype, array.attr("shape")));
   }
-  if (!PyArray_ISCARRAY(out)) throw py::value_error(name + " must be writable, aligned and C-ordered");
+  if (!PyArray_ISCARRAY(out))
+    throw py::value_error(name + " must be writable, aligned and C-ordered");
   return column;
 }
 

@@ -33,7 +33,8 @@ void translate(std::exception_ptr exception) {
   } catch (const example::ParseFailure& failure) {
     set_parse_error(failure, {});
   } catch (const record::FileError& error) {
-    set_error(call(PyExc_OSError, error.code().value(), error.code().message(), to_text(error.path)));
+    set_error(
+        call(PyExc_OSError, error.code().value(), error.code().message(), to_text(error.path)));
   }
 }
 

@@ -105,7 +105,8 @@ size_t Gatherer::add_column(py::handle object, bool may_coerce) {
   }
   if (py::isinstance(object, from_package("_columns", "Lists"))) return add_lists_column(object);
   if (!may_coerce) throw py::type_error(about("a " + type_name(object) + " is not a column"));
-  return add_column(coerce(column_->feature_list ? "as_sequence_column" : "as_column", object), false);
+  return add_column(coerce(column_->feature_list ? "as_sequence_column" : "as_column", object),
+                    false);
 }
 
 size_t Gatherer::add_array_column(py::handle array) {
@@ -113,7 +114,8 @@ size_t Gatherer::add_array_column(py::handle array) {
   const size_t steps = column_->feature_list ? PyArray_DIM(as_array(array), 1) : 1;
   column_->flat = values_of(array);
   column_->width = rows * steps == 0 ? 0 : column_->flat.count / (rows * steps);
-  for (size_t row = 1; column_->feature_list && row <= rows; ++row) column_->steps.push_back(row * steps);
+  for (size_t row = 1; column_->feature_list && row <= rows; ++row)
+    column_->steps.push_back(row * steps);
   return rows;
 }
 
@@ -223,7 +225,8 @@ std::optional<Values> Gatherer::scalar_values(std::span<PyObject* const> objects
 Values Gatherer::joined_strings(py::handle strings) {
   const BytesView text(strings.attr("data"));
   keep(py::reinterpret_borrow<py::object>(text.owner()));
-  const std::vector<int64_t> offsets = checked_offsets(strings.attr("offsets"), text.bytes().size());
+  const std::vector<int64_t> offsets =
+      checked_offsets(strings.attr("offsets"), text.bytes().size());
   const size_t count = offsets.size() - 1;
   uint8_t* data = allocate(count * sizeof(Bytes));
   for (size_t i = 0; i < count; ++i) {
@@ -287,7 +290,8 @@ std::span<PyObject* const> Gatherer::items_of(py::handle sequence) {
 
 uint8_t* Gatherer::allocate(size_t size) {
   size = (size + 7) & ~size_t{7};
-  if (arena_.empty() || arena_.back().room() < size) arena_.emplace_back(std::max(size, kArenaBlockSize));
+  if (arena_.empty() || arena_.back().room() < size)
+    arena_.emplace_back(std::max(size, kArenaBlockSize));
   uint8_t* start = arena_.back().end();
   arena_.back().commit(size);
   return start;

@@ -1,4 +1,3 @@
-#define TFRIO_IMPORTS_NUMPY
 #include <cstdlib>
 
 #include "bindings/errors.h"

@@ -31,7 +31,8 @@ py::object record_offsets(py::handle block) {
   Buffer offsets;
   int64_t offset = 0;
   offsets.push(offset);
-  for_each_frame(BytesView(block).bytes(), [&](Bytes frame) { offsets.push(offset += frame.size()); });
+  for_each_frame(BytesView(block).bytes(),
+                 [&](Bytes frame) { offsets.push(offset += frame.size()); });
   return to_array(std::move(offsets), NPY_INT64);
 }
 
@@ -39,7 +40,8 @@ py::list deal_records(py::handle block, size_t hands) {
   if (hands == 0) throw py::value_error("hands must be at least 1");
   std::vector<Buffer> parts(hands);
   size_t dealt = 0;
-  for_each_frame(BytesView(block).bytes(), [&](Bytes frame) { parts[dealt++ % hands].append(frame); });
+  for_each_frame(BytesView(block).bytes(),
+                 [&](Bytes frame) { parts[dealt++ % hands].append(frame); });
   py::list arrays;
   for (Buffer& part : parts) arrays.append(to_array(std::move(part), NPY_UINT8));
   return arrays;

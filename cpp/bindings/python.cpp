@@ -7,14 +7,16 @@ namespace {
 
 // Counts the forks that led to this process, which is cheaper than asking for its id every time.
 unsigned fork_generation = 0;
-[[maybe_unused]] const int fork_counter = ::pthread_atfork(nullptr, nullptr, [] { ++fork_generation; });
+[[maybe_unused]] const int fork_counter =
+    ::pthread_atfork(nullptr, nullptr, [] { ++fork_generation; });
 
 }  // namespace
 
 BytesView::BytesView(py::handle object) {
   if (PyBytes_Check(object.ptr())) {
     owner_ = py::reinterpret_borrow<py::object>(object);
-    bytes_ = as_bytes({PyBytes_AS_STRING(object.ptr()), static_cast<size_t>(Py_SIZE(object.ptr()))});
+    bytes_ =
+        as_bytes({PyBytes_AS_STRING(object.ptr()), static_cast<size_t>(Py_SIZE(object.ptr()))});
     return;
   }
   if (!PyObject_CheckBuffer(object.ptr())) {
@@ -33,7 +35,8 @@ py::object to_text(std::string_view text) {
 }
 
 std::string from_text(py::handle text) {
-  const py::object encoded = checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  const py::object encoded =
+      checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
   return std::string(as_text(BytesView(encoded).bytes()));
 }
 

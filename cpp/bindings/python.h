@@ -2,12 +2,10 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
+// The bindings are compiled as one unit, so they share the API table that module.cpp imports.
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
-#define PY_ARRAY_UNIQUE_SYMBOL tfrio_numpy_api
-#ifndef TFRIO_IMPORTS_NUMPY
-#define NO_IMPORT_ARRAY
-#endif
 #include <numpy/arrayobject.h>
 #include <unistd.h>
 
@@ -75,7 +73,8 @@ class WithGil {
 template <typename... Arguments>
 py::object call(py::handle function, const Arguments&... arguments) {
   const py::tuple packed = py::make_tuple(arguments...);
-  return checked(parking_at_exit([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); }));
+  return checked(
+      parking_at_exit([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); }));
 }
 
 // The next item of a Python iterator, or a null object at its end.

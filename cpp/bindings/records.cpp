@@ -12,7 +12,8 @@ using record::Record;
 using record::RecordStream;
 
 void report_all(RecordStream& records, py::handle on_damage) {
-  for (const record::Damage& damage : std::exchange(records.damage(), {})) report_damage(on_damage, damage);
+  for (const record::Damage& damage : std::exchange(records.damage(), {}))
+    report_damage(on_damage, damage);
 }
 
 // Does what may block without the GIL, then reports damage, also that before a failure.
@@ -44,7 +45,8 @@ class RecordReader {
     if (!records_) return {};
     try {
       if (records_->next_buffered(record_, Need::kChecked) ||
-          read_unlocked(*records_, on_damage_, [&] { return records_->next(record_, Need::kChecked); })) {
+          read_unlocked(*records_, on_damage_,
+                        [&] { return records_->next(record_, Need::kChecked); })) {
         return decodes_ ? decode() : to_bytes(record_.payload());
       }
     } catch (const std::exception&) {

@@ -49,7 +49,8 @@ record::Segment to_segment(py::handle object) {
   segment.start = object.attr("start").cast<uint64_t>();
   segment.first_record = object.attr("first_record").cast<uint64_t>();
   segment.skip = object.attr("skip").cast<uint64_t>();
-  if (const py::object take = object.attr("take"); !take.is_none()) segment.take = take.cast<uint64_t>();
+  if (const py::object take = object.attr("take"); !take.is_none())
+    segment.take = take.cast<uint64_t>();
   return segment;
 }
 

@@ -93,7 +93,8 @@ class Writer {
    public:
     explicit Turn(Writer& writer) : writer_(writer) {
       if (!writer.birthplace_.is_here()) {
-        throw std::runtime_error("this writer belongs to the parent process: open one after forking");
+        throw std::runtime_error(
+            "this writer belongs to the parent process: open one after forking");
       }
       if (writer.user_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
         throw std::runtime_error("the writer was called from inside one of its own calls");

@@ -18,8 +18,8 @@ void join_string(Bytes value, Column& column) {
 
 // Where `key` is not inside `record`, it is in a joined copy, and nothing after it may be read.
 size_t readable_from(Bytes key, Bytes record) {
-  const auto offset = reinterpret_cast<uintptr_t>(key.data()) -
-                      reinterpret_cast<uintptr_t>(record.data());
+  const auto offset =
+      reinterpret_cast<uintptr_t>(key.data()) - reinterpret_cast<uintptr_t>(record.data());
   return offset < record.size() ? record.size() - offset : 0;
 }
 
@@ -91,7 +91,8 @@ void Decoder::add(Bytes record) {
   const bool borrows = borrows_;
   for (size_t i = 0; i < steps.size(); ++i) {
     const Slot& slot = slots[steps[i].slot];
-    if (slot.row == row && !borrows && append_scalar(steps[i].path, slot.value, columns[i].values)) {
+    if (slot.row == row && !borrows &&
+        append_scalar(steps[i].path, slot.value, columns[i].values)) {
       continue;
     }
     add_column(schema_.columns()[i], slot, columns[i]);
@@ -164,7 +165,8 @@ void Decoder::add_steps(const ColumnSpec& spec, Bytes feature_list, Column& colu
 inline void Decoder::add_list(const ColumnSpec& spec, const List& list, Column& column) {
   if (list.kind != spec.kind() && list.kind != Kind::kNone) refuse_kind(spec, list.kind);
   const bool is_direct = spec.dtype == DType::kInt64 && !spec.raw_size;
-  const size_t count = is_direct ? append_int64s(list.body, column.values) : append(spec, list, column);
+  const size_t count =
+      is_direct ? append_int64s(list.body, column.values) : append(spec, list, column);
   if (!spec.width) return push_offset(column.splits, count);
   if (count != *spec.width) refuse_count(spec, count);
 }
@@ -226,7 +228,8 @@ void Decoder::add_missing(const ColumnSpec& spec, bool has_key, Column& column) 
 
   if (spec.joins_strings() || spec.views_strings()) {
     for (size_t i = 0; i < *spec.width; ++i) {
-      const Bytes value = spec.default_strings.empty() ? Bytes{} : as_bytes(spec.default_strings[i]);
+      const Bytes value =
+          spec.default_strings.empty() ? Bytes{} : as_bytes(spec.default_strings[i]);
       spec.joins_strings() ? join_string(value, column) : column.values.push(value);
     }
   } else if (!spec.default_numbers.empty()) {

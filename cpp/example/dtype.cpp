@@ -112,7 +112,8 @@ void widen_to_int64(const uint8_t* values, size_t count, DType dtype, int64_t* o
     return;
   }
   with_integer_type(dtype, [&]<typename T>(T) {
-    for (size_t i = 0; i < count; ++i) out[i] = static_cast<int64_t>(load<T>(values + i * sizeof(T)));
+    for (size_t i = 0; i < count; ++i)
+      out[i] = static_cast<int64_t>(load<T>(values + i * sizeof(T)));
   });
 }
 

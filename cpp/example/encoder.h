@@ -92,7 +92,8 @@ class Encoder {
   MapPlan feature_lists_;
   Buffer entries_;  // Of EntryPlan.
   Buffer lists_;    // Of ListPlan.
-  Buffer varints_;  // A length precedes its field, so these are encoded before their place is known.
+  Buffer
+      varints_;  // A length precedes its field, so these are encoded before their place is known.
 };
 
 }  // namespace tfrio::example

@@ -96,7 +96,8 @@ size_t append_any_int64s(Bytes list, Buffer& out) {
   wire::FieldReader reader(list);
   for (wire::Field field; reader.next(field);) {
     if (field.tag == wire::tag(kValuesField, wire::kVarint)) out.push(field.value);
-    if (field.tag == wire::tag(kValuesField, wire::kDelimited)) append_packed_int64s(field.bytes, out);
+    if (field.tag == wire::tag(kValuesField, wire::kDelimited))
+      append_packed_int64s(field.bytes, out);
   }
   return (out.size() - before) / sizeof(int64_t);
 }

@@ -75,7 +75,8 @@ inline void for_each_entry(Bytes map, Joined& joined, Visit&& visit) {
 // Calls `visit` with each Entry of the record's context or feature lists.
 template <typename Visit>
 inline void for_each_entry(Bytes record, uint32_t map_field, Joined& joined, Visit&& visit) {
-  wire::for_each_delimited(record, map_field, [&](Bytes map) { for_each_entry(map, joined, visit); });
+  wire::for_each_delimited(record, map_field,
+                           [&](Bytes map) { for_each_entry(map, joined, visit); });
 }
 
 inline List read_feature(Bytes feature, Joined& joined) {

@@ -15,7 +15,10 @@ constexpr std::chrono::milliseconds kLongWait{1000};
 
 Pipeline::Pipeline(std::shared_ptr<Feed> feed, const example::Schema& schema, size_t workers,
                    size_t prefetch)
-    : feed_(std::move(feed)), schema_(schema), workers_(workers), capacity_(workers + 1 + prefetch) {}
+    : feed_(std::move(feed)),
+      schema_(schema),
+      workers_(workers),
+      capacity_(workers + 1 + prefetch) {}
 
 void Pipeline::work() {
   Lock lock(mutex_);

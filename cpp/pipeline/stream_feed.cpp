@@ -145,7 +145,8 @@ void StreamFeed::publish_progress() {
 void StreamFeed::read_ahead(uint64_t number) {
   std::unique_lock lock(progress_mutex_);
   // A little extra spares the planner, whom others wait for, a read of its own.
-  const uint64_t goal = offset_ + (number - jobs_planned_ + 1) * bytes_per_job_ + bytes_per_job_ / 8;
+  const uint64_t goal =
+      offset_ + (number - jobs_planned_ + 1) * bytes_per_job_ + bytes_per_job_ / 8;
   lock.unlock();
   try {
     ahead_.read_to(goal);

@@ -32,7 +32,8 @@ void fetch_records(const record::Table& table, const record::ReadOptions& option
   try {
     job.records.reserve(job.indices.size());
     for (size_t start = 0; batch < job.batch_ends.size(); ++batch) {
-      const std::span indices = std::span(job.indices).subspan(start, job.batch_ends[batch] - start);
+      const std::span indices =
+          std::span(job.indices).subspan(start, job.batch_ends[batch] - start);
       start += indices.size();
       std::vector<record::Damage> damage;
       job.copies.emplace_back() = table.read(indices, options, job.records, damage);

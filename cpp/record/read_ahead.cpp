@@ -42,7 +42,8 @@ ReadAhead::Block ReadAhead::take(uint64_t offset, size_t size) {
   lock.unlock();
 
   Block block = future.get();
-  const bool holds_offset = block.buffer && offset - block.offset < block.buffer->size() - kHeadroom;
+  const bool holds_offset =
+      block.buffer && offset - block.offset < block.buffer->size() - kHeadroom;
   return holds_offset ? block : Block{};
 }
 

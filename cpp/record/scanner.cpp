@@ -56,8 +56,8 @@ Scanner::Verdict Scanner::examine(Need need) {
   const uint64_t extent = extent_of(window_.data());
   if (size > options_.max_record_size) return Verdict::kTooLarge;
 
-  const bool may_leave_unread = need == Need::kLocation && !options_.recover &&
-                                !window_.is_stream() && size >= kLargePayload;
+  const bool may_leave_unread =
+      need == Need::kLocation && !options_.recover && !window_.is_stream() && size >= kLargePayload;
   if (may_leave_unread && window_.size() < extent && extent <= *window_.remaining()) {
     return Verdict::kUnread;
   }

@@ -24,7 +24,8 @@ size_t open_file_budget() {
 
 // How much of an entry to read: of one over the limit, only the header, to tell what is wrong.
 uint64_t bytes_to_read(uint64_t extent, const ReadOptions& options) {
-  const bool is_too_large = extent > kFramingSize && extent - kFramingSize > options.max_record_size;
+  const bool is_too_large =
+      extent > kFramingSize && extent - kFramingSize > options.max_record_size;
   return is_too_large ? kHeaderSize : extent;
 }
 
@@ -63,8 +64,8 @@ Table::Entry Table::find(int64_t index) const {
     throw std::out_of_range("there is no record " + std::to_string(index) + " among " +
                             std::to_string(size()));
   }
-  const auto after = std::upper_bound(first_records_.begin(), first_records_.end(),
-                                      static_cast<uint64_t>(index));
+  const auto after =
+      std::upper_bound(first_records_.begin(), first_records_.end(), static_cast<uint64_t>(index));
   const size_t shard = after - first_records_.begin() - 1;
   const uint64_t number = index - first_records_[shard];
   const int64_t start = shards_[shard].offsets[number];
