@@ -50,6 +50,17 @@ def as_sequence_column(key: str, column: Any) -> Any:
     return Lists(values, np.arange(len(values) + 1) * _item_size(values), column.row_splits)
 
 
+def nulls_as_none(column: Any) -> Any:
+    """Spell the nulls of an Arrow, Polars or pandas column as None. NumPy would make them NaN."""
+    if hasattr(column, "to_pylist") and getattr(column, "null_count", 0):
+        return column.to_pylist()
+    if hasattr(column, "has_nulls") and column.has_nulls():
+        return column.to_list()
+    if getattr(column, "hasnans", False) and not isinstance(column.dtype, np.dtype):
+        return column.to_numpy(object, na_value=None)
+    return column
+
+
 def _item_size(values: Array) -> int:
     return values.size // max(len(values), 1)
 
@@ -80,6 +91,7 @@ def _unwrap(key: str, value: Any) -> Any:
         value = value.detach()
         if value.is_floating_point() and value.element_size() < 4:
             value = value.float()
+    value = nulls_as_none(value)
     if hasattr(value, "__array__") and not isinstance(value, Ragged):
         return np.asarray(value)
     if isinstance(value, Sequence):
