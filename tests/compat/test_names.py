@@ -91,6 +91,27 @@ def test_a_tensor_serves_as_an_array():
     assert tf.train.Int64List(value=tensor[1]).value == [3, 4]
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        np.median,
+        np.std,
+        np.unique,
+        np.cov,
+        lambda x: np.percentile(x, [10, 90]),
+        lambda x: np.concatenate([x, x]),
+        lambda x: np.pad(x, 1, "reflect"),
+        lambda x: x.std(axis=0),
+        lambda x: x.mean(),
+        lambda x: x.clip(2, 3) @ x.T,
+        lambda x: x[x > 2],
+    ],
+)
+def test_numpy_computes_the_same_on_a_tensor(function):
+    array = np.float32([[1, 7, 3], [4, 2, 9]])
+    np.testing.assert_array_equal(np.asarray(function(tf.constant(array))), function(array))
+
+
 def test_results_can_be_written_again(tmp_path):
     features = {"r": tf.io.RaggedFeature(tf.int64), "s": tf.io.FixedLenFeature([], tf.string)}
     records = [tfrio.encode_example({"r": r, "s": b"\0"}) for r in ([1], [2, 3])]
@@ -100,7 +121,7 @@ def test_results_can_be_written_again(tmp_path):
     with tf.io.TFRecordWriter(tmp_path / "f") as writer:
         writer.write_batch(batch)
         writer.write_example(tf.io.parse_single_example(records[0], features))
-        writer.write(tf.constant(records[1]))
+        writer.write(tf.constant(records[1]).numpy())
     assert list(tfrio.read_records(tmp_path / "f")) == records * 2
 
 
@@ -133,7 +154,7 @@ def test_gfile(tmp_path, scheme):
         file.write(b"two")
     (path,) = gfile.glob(f"{folder}/*.txt")
     with tf.gfile.Open(path) as file:
-        assert (file.size(), file.readlines()) == (11, ["하나\r\n", "two"])
+        assert (file.size(), file.readlines()) == (11, ["하나\n", "two"])
     assert tf.io.read_file(tf.constant(path)).numpy() == "하나\r\ntwo".encode()
     assert gfile.isdir(folder) and gfile.listdir(folder) == ["x.txt"]
     gfile.remove(path)

@@ -66,12 +66,9 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
         return map(self.__getitem__, range(len(self)))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if "out" in options:
-            options["out"] = tuple(map(_unwrap, options["out"]))
-        if "where" in options:
-            options["where"] = _unwrap(options["where"])
+        options = {name: _unwrap(value) for name, value in options.items()}
         if method != "__call__" or options or ufunc.nout != 1:
-            return getattr(ufunc, method)(*map(_unwrap, inputs), **options)
+            return getattr(ufunc, method)(*_unwrap(inputs), **options)
         dtype = self.dtype
         if ufunc is np.true_divide and dtype.kind in "iu" and dtype.itemsize <= 2:
             dtype = np.dtype(np.float32)  # So `pixels / 255` is not float64.
@@ -79,6 +76,11 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
             np.asarray(self, dtype) if item is self else _operand(item, dtype) for item in inputs
         ]
         return wrap(natural_array(ufunc(*operands)))
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        """Give NumPy's functions plain arrays: some rely on `+=` and on setting `shape`."""
+        options = {name: _unwrap(value) for name, value in options.items()}
+        return super().__array_function__(function, types, _unwrap(arguments), options)
 
     # `x += 1` makes a new tensor, as in TensorFlow, and leaves other holders of the old one alone.
     def _not_in_place(self, other: Any) -> Any:
@@ -120,6 +122,8 @@ def _default_dtype(value: Any, array: Array) -> np.dtype[Any]:
 
 
 def _unwrap(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_unwrap, value))
     return np.asarray(value) if isinstance(value, Tensor) else value
 
 

@@ -33,7 +33,7 @@ __getattr__ = module_getattr("tf.io.gfile", __all__)
 
 
 class GFile:
-    """A file that takes both `bytes` and `str` in any mode. Text is UTF-8, newlines as they are."""
+    """A file that takes both `bytes` and `str` in any mode. Text is UTF-8."""
 
     def __init__(self, name: Any, mode: str = "r") -> None:
         access = mode.replace("b", "")
@@ -45,10 +45,13 @@ class GFile:
         self._file: IO[bytes] = (remote.open if remote else open)(path, f"{access}b")
 
     def read(self, n: int | None = -1) -> Any:
-        return self._decode(self._file.read(-1 if n is None else n))
+        data = self._file.read(-1 if n is None else n)
+        return data if "b" in self.mode else data.decode()
 
     def readline(self) -> Any:
-        return self._decode(self._file.readline())
+        """Return the next line. As in TensorFlow, a line of text has no carriage returns."""
+        line = self._file.readline()
+        return line if "b" in self.mode else line.replace(b"\r", b"").decode()
 
     def readlines(self) -> list[Any]:
         return list(self)
@@ -90,9 +93,6 @@ class GFile:
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-    def _decode(self, data: bytes) -> bytes | str:
-        return data if "b" in self.mode else data.decode()
 
 
 def exists(path: Any) -> bool:
