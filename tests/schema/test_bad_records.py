@@ -135,9 +135,10 @@ def test_a_record_cut_anywhere_is_an_error():
             tfrio.parse_example([record[:size]], {"a": VarLenFeature("int64")})
 
 
-def test_a_key_that_is_not_utf8_is_a_parse_error():
-    with pytest.raises(ParseError):
-        tfrio.decode_example(field(1, field(1, field(1, b"\xff") + field(2, ints(1)))))
+def test_a_key_that_is_not_utf8_is_kept_as_it_is():
+    record = field(1, field(1, field(1, b"\xff") + field(2, ints(1))))
+    (key,) = tfrio.decode_example(record)
+    assert key.encode(errors="surrogateescape") == b"\xff"
 
 
 def test_memory_does_not_follow_a_claimed_shape():

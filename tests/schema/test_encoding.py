@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tfrio
+from support import require
 from tfrio import Ragged
 from wire import example, feature_lists, floats, ints, strings
 
@@ -62,7 +63,6 @@ REFUSED = [
     {"nested": 1},
     {1, 2},
     object(),
-    "\ud800",
     np.array(["2020-01-01"], "datetime64[D]"),
     np.ma.masked_array([1, 2], [False, True]),
 ]
@@ -82,6 +82,22 @@ def test_every_form_of_value(tmp_path, value, feature):
 def test_a_value_that_would_be_changed_is_refused(value):
     with pytest.raises((TypeError, ValueError), match="'price'"):
         tfrio.encode_example({"price": value})
+
+
+def test_text_with_no_utf8_form_is_refused():
+    with pytest.raises(ValueError, match="surrogates"):
+        tfrio.encode_example({"a": "\ud800"})
+
+
+def test_pytorch_tensors():
+    require("torch")
+    import torch
+
+    for dtype in (torch.float32, torch.bfloat16, torch.float16):
+        tensor = torch.tensor(GRID, dtype=dtype, requires_grad=True).T
+        for features in (None, {"a": tfrio.FixedLenFeature([3, 2], "float32")}):
+            record = tfrio.encode_example({"a": tensor}, features)
+            assert record == example(a=floats(0, 3, 1, 4, 2, 5))
 
 
 def test_a_list_that_holds_itself_is_refused():

@@ -1,6 +1,6 @@
 from support import run_python
 
-# The smallest allocation, leaked on any one path, would come to 1.6 MB.
+# The smallest allocation, leaked on any one path, would come to 1.2 MB.
 SOURCE = """
     import os
     import sys
@@ -41,13 +41,13 @@ SOURCE = """
         inputs = (record, sequence, *values.values(), *values["s"])
         return resident, sum(map(sys.getrefcount, inputs))
 
-    before, after = run(30_000), run(100_000)
+    before, after = run(15_000), run(80_000)
     writer.close()
     print(after[0] - before[0], after[1] - before[1])
 """
 
 
 def test_a_million_reads_writes_and_failures_leak_nothing():
-    bytes_gained, references_gained = map(int, run_python(SOURCE).split())
-    assert bytes_gained < 1_500_000
+    bytes_gained, references_gained = map(int, run_python(SOURCE, timeout=280).split())
+    assert bytes_gained < 1_000_000
     assert references_gained == 0

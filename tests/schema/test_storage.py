@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -98,6 +100,7 @@ REFUSED = [
     (FixedLenSequenceFeature([2], "int64", True), [], [1, 2, 3], ValueError, "expected shape"),
     (VarLenFeature("int64"), [], np.ma.masked_array([1], [True]), ValueError, "masked"),
     (VarLenFeature("int64"), [], Sparse([[1]], [7], [2]), ValueError, "use SparseFeature"),
+    (FixedLenFeature([1], "int64"), [1], np.ma.masked_array([1], [True]), ValueError, "masked"),
     (RawFeature([2], "int16"), bytes(4), bytes(5), ValueError, "whole number"),
     (RawFeature([2], "int16"), bytes(4), bytes(6), ValueError, "expected shape"),
     (RawFeature([1], "uint8"), [1], np.ones(1), TypeError, "found float64"),
@@ -124,6 +127,15 @@ def test_a_value_that_does_not_fit_is_refused(write_batch, spec, good, bad, erro
 def test_a_column_has_a_value_for_each_record(write_batch, column):
     with pytest.raises(TypeError, match="expected a column"):
         write_batch({"a": column}, {"a": VarLenFeature("int64")})
+
+
+@pytest.mark.parametrize("features", [None, {"a": VarLenFeature("int64")}])
+def test_columns_from_pandas_and_arrow(write_batch, features):
+    rows = [[5, 6], [7, 8]]
+    for column in (pd.DataFrame(rows), pd.Series(rows, index=[1, 0]), pa.array(rows)):
+        assert write_batch({"a": column}, features) == [example(a=ints(*row)) for row in rows]
+    for column in (pd.Series([2**60 + 1, None], dtype="Int64"), pa.array([2**60 + 1, None])):
+        assert write_batch({"a": column}, features) == [example(a=ints(2**60 + 1)), example()]
 
 
 def test_a_name_outside_the_schema_is_refused():

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from tfrio._coerce import nulls_as_none
 from tfrio._columns import Lists, Strings
 from tfrio._ragged import Ragged
 from tfrio._schema.compiler import Features
 from tfrio._schema.keys import check_shared_keys
 from tfrio._schema.specs import as_specs
 from tfrio._schema.stores import Store, make_store
-from tfrio._schema.values import BYTES_LIKE
+from tfrio._schema.values import BYTES_LIKE, to_numpy
+from tfrio._sparse import Sparse
 
 
 class Storage:
@@ -70,21 +72,32 @@ def _store_record(store: Store, value: Any, record: int | None = None) -> list[A
 
 
 def _store_column(store: Store, column: Any) -> list[Any]:
-    if isinstance(column, Lists):
-        column = _from_lists(column)
-    if isinstance(column, (str, Mapping, set, *BYTES_LIKE)) or getattr(column, "ndim", 1) == 0:
-        raise _not_a_column(store, column)
+    column = _as_column(store, column)
     try:
         if (parts := store.column(column)) is not None:
             return parts
     except (TypeError, ValueError) as error:
         # Going record by record either copes, as with a None, or finds the record at fault.
-        if not hasattr(column, "__len__"):
+        if isinstance(column, Sparse):
             raise _located(error, store) from None
-    if not hasattr(column, "__len__"):
-        raise _not_a_column(store, column)
+    if isinstance(column, Sparse):
+        raise _located(TypeError(f"a {type(store.spec).__name__} cannot store a Sparse"), store)
     records = [_store_record(store, value, record) for record, value in enumerate(column)]
     return [[parts[position] for parts in records] for position in range(len(store.keys))]
+
+
+def _as_column(store: Store, column: Any) -> Any:
+    """Return a Sparse, or something that yields a value for each record."""
+    if isinstance(column, Lists):
+        return _from_lists(column)
+    column = nulls_as_none(column)
+    if hasattr(column, "__array__") and not isinstance(column, (np.ndarray, Ragged, Sparse)):
+        column = to_numpy(column)
+    is_one_value = isinstance(column, (str, *BYTES_LIKE)) or getattr(column, "ndim", 1) == 0
+    if is_one_value or not isinstance(column, (np.ndarray, Sequence, Ragged, Sparse)):
+        reason = f"expected a column with a value for each record, found {type(column).__name__}"
+        raise _located(TypeError(reason), store)
+    return column
 
 
 def _from_lists(lists: Lists) -> Ragged | list[Any]:
@@ -116,11 +129,6 @@ def _located(error: Exception, store: Store, record: int | None = None) -> Excep
     where = "" if record is None else f"record {record}: "
     kind = TypeError if isinstance(error, TypeError) else ValueError
     return kind(f"{where}feature {store.name!r}: {error}")
-
-
-def _not_a_column(store: Store, column: Any) -> Exception:
-    reason = f"expected a column with a value for each record, found {type(column).__name__}"
-    return _located(TypeError(reason), store)
 
 
 def _disagreement(store: Store, key: str) -> Exception:

@@ -10,7 +10,6 @@ import numpy as np
 
 from tfrio._columns import Array, Lists, Offsets, Strings
 from tfrio._ragged import Ragged
-from tfrio._schema.dtypes import STRING
 from tfrio._schema.keys import keys_of
 from tfrio._schema.partitions import divide, encode_partition
 from tfrio._schema.specs import (
@@ -218,7 +217,7 @@ def _check_shape(found: Shape, wanted: Shape) -> None:
 
 def _is_array(column: Any) -> bool:
     """Tell whether all records are sure to have one shape, unlike those of a list of arrays."""
-    return hasattr(column, "__array__") and getattr(column, "dtype", STRING) != STRING
+    return isinstance(column, np.ndarray) and column.dtype != object
 
 
 def _is_sequence(row: Any) -> bool:

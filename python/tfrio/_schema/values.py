@@ -26,7 +26,7 @@ def as_array(value: Any, dtype: DType) -> Array:
         return value
     if isinstance(value, (str, *BYTES_LIKE)):
         raise _wrong_type(dtype, type(value).__name__)
-    array = _to_numpy(value)
+    array = to_numpy(value)
     if array.size == 0:
         return np.empty(array.shape, dtype)
     if array.dtype.kind not in _KINDS_TAKEN[dtype.kind]:
@@ -41,7 +41,7 @@ def natural_array(value: Any) -> Array:
     """Return `value` as an array of its own dtype, with strings as `bytes` objects."""
     if type(value) is np.ndarray and value.dtype.kind not in "SUT":
         return value
-    array = _to_numpy(value)
+    array = to_numpy(value)
     return _as_strings(value) if array.dtype.kind in "OSUT" else array
 
 
@@ -52,8 +52,11 @@ def padding(value: Any, dtype: DType) -> Array:
     return as_array(value, dtype)
 
 
-def _to_numpy(value: Any) -> Array:
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
+def to_numpy(value: Any) -> Array:
+    """`np.asarray`, except that it takes more tensors and drops no mask."""
+    rows = value if isinstance(value, (list, tuple)) else [value]
+    may_be_masked = any(hasattr(kind, "recordmask") for kind in set(map(type, rows)))
+    if may_be_masked and any(map(np.ma.is_masked, rows)):
         raise ValueError("a masked value cannot be stored")
     if hasattr(value, "detach"):  # PyTorch shows NumPy no tensor that tracks gradients.
         value = value.detach()
@@ -101,7 +104,7 @@ def _as_strings(value: Any) -> Array:
     items = [value]
     shape: list[int] = []
     if hasattr(value, "__array__") and not isinstance(value, (bytes, str)):
-        array = _to_numpy(value)
+        array = to_numpy(value)
         items, shape = array.reshape(-1).tolist(), list(array.shape)
     while items and all(map(_is_row, items)):
         if len(set(map(len, items))) > 1:
