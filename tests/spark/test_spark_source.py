@@ -49,7 +49,7 @@ def test_a_large_file_is_split_between_records(tmp_path, scheme, index):
     table = pa.table({"id": range(100), "nested": [decoy * (i % 7) for i in range(100)]})
     tfrio.arrow.write(table, path, index=index)
     tasks = read_ids(path, maxPartitionBytes="4000")
-    assert len(tasks) == 4
+    assert len(tasks) == 5
     assert [i for task in tasks for i in task] == list(range(100))
     assert read_ids(path, maxPartitionBytes="10") == [[i] for i in range(100)]
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+from typing import Any
+
+import pyarrow as pa
 from pyspark.sql.datasource import DataSource
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
@@ -33,7 +37,15 @@ class TFRecordSource(DataSource):
         return from_arrow_schema(schema_of(columns))
 
     def reader(self, schema: StructType) -> Reader:
-        return Reader(Options.parse(self.options), to_arrow_schema(schema), self._inferred)
+        return Reader(Options.parse(self.options), _arrow_schema(schema), self._inferred)
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
-        return Writer(Options.parse(self.options), to_arrow_schema(schema), overwrite)
+        return Writer(Options.parse(self.options), _arrow_schema(schema), overwrite)
+
+
+def _arrow_schema(schema: StructType) -> pa.Schema:
+    """Return the schema that Spark's batches have, and that ours must match exactly."""
+    # Later releases need a time zone for a timestamp, even though it is then refused.
+    takes_zone = "timezone" in inspect.signature(to_arrow_schema).parameters
+    zone: dict[str, Any] = {"timezone": "UTC"} if takes_zone else {}
+    return to_arrow_schema(schema, **zone)
