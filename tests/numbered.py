@@ -10,9 +10,9 @@ FEATURES = {"id": tfrio.FixedLenFeature([], "int64")}
 
 
 def payload(number):
-    return tfrio.encode_example(
-        {"id": number, "text": b"x" * (number % 7), "list": [1] * (number % 3)}
-    )
+    ones = [1] * (number % 3)
+    text = b"x" * (number % 7)
+    return tfrio.encode_example({"id": number, "text": text, "list": ones, "ragged": ones})
 
 
 def write_shards(folder, counts, compressed=False):

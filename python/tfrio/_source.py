@@ -17,7 +17,10 @@ from tfrio._errors import ParseError, parse_error
 from tfrio._index import find_offsets, index_beside, require_uncompressed
 from tfrio._io.paths import File, Paths, resolve
 from tfrio._schema.compiler import Features, compile_schema
-from tfrio._table import Table, in_parallel, rereadable
+from tfrio._table import in_parallel, open_table, rereadable
+
+# These cannot be pickled, and are made again from the rest.
+_NATIVE = ("_options", "_single_schema", "_batch_schema", "_table")
 
 
 class Source:
@@ -61,12 +64,13 @@ class Source:
             chosen = index_beside(file) if index is None else named[number] if named else None
             return find_offsets(file, chosen, max_record_size=max_record_size)
 
-        self._table = Table(files, in_parallel(locate, range(len(files)), thread_count(None)))
-        self._length = len(self._table.native)
+        self._files = files
+        self._offsets = in_parallel(locate, range(len(files)), thread_count(None))
+        self._table = open_table(files, self._offsets)
+        self._length = len(self._table)
         self._description = _describe(given)
 
     def _compile(self) -> None:
-        """Make the native objects, which are not pickled."""
         self._options = read_options(self._check_crc, self._max_record_size)
         self._single_schema: _core.Schema | None = None
         self._batch_schema: _core.Schema | None = None
@@ -76,11 +80,12 @@ class Source:
             self._batch_schema = compile_schema(*specs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | dict.fromkeys(["_options", "_single_schema", "_batch_schema"])
+        return {name: value for name, value in vars(self).items() if name not in _NATIVE}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._compile()
+        self._table = open_table(self._files, self._offsets)
 
     def __repr__(self) -> str:
         # Grain compares this with the one in a checkpoint, so it is the same in every process.
@@ -92,25 +97,25 @@ class Source:
     def __getitem__(self, index: SupportsIndex) -> Any:
         """Return one record, decoded as `read_examples` yields it."""
         if self._single_schema is not None:
-            return self._table.native.read(self._one(index), self._single_schema, self._options)
+            return self._table.read(self._one(index), self._single_schema, self._options)
         try:
             return _core.decode_example(self.record(index))
         except ParseError as error:
-            path, record, _ = self._table.native.locate(self._one(index)[0])
+            path, record, _ = self._table.locate(self._one(index)[0])
             located = parse_error(str(error), path, record)
             located.feature = error.feature
             raise located from None
 
     def record(self, index: SupportsIndex) -> bytes:
         """Return one record's payload."""
-        payloads: list[bytes] = self._table.native.read(self._one(index), None, self._options)
+        payloads: list[bytes] = self._table.read(self._one(index), None, self._options)
         return payloads[0]
 
     def batch(self, indices: Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]) -> Any:
         """Return the records at `indices`, in that order, as a batch of `read_batches`."""
         if self._batch_schema is None:
             raise ValueError("a batch needs a schema: give Source features, as from infer_features")
-        return self._table.native.read(self._many(indices), self._batch_schema, self._options)
+        return self._table.read(self._many(indices), self._batch_schema, self._options)
 
     def _one(self, index: SupportsIndex) -> Offsets:
         return np.array([self._in_range(operator.index(index)) % self._length], np.int64)

@@ -1,4 +1,4 @@
-"""The numbered records of many files, which `Source` and `Loader` read at random."""
+"""What `Source` and `Loader` need of a list of files that they read again and again."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tfrio import _core
 from tfrio._columns import Offsets
@@ -22,17 +22,10 @@ _Result = TypeVar("_Result")
 _BYTES_SAMPLED = 64
 
 
-class Table:
-    """A `RecordTable` that can be pickled, without scanning its files again."""
-
-    def __init__(self, files: Sequence[File], offsets: Sequence[Offsets]) -> None:
-        self._files = files
-        self._offsets = offsets
-        fetch = None if all(file.is_local for file in files) else partial(_fetch_records, files)
-        self.native = _core.RecordTable([file.name for file in files], offsets, fetch)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self._files, self._offsets)
+def open_table(files: Sequence[File], offsets: Sequence[Offsets]) -> _core.RecordTable:
+    """Return a table, which keeps some of the files open for as long as it lives."""
+    fetch = None if all(file.is_local for file in files) else partial(_fetch_records, files)
+    return _core.RecordTable([file.name for file in files], offsets, fetch)
 
 
 def _fetch_records(

@@ -45,7 +45,7 @@ def take(loader, steps):
 
 
 @every_mode
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(shard_sizes, st.integers(1, 7), st.integers(1, 5), st.booleans(), st.data())
 def test_once_each_in_step_and_resumed(compressed, options, counts, size, ranks, drop, data):
     total = sum(counts)

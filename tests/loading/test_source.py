@@ -92,10 +92,12 @@ def test_pipes_are_refused_unread():
 
 
 def test_file_objects(paths):
-    files = [io.BytesIO(path.read_bytes()) for path in paths]
-    assert tfrio.Source(files, FEATURES).batch([9, 2, 3])["id"].tolist() == [9, 2, 3]
+    def files():
+        return [io.BytesIO(path.read_bytes()) for path in paths]
+
+    assert tfrio.Source(files(), FEATURES).batch([9, 2, 3])["id"].tolist() == [9, 2, 3]
     for options in ({}, {"shuffle_buffer": 3}):
-        loader = tfrio.Loader(files, FEATURES, 20, **options)
+        loader = tfrio.Loader(files(), FEATURES, 20, **options)
         for _ in range(2):
             assert [sorted(batch["id"]) for batch in loader] == [list(range(20))]
 

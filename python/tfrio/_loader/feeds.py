@@ -18,7 +18,7 @@ from tfrio._io.paths import File
 from tfrio._io.segments import Segment, open_segments
 from tfrio._loader.plan import Plan
 from tfrio._loader.steps import Steps
-from tfrio._table import Table, in_parallel
+from tfrio._table import in_parallel, open_table
 
 if TYPE_CHECKING:
     from tfrio._io.compression import Options
@@ -50,10 +50,11 @@ class RandomAccess:
             )
 
         self._checks = checks
-        self._table = Table(files, in_parallel(locate, files, threads))
+        self._files = files
+        self._offsets = in_parallel(locate, files, threads)
 
     def count(self) -> int:
-        return len(self._table.native)
+        return sum(len(offsets) - 1 for offsets in self._offsets)
 
     def feed(self, plan: Plan, epoch: int, steps: Steps, remaining: range) -> _core.Feed:
         count, key = self.count(), plan.key(epoch)
@@ -64,7 +65,9 @@ class RandomAccess:
                 positions += np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
                 yield _core.permute(positions, count, key) if plan.shuffle else positions, sizes
 
-        return _core.table_feed(self._table.native, self._checks.options(), indices())
+        # Each iteration has its own table, so that its files are closed when it ends.
+        table = open_table(self._files, self._offsets)
+        return _core.table_feed(table, self._checks.options(), indices())
 
 
 class Streams:
