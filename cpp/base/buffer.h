@@ -55,11 +55,16 @@ class Buffer {
 
   void append(Bytes bytes) { end_ = copy_bytes(bytes, reserve(bytes.size())); }
 
+  // The buffer must hold only values of this type, so that it is aligned for one more.
   template <typename T>
   void push(T value) {
-    uint8_t* at = reserve(sizeof value);
-    end_ = at + sizeof value;
-    store(at, value);
+    emplace<T>(value);
+  }
+  template <typename T, typename... Fields>
+  void emplace(Fields... fields) {
+    uint8_t* at = reserve(sizeof(T));
+    end_ = at + sizeof(T);
+    new (at) T{fields...};
   }
 
   void shrink_to_fit() {

@@ -7,6 +7,8 @@ namespace {
 
 using std::to_string;
 
+constexpr size_t kLargestGuess = 2 << 20;
+
 void push_offset(Buffer& offsets, size_t count) {
   offsets.push<int64_t>(load<int64_t>(offsets.end() - sizeof(int64_t)) + count);
 }
@@ -53,13 +55,15 @@ Decoder::Decoder(const Schema& schema)
 
 void Decoder::reserve(size_t rows, size_t bytes) {
   if (rows == 0 || borrows_) return;
+  const auto is_dense = [](const ColumnSpec& spec) { return spec.width && !spec.feature_list; };
+  const size_t sharers = columns_.size() - std::ranges::count_if(schema_.columns(), is_dense);
   for (size_t i = 0; i < columns_.size(); ++i) {
     const ColumnSpec& spec = schema_.columns()[i];
     // A value takes at least a byte. Without a width, guess at an equal share of the record.
     const size_t most = spec.raw_size ? bytes / spec.raw_size : bytes;
-    const size_t count = spec.width && !spec.feature_list
+    const size_t count = is_dense(spec)
                              ? std::min(*spec.width, most / rows + 1) * rows
-                             : most / columns_.size() / (spec.kind() == Kind::kInt64 ? 2 : 16);
+                             : std::min(most / sharers, kLargestGuess / spec.value_size());
     columns_[i].values.reserve(count * spec.value_size());
     if (!spec.width) columns_[i].splits.reserve(rows * sizeof(int64_t));
     if (spec.feature_list) columns_[i].steps.reserve(rows * sizeof(int64_t));
@@ -102,10 +106,13 @@ void Decoder::add(Bytes record) {
 
 // Values are found first and decoded afterwards, since a later entry can replace an earlier one.
 // Those of unwanted keys all go to one unused slot, which takes no branch.
-void Decoder::locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots) {
+[[gnu::flatten]] void Decoder::locate(Bytes record, uint32_t map_field, const KeyTable& keys,
+                                      Slot* slots) {
   const size_t row = rows_;
-  for_each_entry(record, map_field, joined_, [&](const Entry& entry) {
-    slots[keys.find(entry.key, readable_from(entry.key, record))] = {entry.value, row};
+  for_each_entry(record, map_field, joined_, [=, &keys](Entry entry) {
+    Slot& slot = slots[keys.find(entry.key, readable_from(entry.key, record))];
+    slot.value = entry.value;
+    slot.row = row;
   });
 }
 
@@ -162,29 +169,30 @@ void Decoder::add_steps(const ColumnSpec& spec, Bytes feature_list, Column& colu
   push_offset(column.steps, count);
 }
 
-inline void Decoder::add_list(const ColumnSpec& spec, const List& list, Column& column) {
+[[gnu::always_inline]] inline void Decoder::add_list(const ColumnSpec& spec, List list,
+                                                     Column& column) {
   if (list.kind != spec.kind() && list.kind != Kind::kNone) refuse_kind(spec, list.kind);
   const bool is_direct = spec.dtype == DType::kInt64 && !spec.raw_size;
   const size_t count =
-      is_direct ? append_int64s(list.body, column.values) : append(spec, list, column);
+      is_direct ? append_int64s(list.body, column.values) : append(spec, list.body, column);
   if (!spec.width) return push_offset(column.splits, count);
   if (count != *spec.width) refuse_count(spec, count);
 }
 
-size_t Decoder::append(const ColumnSpec& spec, const List& list, Column& column) {
+size_t Decoder::append(const ColumnSpec& spec, Bytes list, Column& column) {
   if (spec.raw_size) return append_raw(spec, list, column);
-  if (spec.views_strings()) return append_strings(list.body, column.values);
+  if (spec.views_strings()) return append_strings(list, column.values);
   if (spec.dtype == DType::kFloat32) {
     Bytes packed;
-    if (borrows_ && !spec.feature_list && find_packed_floats(list, packed) &&
+    if (borrows_ && !spec.feature_list && find_packed_floats({Kind::kFloat, list}, packed) &&
         try_borrow(packed, column)) {
       return packed.size() / sizeof(float);
     }
-    return append_floats(list.body, column.values);
+    return append_floats(list, column.values);
   }
 
   scratch_.clear();
-  const size_t count = append_values({spec.kind(), list.body}, scratch_);
+  const size_t count = append_values({spec.kind(), list}, scratch_);
   if (spec.joins_strings()) {
     for (const Bytes value : scratch_.as<Bytes>()) join_string(value, column);
     return count;
@@ -199,9 +207,9 @@ size_t Decoder::append(const ColumnSpec& spec, const List& list, Column& column)
   return count;
 }
 
-size_t Decoder::append_raw(const ColumnSpec& spec, const List& list, Column& column) {
+size_t Decoder::append_raw(const ColumnSpec& spec, Bytes list, Column& column) {
   scratch_.clear();
-  const size_t strings = append_strings(list.body, scratch_);
+  const size_t strings = append_strings(list, scratch_);
   if (strings != 1) throw ParseFailure("expected 1 bytes value, found " + to_string(strings));
   const Bytes bytes = scratch_.as<Bytes>()[0];
   if (bytes.size() % spec.raw_size != 0) {

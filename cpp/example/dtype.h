@@ -24,10 +24,9 @@ enum class DType : uint8_t {
   kString,  // Each value is a Bytes.
 };
 
-constexpr size_t size_of(DType dtype) {
-  constexpr uint8_t kSizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, sizeof(Bytes)};
-  return kSizes[static_cast<int>(dtype)];
-}
+inline constexpr uint8_t kValueSizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, sizeof(Bytes)};
+
+constexpr size_t size_of(DType dtype) { return kValueSizes[static_cast<int>(dtype)]; }
 
 constexpr Kind kind_of(DType dtype) {
   if (dtype == DType::kString) return Kind::kBytes;

@@ -23,8 +23,8 @@ size_t list_size(Kind kind, size_t values_size) {
   return kind == Kind::kBytes || values_size == 0 ? values_size : delimited_size(values_size);
 }
 
-std::span<const Bytes> strings_of(const Values& values) {
-  return {reinterpret_cast<const Bytes*>(values.data), values.count};
+std::span<const Bytes> strings_at(const uint8_t* data, size_t count) {
+  return {reinterpret_cast<const Bytes*>(data), count};
 }
 
 // Most keys and lists are short, and copying a fixed amount is much quicker than calling memcpy.
@@ -77,58 +77,56 @@ size_t Encoder::prepare(size_t row) {
   context_ = feature_lists_ = {};
   for (const InputColumn* column : order_) {
     if (!column->present.empty() && !column->present[row]) continue;
-    EntryPlan entry{column, 1, 0, 0};
-    if (column->feature_list) {
-      entry.lists = column->steps[row + 1] - column->steps[row];
-      for (int64_t i = column->steps[row]; i < column->steps[row + 1]; ++i) {
-        entry.value_size += delimited_size(prepare_list(column->kind, column->list(i)));
-      }
-    } else {
-      entry.value_size = prepare_list(column->kind, column->list(row));
+    const size_t first = column->feature_list ? column->steps[row] : row;
+    const size_t lists = column->feature_list ? column->steps[row + 1] - first : 1;
+    size_t value_size = 0;
+    for (size_t i = first; i < first + lists; ++i) {
+      const size_t feature_size = prepare_list(*column, i);
+      value_size += column->feature_list ? delimited_size(feature_size) : feature_size;
     }
-    entry.size = delimited_size(column->key.size()) + delimited_size(entry.value_size);
-    entries_.push(entry);
+    const size_t size = delimited_size(column->key.size()) + delimited_size(value_size);
+    entries_.emplace<EntryPlan>(column, lists, value_size, size);
     MapPlan& map = column->feature_list ? feature_lists_ : context_;
     ++map.entries;
-    map.size += delimited_size(entry.size);
+    map.size += delimited_size(size);
   }
   return delimited_size(context_.size) + (is_sequence_ ? delimited_size(feature_lists_.size) : 0);
 }
 
 // Returns the size of the Feature.
-inline size_t Encoder::prepare_list(Kind kind, const Values& values) {
+[[gnu::always_inline]] inline size_t Encoder::prepare_list(const InputColumn& column,
+                                                           size_t index) {
+  static_assert(wire::encoding_room(1) >= wire::kMaxVarintSize + kSlack);
+  const auto [data, count, dtype] = column.list(index);
+  const Kind kind = column.kind;
   size_t size = 0;
-  if (kind == Kind::kInt64) {
-    size = encode_varints(values);
+  if (kind == Kind::kInt64 && count == 1 && dtype == DType::kInt64) {
+    uint8_t* out = varints_.reserve(wire::encoding_room(1));
+    size = write_one_varint(load<uint64_t>(data), out) - out;
+    varints_.commit_to(out + size);
+  } else if (kind == Kind::kInt64) {
+    size = encode_varints(data, count, dtype);
   } else if (kind == Kind::kFloat) {
-    size = values.count * sizeof(float);
+    size = count * sizeof(float);
   } else if (kind == Kind::kBytes) {
-    for (const Bytes value : strings_of(values)) size += delimited_size(value.size());
+    for (const Bytes value : strings_at(data, count)) size += delimited_size(value.size());
   }
   const size_t feature_size = kind == Kind::kNone ? 0 : delimited_size(list_size(kind, size));
-  lists_.push(ListPlan{values, size, feature_size});
+  lists_.emplace<ListPlan>(data, count, size, feature_size, dtype);
   return feature_size;
 }
 
-inline size_t Encoder::encode_varints(const Values& values) {
-  static_assert(wire::encoding_room(1) >= wire::kMaxVarintSize + kSlack);
+size_t Encoder::encode_varints(const uint8_t* data, size_t count, DType dtype) {
   const size_t before = varints_.size();
-  const bool is_int64 = values.dtype == DType::kInt64;
-  if (is_int64 && values.count == 1) {
-    uint8_t* out = varints_.reserve(wire::encoding_room(1));
-    varints_.commit_to(write_one_varint(load<uint64_t>(values.data), out));
-    return varints_.size() - before;
-  }
-
-  const bool is_ready = is_int64 && reinterpret_cast<uintptr_t>(values.data) % 8 == 0;
+  const bool is_ready = dtype == DType::kInt64 && reinterpret_cast<uintptr_t>(data) % 8 == 0;
   int64_t widened[kIntegersAtOnce];
-  for (size_t done = 0; done < values.count; done += kIntegersAtOnce) {
-    const size_t count = std::min(values.count - done, kIntegersAtOnce);
-    const uint8_t* from = values.data + done * size_of(values.dtype);
-    if (!is_ready) widen_to_int64(from, count, values.dtype, widened);
+  for (size_t done = 0; done < count; done += kIntegersAtOnce) {
+    const size_t part = std::min(count - done, kIntegersAtOnce);
+    const uint8_t* from = data + done * size_of(dtype);
+    if (!is_ready) widen_to_int64(from, part, dtype, widened);
     const int64_t* integers = is_ready ? reinterpret_cast<const int64_t*>(from) : widened;
-    uint8_t* out = varints_.reserve(wire::encoding_room(count));
-    varints_.commit_to(wire::encode_varints({integers, count}, out));
+    uint8_t* out = varints_.reserve(wire::encoding_room(part));
+    varints_.commit_to(wire::encode_varints({integers, part}, out));
   }
   return varints_.size() - before;
 }
@@ -158,11 +156,11 @@ void Encoder::write(uint8_t* out) const {
 }
 
 [[gnu::always_inline]] inline void Encoder::write_list(Kind kind, Cursor& cursor) {
-  const auto [values, size, feature_size] = *cursor.list++;
+  const auto& [data, count, size, feature_size, dtype] = *cursor.list++;
   if (kind == Kind::kNone) return;
   uint8_t* out = write_delimited(static_cast<uint32_t>(kind), list_size(kind, size), cursor.out);
   if (kind == Kind::kBytes) {
-    for (const Bytes value : strings_of(values)) {
+    for (const Bytes value : strings_at(data, count)) {
       out = copy_bytes(value, write_delimited(kValuesField, value.size(), out));
     }
   } else if (size > 0) {
@@ -170,10 +168,10 @@ void Encoder::write(uint8_t* out) const {
     if (kind == Kind::kInt64) {
       copy_with_slack({cursor.varints, size}, out);
       cursor.varints += size;
-    } else if (values.count == 1 && values.dtype == DType::kFloat32) {
-      store(out, load<uint32_t>(values.data));
+    } else if (count == 1 && dtype == DType::kFloat32) {
+      store(out, load<uint32_t>(data));
     } else {
-      round_to_float32(values.data, values.count, values.dtype, out);
+      round_to_float32(data, count, dtype, out);
     }
     out += size;
   }

@@ -34,7 +34,7 @@ struct InputColumn {
   std::vector<uint8_t> present;  // Which records have the key; empty if all do.
 
   Values list(size_t i) const {
-    if (!lists.empty()) return lists[i];
+    if (!lists.empty()) return {lists[i].data, lists[i].count, lists[i].dtype};
     const size_t start = splits.empty() ? i * width : splits[i];
     const size_t count = splits.empty() ? width : splits[i + 1] - start;
     return {flat.data + start * size_of(flat.dtype), count, flat.dtype};
@@ -56,9 +56,11 @@ class Encoder {
 
  private:
   struct ListPlan {
-    Values values;
+    const uint8_t* data;
+    size_t count;
     size_t values_size;  // On the wire.
     size_t feature_size;
+    DType dtype;
   };
 
   struct EntryPlan {
@@ -79,8 +81,8 @@ class Encoder {
     const uint8_t* varints;
   };
 
-  size_t prepare_list(Kind kind, const Values& values);
-  size_t encode_varints(const Values& values);
+  size_t prepare_list(const InputColumn& column, size_t index);
+  size_t encode_varints(const uint8_t* data, size_t count, DType dtype);
   static void write_entry(const EntryPlan& entry, Cursor& cursor);
   static void write_list(Kind kind, Cursor& cursor);
 

@@ -52,14 +52,16 @@ class KeyTable {
   static Words words_of(Bytes key, size_t readable) {
     static constexpr std::array<uint64_t, 4> kMasks = {UINT64_MAX, UINT64_MAX, 0, 0};
     const size_t size = std::min(key.size(), sizeof(Words));
-    if (readable < sizeof(Words)) {
-      uint8_t padded[sizeof(Words)] = {};
-      copy_bytes(key.first(size), padded);
-      return load<Words>(padded);
+    const uint8_t* data = key.data();
+    uint8_t copy[sizeof(Words)];
+    if (readable < sizeof(Words)) [[unlikely]] {
+      std::ranges::fill(copy, 0);
+      copy_bytes(key.first(size), copy);
+      data = copy;
     }
     const uint8_t* mask = reinterpret_cast<const uint8_t*>(&kMasks[2]) - size;
-    return {load<uint64_t>(key.data()) & load<uint64_t>(mask),
-            load<uint64_t>(key.data() + 8) & load<uint64_t>(mask + 8)};
+    return {load<uint64_t>(data) & load<uint64_t>(mask),
+            load<uint64_t>(data + 8) & load<uint64_t>(mask + 8)};
   }
 
   uint64_t hash(Bytes key, Words words) const {

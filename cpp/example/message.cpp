@@ -40,15 +40,6 @@ class Pieces {
 
 }  // namespace
 
-bool find_packed_floats(const List& list, Bytes& packed) {
-  wire::FieldReader reader(list.body);
-  wire::Field field;
-  if (list.kind != Kind::kFloat || !reader.next(field)) return false;
-  if (field.tag != wire::tag(kValuesField, wire::kDelimited)) return false;
-  packed = field.bytes;
-  return packed.size() % sizeof(float) == 0 && !reader.next(field);
-}
-
 namespace detail {
 
 Entry read_any_entry(Bytes entry, Joined& joined) {

@@ -44,49 +44,49 @@ inline bool is_one_field(Bytes message, uint32_t number, Bytes& body) {
   return wire::take_delimited(in, end, wire::tag(number, wire::kDelimited), body) && in == end;
 }
 
+// This and read_feature unpack the fallback's result rather than return it, which would force the
+// usual path's result out of registers too.
 inline Entry read_entry(Bytes bytes, Joined& joined) {
   const uint8_t* in = bytes.data();
   const uint8_t* end = in + bytes.size();
-  Entry entry;
-  if (wire::take_delimited(in, end, wire::tag(kKeyField, wire::kDelimited), entry.key) &&
-      is_one_field({in, end}, kValueField, entry.value)) [[likely]] {
-    return entry;
+  Bytes key;
+  Bytes value;
+  if (!wire::take_delimited(in, end, wire::tag(kKeyField, wire::kDelimited), key) ||
+      !is_one_field({in, end}, kValueField, value)) [[unlikely]] {
+    const Entry entry = detail::read_any_entry(bytes, joined);
+    key = {entry.key.data(), entry.key.size()};
+    value = {entry.value.data(), entry.value.size()};
   }
-  return detail::read_any_entry(bytes, joined);
+  return {key, value};
 }
 
-// Calls `visit` with each Entry of a map. A later one replaces an earlier one of the same key.
-template <typename Visit>
-inline void for_each_entry(Bytes map, Joined& joined, Visit&& visit) {
-  const uint8_t* in = map.data();
-  const uint8_t* end = in + map.size();
-  for (Bytes entry; in != end;) {
-    if (!wire::take_delimited(in, end, wire::tag(kEntryField, wire::kDelimited), entry))
-        [[unlikely]] {
-      wire::Field field;
-      in = wire::read_field(in, end, field);
-      if (field.tag != wire::tag(kEntryField, wire::kDelimited)) continue;
-      entry = field.bytes;
-    }
-    visit(read_entry(entry, joined));
-  }
-}
-
-// Calls `visit` with each Entry of the record's context or feature lists.
+// Calls `visit` with each Entry of the record's context or feature lists. A later one replaces an
+// earlier one of the same key.
 template <typename Visit>
 inline void for_each_entry(Bytes record, uint32_t map_field, Joined& joined, Visit&& visit) {
-  wire::for_each_delimited(record, map_field,
-                           [&](Bytes map) { for_each_entry(map, joined, visit); });
+  wire::for_each_delimited(record, map_field, [&](Bytes map) {
+    wire::for_each_delimited(map, kEntryField,
+                             [&](Bytes entry) { visit(read_entry(entry, joined)); });
+  });
 }
 
 inline List read_feature(Bytes feature, Joined& joined) {
   if (feature.empty()) return {};
   const uint32_t number = feature[0] >> 3;
-  List list{static_cast<Kind>(number), {}};
-  if (number >= 1 && number <= 3 && is_one_field(feature, number, list.body)) [[likely]] {
-    return list;
+  Kind kind = static_cast<Kind>(number);
+  Bytes body;
+  if (number < 1 || number > 3 || !is_one_field(feature, number, body)) [[unlikely]] {
+    const List list = detail::read_any_feature(feature, joined);
+    kind = list.kind;
+    body = {list.body.data(), list.body.size()};
   }
-  return detail::read_any_feature(feature, joined);
+  return {kind, body};
+}
+
+// The bytes of a float list's values, if they stand in one run and so can be viewed in place.
+inline bool find_packed_floats(const List& list, Bytes& packed) {
+  return list.kind == Kind::kFloat && is_one_field(list.body, kValuesField, packed) &&
+         packed.size() % sizeof(float) == 0;
 }
 
 // These append a list's values to `out`, which must hold only values of the same type, and return
@@ -108,9 +108,8 @@ inline size_t append_int64s(Bytes list, Buffer& out) {
 
 inline size_t append_floats(Bytes list, Buffer& out) {
   Bytes packed;
-  if (!is_one_field(list, kValuesField, packed) || packed.size() % sizeof(float) != 0) {
+  if (!find_packed_floats({Kind::kFloat, list}, packed))
     return detail::append_any_floats(list, out);
-  }
   out.append(packed);
   return packed.size() / sizeof(float);
 }
@@ -119,7 +118,7 @@ inline size_t append_floats(Bytes list, Buffer& out) {
 inline size_t append_strings(Bytes list, Buffer& out) {
   size_t count = 0;
   wire::for_each_delimited(list, kValuesField, [&](Bytes value) {
-    out.push(value);
+    out.emplace<Bytes>(value.data(), value.size());
     ++count;
   });
   return count;
@@ -129,8 +128,5 @@ inline size_t append_values(const List& list, Buffer& out) {
   if (list.kind == Kind::kInt64) return append_int64s(list.body, out);
   return list.kind == Kind::kFloat ? append_floats(list.body, out) : append_strings(list.body, out);
 }
-
-// The bytes of a float list's values, if they stand in one run and so can be viewed in place.
-bool find_packed_floats(const List& list, Bytes& packed);
 
 }  // namespace tfrio::example

@@ -52,7 +52,7 @@ inline bool append_one_string(Bytes feature, Buffer& out) {
   Bytes value;
   if (!is_one_field(feature, static_cast<uint32_t>(Kind::kBytes), list)) return false;
   if (!is_one_field(list, kValuesField, value)) return false;
-  out.push(value);
+  out.emplace<Bytes>(value.data(), value.size());
   return true;
 }
 

@@ -35,17 +35,18 @@ struct Field {
 // Reads any field and returns its end, or throws Malformed. A group comes back with no contents.
 const uint8_t* read_field(const uint8_t* in, const uint8_t* end, Field& field);
 
-// Reads the delimited field at `in` if its tag is the one byte `expected` and its length takes one
-// or two bytes, as nearly all do. Otherwise it returns false and leaves the field to read_field.
+// Reads the delimited field at `in` if its tag is the one byte `expected`, as nearly all are.
+// Otherwise, or if it is malformed, it returns false and leaves the field to read_field.
 inline bool take_delimited(const uint8_t*& in, const uint8_t* end, uint32_t expected, Bytes& body) {
   if (end - in < 2 || in[0] != expected) return false;
   const uint8_t* start = in + 2;
-  size_t size = in[1];
+  uint64_t size = in[1];
   if (size >= 0x80) {
-    if (start == end) return false;
-    const size_t high = *start++;
-    if (high >= 0x80) return false;
-    size += (high << 7) - 0x80;
+    if (start != end && *start < 0x80) [[likely]] {
+      size += (uint64_t{*start++} << 7) - 0x80;
+    } else if (!(start = read_varint(in + 1, end, size))) {
+      return false;
+    }
   }
   if (size > static_cast<size_t>(end - start)) return false;
   body = {start, size};
@@ -60,12 +61,7 @@ class FieldReader {
   // As read_field; returns false at the end of the message.
   bool next(Field& field) {
     if (in_ == end_) return false;
-    field.tag = *in_;
-    const bool is_short_tag = field.tag >= tag(1, kVarint) && field.tag < 0x80;
-    if (!is_short_tag || (field.tag & 7) != kDelimited ||
-        !take_delimited(in_, end_, field.tag, field.bytes)) {
-      in_ = read_field(in_, end_, field);
-    }
+    in_ = read_field(in_, end_, field);
     return true;
   }
 
@@ -75,16 +71,27 @@ class FieldReader {
 };
 
 // Calls `visit` with the body of each delimited field `number`, and passes over all other fields.
+// `number` must be below 16.
 template <typename Visit>
 inline void for_each_delimited(Bytes message, uint32_t number, Visit&& visit) {
-  FieldReader reader(message);
-  for (Field field; reader.next(field);) {
-    if (field.tag == tag(number, kDelimited)) visit(field.bytes);
+  const uint8_t* in = message.data();
+  const uint8_t* end = in + message.size();
+  while (in != end) {
+    Bytes body;
+    if (!take_delimited(in, end, tag(number, kDelimited), body)) [[unlikely]] {
+      Field field;
+      in = read_field(in, end, field);
+      if (field.tag != tag(number, kDelimited)) continue;
+      body = {field.bytes.data(), field.bytes.size()};
+    }
+    visit(body);
   }
 }
 
 // The size of a delimited field with a one-byte tag.
-constexpr size_t delimited_size(size_t body_size) { return 1 + varint_size(body_size) + body_size; }
+constexpr size_t delimited_size(size_t body_size) {
+  return (body_size < 0x80 ? 2 : 1 + varint_size(body_size)) + body_size;
+}
 
 // Writes the tag and length of a delimited field, and returns where its body goes.
 inline uint8_t* write_delimited(uint32_t number, size_t body_size, uint8_t* out) {
