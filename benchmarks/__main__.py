@@ -37,8 +37,8 @@ def _parser() -> argparse.ArgumentParser:
     add_filter("--jobs", TITLES_AND_UNITS)
     add_filter("--workloads", WORKLOADS)
     add_filter("--peers", (name for name in PEERS if name not in _OURS), at_least="*")
-    add("--scale", type=_positive, default=1.0, help="multiply the number of records (1)")
-    add("--seconds", type=_positive, default=0.4, help="the time box of one repeat (0.4)")
+    add("--scale", type=float, default=1.0, help="multiply the number of records (1)")
+    add("--seconds", type=float, default=0.3, help="the time box of one repeat (0.3)")
     add("--repeats", type=int, default=3, help="timed runs for each figure (3)")
     add("--tiny", action="store_true", help="a few records once, to check that everything works")
     add("--output", type=Path, default=ROOT / "build" / "benchmarks", help="(build/benchmarks)")
@@ -51,12 +51,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--install-peers", action="store_true", help="make those environments, and stop")
     return parser
-
-
-def _positive(text: str) -> float:
-    if not float(text) > 0:
-        raise argparse.ArgumentTypeError("must be more than 0")
-    return float(text)
 
 
 def _install_peers(wanted: Iterable[str], root: Path) -> int:
@@ -85,7 +79,10 @@ def _save(suite: Suite, seconds: float, output: Path) -> None:
 
 
 def main() -> int:
-    args = _parser().parse_args()
+    parser = _parser()
+    args = parser.parse_args()
+    if min(args.scale, args.seconds, args.repeats) <= 0:
+        parser.error("--scale, --seconds and --repeats must be more than 0")
     root = args.environments.absolute()
     if args.install_peers:
         return _install_peers(args.peers, root)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 from benchmarks.jobs import LIMIT, TENSORFLOW
 from benchmarks.results import Table
 
 _OURS, _THEIRS = "#1f6feb", "#9aa4af"
 # Text stays text, and the same figures give the same file.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "tfrio", "font.size": 10}
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "tfrio", "font.size": 10}
 
 
 def draw(tables: Mapping[str, Table], path: Path) -> bool:

@@ -71,7 +71,7 @@ class Suite:
                 probes.memory(self.tables["memory"], workload, data, self.scratch)
         if "gil" in self.tables and (py_spy := self._py_spy()):
             with self._step(f"{workload}: gil"):
-                table, seconds = self.tables["gil"], 2.5 * self.seconds
+                table, seconds = self.tables["gil"], 3 * self.seconds
                 probes.gil(table, workload, data, self.scratch, py_spy, seconds)
 
     def _run_job(
