@@ -148,6 +148,13 @@ def test_what_the_sample_missed_is_never_dropped(file_of, late, name, value):
     assert table_of(path, infer_limit=None)[name][1500].as_py() == value
 
 
+def test_the_sample_covers_its_limit_and_the_starts_of_later_files(tmp_path):
+    plain, rare, later = (tfrio.encode_example({name: 1}) for name in ("id", "rare", "later"))
+    (tmp_path / "a").write_bytes(frame(*[plain] * 999, rare, plain))
+    (tmp_path / "b").write_bytes(frame(later))
+    assert table_of(tmp_path).schema.names == ["id", "later", "rare"]
+
+
 def test_a_key_of_two_kinds_is_named(file_of):
     with pytest.raises(tfrio.ParseError, match="record 300: feature 'a': holds float32, but int64"):
         tfrio.arrow.read(file_of(*[{"a": 1}] * 300, {"a": 0.5}), infer_limit=None)

@@ -66,6 +66,17 @@ def test_an_error_in_a_split_counts_from_the_start_of_the_file(tmp_path):
         read_ids(tmp_path, maxPartitionBytes="1000")
 
 
+def test_only_a_given_schema_passes_over_other_keys(tmp_path):
+    table = pa.table({"id": range(2000), "rare": [None] * 1999 + [0.5]})
+    tfrio.arrow.write(table, tmp_path / "data")
+    assert read_ids(tmp_path) == [list(range(2000))]
+    sampled = source(tmp_path)
+    reader = sampled.reader(sampled.schema())
+    with pytest.raises(tfrio.ParseError, match="feature 'rare'.*inferLimit"):
+        list(reader.read(*reader.partitions()))
+    assert source(tmp_path, inferLimit="all").schema().names == ["id", "rare"]
+
+
 def test_no_partition_reads_nothing(tmp_path):
     assert list(source(tmp_path).reader(IDS).read(None)) == []
 

@@ -23,7 +23,7 @@ from tfrio.arrow._decoding import Column, compile_columns
 if TYPE_CHECKING:
     from tfrio._io.compression import Options
 
-_RECORDS_A_CHECK = 128
+_RECORDS_A_CHECK = 64
 
 
 def given_columns(
@@ -95,25 +95,21 @@ def _tensor_type(dtype: Any, shape: Sequence[int]) -> pa.DataType:
 def inferred_columns(
     files: Sequence[File], limit: int | None, compression_type: Options, options: _core.ReadOptions
 ) -> list[Column]:
-    """Return columns that read a sample of `limit` records, or with None, all of them."""
-    if limit is not None:
-        return _columns_of(survey_files(files, limit, compression_type, options))
+    """Return columns that read the first `limit` records, or with None, all of them.
 
-    # The native decoder checks the records, and the survey, which is slow, takes in only those
-    # that the columns so far cannot read.
-    survey = Survey()
-    schema = None
-    for file in files:
-        with closing(
-            _core.RecordReader(open_segments([file], compression_type), options)
-        ) as reader:
-            first = 0
-            while records := list(itertools.islice(reader, _RECORDS_A_CHECK)):
-                if schema is None or not _fits(schema, records):
-                    for number, record in enumerate(records, first):
-                        survey.add(record, file.name, number)
-                    schema = compile_columns(_columns_of(survey), exhaustive=True)
-                first += len(records)
+    A few records from throughout the files give a first schema. The native decoder checks the rest
+    against it, so the survey, which is slow, takes in only those that do not fit.
+    """
+    first_look = min(limit or _RECORDS_A_CHECK, _RECORDS_A_CHECK)
+    survey = survey_files(files, first_look, compression_type, options)
+    schema = compile_columns(_columns_of(survey), exhaustive=True)
+    with closing(_core.RecordReader(open_segments(files, compression_type), options)) as reader:
+        located = ((record, reader._location) for record in itertools.islice(reader, limit))
+        while chunk := list(itertools.islice(located, _RECORDS_A_CHECK)):
+            if not _fits(schema, [record for record, _ in chunk]):
+                for record, (path, number, _) in chunk:
+                    survey.add(record, path, number)
+                schema = compile_columns(_columns_of(survey), exhaustive=True)
     return _columns_of(survey)
 
 
