@@ -74,14 +74,6 @@ py::object view_array(py::handle dtype, Shape shape, const uint8_t* data, py::ha
   return array;
 }
 
-py::object string_array(Shape shape, std::span<const Bytes> strings) {
-  // NumPy starts the items of an object array as null pointers.
-  py::object array = new_array(numpy_dtype(NPY_OBJECT), shape);
-  auto* items = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
-  for (const Bytes string : strings) *items++ = to_bytes(string).release().ptr();
-  return array;
-}
-
 py::object hand_over(Buffer buffer) {
   auto held = std::make_unique<Buffer>(std::move(buffer));
   py::object capsule = checked(PyCapsule_New(held.get(), nullptr, [](PyObject* self) {

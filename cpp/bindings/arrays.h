@@ -21,8 +21,16 @@ py::object new_array(py::handle dtype, Shape shape);
 py::object copy_array(py::handle dtype, Shape shape, const uint8_t* data);
 py::object view_array(py::handle dtype, Shape shape, const uint8_t* data, py::handle owner,
                       bool writable);
-// `strings` must be as many as `shape` holds.
-py::object string_array(Shape shape, std::span<const Bytes> strings);
+
+// An array of `make_item(i)` for each i below `count`, which must be what `shape` holds.
+template <typename MakeItem>
+py::object object_array(Shape shape, size_t count, MakeItem make_item) {
+  // NumPy starts the items as null pointers.
+  py::object array = new_array(numpy_dtype(NPY_OBJECT), shape);
+  auto* items = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+  for (size_t i = 0; i < count; ++i) items[i] = make_item(i).release().ptr();
+  return array;
+}
 
 // A Python object that owns the memory, for arrays to view.
 py::object hand_over(Buffer buffer);

@@ -1,4 +1,5 @@
 // Reading batch by batch: tables, feeds, and the iterator over a pipeline.
+#include "bindings/large_strings.h"
 #include "bindings/results.h"
 #include "bindings/segments.h"
 #include "pipeline/pipeline.h"
@@ -15,10 +16,12 @@ using record::Table;
 constexpr std::chrono::milliseconds kTimeBetweenSignalChecks{50};
 
 Results results_of(const CompiledSchema& schema, Job& job) {
-  return Results(schema, *job.decoder, [&job](size_t row) {
+  Results results(schema, *job.decoder, [&job](size_t row) {
     const record::Location& location = job.records[row].location;
     return Origin{location.path, location.number};
   });
+  results.use_strings(static_cast<PyObject*>(job.attachment.get()));
+  return results;
 }
 
 Table::Fetch python_fetch(py::object function) {
@@ -125,7 +128,7 @@ class BatchReader {
       : schema_(std::move(schema)), on_damage_(feed.on_damage), has_workers_(workers > 0) {
     if (!feed.core) throw py::value_error("a feed can be read only once");
     pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(feed.core), schema_->core, workers,
-                                                     prefetch);
+                                                     prefetch, make_large_strings);
   }
 
   ~BatchReader() {

@@ -83,6 +83,9 @@ example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, 
         fill(object);
       } catch (const std::range_error& error) {
         throw py::value_error(about(error.what()));
+      } catch (const py::error_already_set& error) {
+        if (!error.matches(PyExc_UnicodeEncodeError)) throw;
+        throw py::value_error(about("a str with a lone surrogate has no UTF-8 form"));
       }
     }
   };

@@ -46,7 +46,7 @@ py::object Results::make_dense(size_t column, size_t begin, size_t end) {
   const std::vector<npy_intp>& shape = schema_.formats[column].shape;
   const size_t width = *spec.width;
   if (schema_.single && shape.empty() && spec.views_strings()) {
-    return to_bytes(columns_[column].values.as<Bytes>()[begin]);
+    return make_string(column, begin);
   }
   if (schema_.single) return make_values(column, begin * width, (begin + 1) * width, shape);
 
@@ -91,13 +91,20 @@ py::object Results::make_values(size_t column, size_t begin, size_t end, Shape s
   const py::object& dtype = schema_.formats[column].dtype;
   example::Column& decoded = columns_[column];
   if (spec.views_strings()) {
-    return string_array(shape, decoded.values.as<const Bytes>().subspan(begin, end - begin));
+    return object_array(shape, end - begin,
+                        [&](size_t i) { return make_string(column, begin + i); });
   }
   if (!decoded.borrowed.empty()) {
     return view_array(dtype, shape, decoded.borrowed.data(), record_, false);
   }
   const size_t size = spec.value_size();
   return share(decoded.values, outputs_[column].owner, dtype, shape, begin * size, end * size);
+}
+
+py::object Results::make_string(size_t column, size_t index) const {
+  if (!strings_) return to_bytes(columns_[column].values.as<const Bytes>()[index]);
+  return py::reinterpret_borrow<py::object>(
+      PyList_GET_ITEM(PyList_GET_ITEM(strings_.ptr(), column), index));
 }
 
 // An array of the bytes from `begin` to `end`. The first to view them moves them to `owner`.

@@ -37,6 +37,9 @@ class Results {
   // What borrowed values keep alive.
   void use_record(py::handle owner) { record_ = owner; }
 
+  // If set, the strings of all columns, as make_large_strings leaves them.
+  void use_strings(py::handle strings) { strings_ = strings; }
+
   // The result for rows `begin` to `end`.
   py::object make(size_t begin, size_t end);
 
@@ -49,6 +52,7 @@ class Results {
   py::object make_dense(size_t column, size_t begin, size_t end);
   py::object make_lists(size_t column, size_t begin, size_t end);
   py::object make_values(size_t column, size_t begin, size_t end, Shape shape);
+  py::object make_string(size_t column, size_t index) const;
   py::object share(Buffer& buffer, py::object& owner, py::handle dtype, Shape shape, size_t begin,
                    size_t end) const;
   py::object finish(const py::dict& columns, size_t first_row, size_t rows) const;
@@ -58,6 +62,7 @@ class Results {
   FindOrigin find_origin_;
   std::vector<Output> outputs_;
   py::handle record_;
+  py::handle strings_;
 };
 
 }  // namespace tfrio::bindings

@@ -70,7 +70,10 @@ py::object SchemalessDecoder::decode_feature(Bytes feature, const Options& optio
   }
   scratch_.clear();
   const npy_intp length = example::append_values(list, scratch_);
-  if (list.kind == Kind::kBytes) return string_array({&length, 1}, scratch_.as<const Bytes>());
+  if (list.kind == Kind::kBytes) {
+    const std::span strings = scratch_.as<const Bytes>();
+    return object_array({&length, 1}, length, [&](size_t i) { return to_bytes(strings[i]); });
+  }
   return copy_array(numpy_dtype(list.kind == Kind::kInt64 ? NPY_INT64 : NPY_FLOAT32), {&length, 1},
                     scratch_.data());
 }

@@ -43,10 +43,7 @@ void Job::decode(const example::Schema& schema) {
   }
   if (!decoder) batch_ends.clear();
   unread.clear();
-  if (!schema.views_records()) {
-    blocks.clear();
-    copies.clear();
-  }
+  if (!schema.views_records()) release_records();
 }
 
 void Job::fail_at(size_t row, std::exception_ptr failure) {

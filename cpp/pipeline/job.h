@@ -51,9 +51,16 @@ struct Job {
   std::exception_ptr error;  // Comes after all batches, and ends the feed.
   bool is_last = false;
   std::optional<example::Decoder> decoder;
+  std::shared_ptr<void> attachment;  // Whatever the pipeline's last stage made.
 
   // Reads what is unread, checks and decodes. A failure becomes `error`.
   void decode(const example::Schema& schema);
+
+  // Frees the payloads, and with them any strings that the columns view.
+  void release_records() {
+    blocks.clear();
+    copies.clear();
+  }
 
   // Keeps the batches that end by `row`, and makes `failure` what follows them.
   void fail_at(size_t row, std::exception_ptr failure);

@@ -14,11 +14,12 @@ constexpr std::chrono::milliseconds kLongWait{1000};
 }  // namespace
 
 Pipeline::Pipeline(std::shared_ptr<Feed> feed, const example::Schema& schema, size_t workers,
-                   size_t prefetch)
+                   size_t prefetch, LastStage last_stage)
     : feed_(std::move(feed)),
       schema_(schema),
       workers_(workers),
-      capacity_(workers + 1 + prefetch) {}
+      capacity_(workers + 1 + prefetch),
+      last_stage_(std::move(last_stage)) {}
 
 void Pipeline::work() {
   Lock lock(mutex_);
@@ -97,6 +98,12 @@ void Pipeline::run(Entry& entry, Lock& lock) {
   lock.unlock();
   feed_->fetch(job);
   job.decode(schema_);
+  try {
+    if (last_stage_) last_stage_(schema_, job);
+  } catch (const std::exception&) {
+    job.batch_ends.clear();
+    job.error = std::current_exception();
+  }
   lock.lock();
   exhausted_ |= job.error != nullptr;
   entry.state = Entry::kDone;

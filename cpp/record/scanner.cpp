@@ -9,6 +9,9 @@ constexpr uint64_t kLargePayload = ReadAhead::kHeadroom;
 // No record is 256 TiB long, which rules out nearly all noise without computing a checksum.
 constexpr uint64_t kImplausibleSize = uint64_t{1} << 48;
 
+// How many times over recovery may check the bytes of a file.
+constexpr uint64_t kMostRescans = 8;
+
 // The size of a whole record, kept from wrapping around.
 uint64_t extent_of(const uint8_t* header) {
   return std::min(payload_size(header), UINT64_MAX / 2) + kFramingSize;
@@ -113,9 +116,10 @@ void Scanner::step_over(Verdict verdict) {
   }
   if (verdict == Verdict::kPayload) {
     // A record that lost bytes claims the start of its successor, so look inside one that does not
-    // end at a boundary. Never doing so twice for the same bytes keeps the search linear.
-    if (window_.offset() < searched_to_ || ends_at_boundary(extent)) return window_.consume(extent);
-    searched_to_ = window_.offset() + extent;
+    // end at a boundary. Crafted claims can overlap without end; a budget keeps the search linear.
+    const bool is_affordable = bytes_rescanned_ / kMostRescans < window_.offset() + extent;
+    if (!is_affordable || ends_at_boundary(extent)) return window_.consume(extent);
+    bytes_rescanned_ += extent;
   }
   window_.consume(1);
   find_header();
@@ -131,9 +135,10 @@ void Scanner::find_header() {
     const size_t candidates = window_.size() - kHeaderSize + 1;
     for (size_t i = 0; i < candidates; ++i) {
       const uint8_t* header = window_.data() + i;
-      if (payload_size(header) < kImplausibleSize && header_is_sound(header)) {
+      const uint64_t size = payload_size(header);
+      const bool is_zeros = size == 0 && load<uint32_t>(header + sizeof size) == 0;
+      if (size < kImplausibleSize && !is_zeros && header_is_sound(header))
         return window_.consume(i);
-      }
     }
     window_.consume(candidates);
   }

@@ -88,7 +88,7 @@ class Scanner {
   bool compressed_;
   std::string hint_;
   uint64_t number_;
-  uint64_t searched_to_ = 0;  // The end of the last damaged record that was searched inside.
+  uint64_t bytes_rescanned_ = 0;  // Of damaged records that were then searched inside.
   bool finished_ = false;
 };
 
