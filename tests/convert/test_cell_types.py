@@ -24,7 +24,7 @@ def convert_cells(folder, cells, *options, delimiter=","):
     ("cells", "values"),
     [
         (["1", "", "-3"], [1, None, -3]),
-        (["+1", "-1"], [1, -1]),
+        (["+1", "-1", "−2"], [1, -1, -2]),
         ([2**63 - 1, -(2**63)], [2**63 - 1, -(2**63)]),
         (["1", "2.5", ".5", "1e3", "2."], [1.0, 2.5, 0.5, 1000.0, 2.0]),
         (["1.125"], [1.125]),
@@ -84,7 +84,6 @@ def test_na_among_numbers_is_no_value(tmp_path):
         ("1,234.5", "--thousands ','"),
         ("1.234.567", "--thousands '.'"),
         ("(12)", "plain numbers"),
-        ("−5", "plain numbers"),
         ("１２", "plain numbers"),
         ("2,5", "--decimal"),
     ],

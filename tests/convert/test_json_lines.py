@@ -86,3 +86,9 @@ def test_a_value_that_would_be_lost_is_refused(from_lines, value):
 
 def test_lost_digits_are_named(from_lines):
     assert "column 'x': float32 cannot hold" in from_lines(objects(16777217, 0.5)).err
+
+
+def test_numbers_in_quotes_stay_text_and_are_named(from_lines):
+    result = from_lines(objects('"1"', '"2.5"'))
+    assert result.records == [{"x": [b"1"]}, {"x": [b"2.5"]}]
+    assert "--type x=float32" in result.err

@@ -59,6 +59,22 @@ def test_sequence_examples_go_there_and_back(tmp_path, name):
     assert decoded(tmp_path / "back") == decoded(tmp_path / "in")
 
 
+@pytest.mark.parametrize("name", ["t.parquet", "t.jsonl"])
+def test_an_empty_file_goes_there_and_back(tmp_path, name):
+    (tmp_path / "in").touch()
+    assert "no rows" in run_convert(tmp_path / "in", tmp_path / name).err
+    assert "no rows" in run_convert(tmp_path / name, tmp_path / "back").err
+    assert read_back(tmp_path / "back") == []
+
+
+def test_rows_without_columns_are_not_lost_silently(tmp_path):
+    assert_refused(convert(tmp_path, "a\n1\n", "--drop", "a"), "no columns")
+    assert_refused(convert(tmp_path, parquet_bytes({"a": [1]}), "--drop", "a"), "no columns")
+    assert_refused(convert(tmp_path, "{}\n{}\n"), "no columns")
+    (tmp_path / "in").write_bytes(frame(b"", b""))
+    assert_refused(run_convert(tmp_path / "in", tmp_path / "t.jsonl"), "no keys")
+
+
 def test_json_is_plain_where_it_can_be(tmp_path, records):
     run_convert(records, tmp_path / "out", "--to", "jsonl", "--drop", "id")
     first = json.loads((tmp_path / "out").read_bytes().splitlines()[0])

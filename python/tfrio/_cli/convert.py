@@ -100,6 +100,8 @@ def run(args: argparse.Namespace) -> int:
         except OptionError as error:
             raise UsageError(str(error)) from None
         records = conversion.run()
+    if not records:
+        warn("the input has no rows, so the output is empty")
     shards = f" in {counted(args.shards, 'shard')}" if args.shards else ""
     say(f"wrote {counted(records, 'record')} to {args.destination}{shards}")
     return 0

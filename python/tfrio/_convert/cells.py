@@ -51,7 +51,7 @@ _PATTERNS = {
     Kind.BOOLEAN: r"(?i)true|false",
     Kind.MISSING: "|".join(map(re.escape, MISSING_MARKS)),
     Kind.FORMATTED: (
-        r"[(+\-−]?\p{Sc}?\pZ?-?\p{Nd}+(?:[.,'\pZ]\d{3})*(?:[.,．]\p{Nd}+)?"
+        r"[(+\-]?\p{Sc}?\pZ?-?\p{Nd}+(?:[.,'\pZ]\d{3})*(?:[.,．]\p{Nd}+)?"
         r"(?:[)\-]|\pZ?[%\p{Sc}]|\pZ\pL{1,3})?"
     ),
 }
@@ -70,8 +70,8 @@ def without(cells: pa.Array, marks: Collection[str]) -> pa.Array:
 
 
 def _tidy(cells: pa.Array, thousands: str | None) -> pa.Array:
-    """Remove the spaces around cells, and the marks between groups of three digits."""
-    cells = pc.utf8_trim_whitespace(cells)
+    """Remove the spaces around cells and the marks between thousands, and make minus ASCII."""
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-", max_replacements=1)
     if thousands is None:
         return cells
     mark = r"\pZ" if thousands == " " else re.escape(thousands)

@@ -57,6 +57,11 @@ def map_values(column: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.
     return pa.LargeListArray.from_arrays(offsets, values, mask=column.is_null())
 
 
+def table_of(columns: dict[str, pa.Array], rows: int) -> pa.Table:
+    """Make a table that keeps its count of rows even with no columns."""
+    return pa.table(columns) if columns else pa.table({"": pa.nulls(rows)}).select([])
+
+
 def flat_columns(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     """Yield a column, or each field of a struct as the column `name.field`."""
     if pa.types.is_struct(column.type):
@@ -125,6 +130,8 @@ class Conformer:
         self.schema = pa.schema({field.name: _narrowed(field.type) for field in schema})
 
     def batches(self, table: pa.Table) -> list[pa.RecordBatch]:
+        if table.num_rows and not self.schema.names:
+            raise ValueError("the input has rows, but no columns to convert")
         columns = []
         present = dict(zip(table.column_names, table.columns, strict=True))
         for field in self._wide:

@@ -148,7 +148,7 @@ class Conversion:
 
         def batches() -> Iterator[pa.RecordBatch]:
             with self._reporter.progress("converting", count, "records") as bar:
-                for batch in tfrio.arrow.read(self._files, schema):
+                for batch in tfrio.arrow.read(self._files, schema) if count else []:
                     yield batch
                     bar.update(batch.num_rows)
 
@@ -174,7 +174,7 @@ def _table_reader(
     if input_format == "parquet":
         return ParquetReader(files, settings)
     if input_format == "jsonl":
-        return JsonLinesReader(files, settings)
+        return JsonLinesReader(files, settings, warn)
     return DelimitedReader(files, "\t" if input_format == "tsv" else ",", settings, warn)
 
 

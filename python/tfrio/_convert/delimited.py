@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from tfrio._convert.cells import COMMAS, NUMBERS, POINTS, Kind, Tally, parse_numbers, without
-from tfrio._convert.columns import TYPES, about_column
+from tfrio._convert.columns import TYPES, about_column, table_of
 from tfrio._convert.layout import find_layout
 from tfrio._convert.rows import Rows
 from tfrio._convert.settings import Advance, Settings, Warn
@@ -55,7 +55,7 @@ class DelimitedReader:
                     if name in self._types:
                         with about_column(name, rows.file.name):
                             columns[name] = self._convert(name, cells.combine_chunks())
-                yield pa.table(columns or {next(iter(self._types)): pa.nulls(table.num_rows)})
+                yield table_of(columns, table.num_rows)
 
     def _open(self, file: File, usual_delimiter: str) -> Rows:
         layout = find_layout(file, usual_delimiter, self._settings, self._warn)

@@ -36,6 +36,8 @@ def survey_records(
             texts = {name for name in texts if _is_utf8(batch.column(name))}
             count += batch.num_rows
             advance(batch.num_rows)
+    if count and not fields:
+        raise ValueError("the input has records, but no keys to convert")
     types = {f.name: _as_text(f.type) if f.name in texts else f.type for f in fields}
     return pa.schema(types), count
 

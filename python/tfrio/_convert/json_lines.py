@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from tfrio._convert.cells import POINTS, Kind, Tally
 from tfrio._convert.columns import (
     about_column,
     apply_settings,
@@ -24,10 +26,11 @@ from tfrio._convert.columns import (
     is_text,
     map_values,
     nest,
+    table_of,
     unnest,
     widen,
 )
-from tfrio._convert.settings import Advance, Settings
+from tfrio._convert.settings import Advance, Settings, Warn
 from tfrio._convert.text import Block, read_blocks
 from tfrio._io.paths import File
 
@@ -41,7 +44,8 @@ class _Number(str):
 
 
 class JsonLinesReader:
-    def __init__(self, files: Sequence[File], settings: Settings) -> None:
+    def __init__(self, files: Sequence[File], settings: Settings, warn: Warn) -> None:
+        self._warn = warn
         self._files = files
         self._settings = settings
         self._seen: dict[str, None] = {}
@@ -50,8 +54,11 @@ class JsonLinesReader:
 
     def survey(self, advance: Advance) -> pa.Schema:
         types: dict[str, pa.DataType] = {}
+        texts: defaultdict[str, Tally] = defaultdict(lambda: Tally(thousands=None))
         for file, block, table in self._read(advance):
             for name, type in zip(table.column_names, table.schema.types, strict=True):
+                if is_text(type):
+                    texts[name].add(table[name].combine_chunks())
                 earlier = types.get(name, type)
                 if name in self._beyond_int64:
                     earlier = _as_text(earlier)
@@ -61,10 +68,22 @@ class JsonLinesReader:
                     problem = _changed_kind(name, _json_kind(earlier), _json_kind(type))
                     raise ValueError(f"{file.name}: after line {block.line}: {problem}")
         self._settings.check_columns(self._seen)
+        self._report_quoted_numbers(texts)
         return pa.schema(types)
 
     def tables(self, advance: Advance) -> Iterator[pa.Table]:
         return (table for _, _, table in self._read(advance))
+
+    def _report_quoted_numbers(self, texts: dict[str, Tally]) -> None:
+        numbers = {Kind.INTEGER, *POINTS}
+        for name, tally in texts.items():
+            is_meant = name in self._settings.types or name in self._beyond_int64
+            if tally.kinds and tally.kinds <= numbers and not is_meant:
+                dtype = "float32" if tally.kinds & POINTS else "int64"
+                self._warn(
+                    f"key {name!r} holds numbers in quotes ({tally.example(numbers)!r}), which are "
+                    f"kept as text; --type {name}={dtype} makes them numbers"
+                )
 
     def _read(self, advance: Advance) -> Iterator[tuple[File, Block, pa.Table]]:
         for file in self._files:
@@ -92,10 +111,7 @@ class JsonLinesReader:
             if not self._is_dropped(name):
                 with about_column(name, file.name):
                     converted[name] = apply_settings(name, column, self._settings)
-        # The column of nulls keeps the count of rows that have no keys.
-        return (
-            pa.table(converted) if converted else pa.table({"": pa.nulls(len(objects))}).select([])
-        )
+        return table_of(converted, len(objects))
 
     def _is_dropped(self, name: str) -> bool:
         """Tell whether --drop names the key or an object around it."""

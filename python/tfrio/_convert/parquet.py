@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tfrio._convert.columns import about_column, apply_settings, flat_columns, widen
+from tfrio._convert.columns import about_column, apply_settings, flat_columns, table_of, widen
 from tfrio._convert.settings import Advance, Settings
 from tfrio._io.paths import File
 
@@ -68,7 +68,7 @@ class ParquetReader:
                 if name not in self._settings.drop:
                     with about_column(name, file.name):
                         columns[name] = apply_settings(name, column, self._settings)
-        return pa.table(columns)
+        return table_of(columns, batch.num_rows)
 
 
 @contextmanager

@@ -39,8 +39,6 @@ class Settings:
                 if name not in names:
                     known = ", ".join(map(repr, names))
                     raise ValueError(f"{option} names {name!r}, but the columns are {known}")
-        if all(name in self.drop for name in names):
-            raise ValueError("the input has no columns to convert")
 
 
 class TableReader(Protocol):
