@@ -62,8 +62,7 @@ void check_layout(const ColumnSpec& spec, const example::Column& column, size_t 
 }
 
 // Any record, under a schema that it need not fit.
-void decode_blindly(Bytes record, const ColumnSpec& spec, bool borrow) {
-  const example::Schema schema({spec});
+void decode_blindly(Bytes record, const example::Schema& schema, bool borrow) {
   example::Decoder decoder(schema);
   const size_t rows = borrow ? 1 : 2;
   if (borrow) decoder.borrow();
@@ -74,7 +73,7 @@ void decode_blindly(Bytes record, const ColumnSpec& spec, bool borrow) {
     require(decoder.rows() == 0, "a record fails the first time or never");
     return;
   }
-  check_layout(spec, decoder.columns()[0], rows);
+  check_layout(schema.columns()[0], decoder.columns()[0], rows);
 }
 
 // A valid record, under the schema that it fits. A ParseFailure here is a finding.
@@ -127,7 +126,9 @@ void test_one(Bytes input) {
   const uint8_t flags = take_byte(input), dtype = take_byte(input), sizes = take_byte(input);
   // A copy, so that reading before the record is caught as well as reading after it.
   const std::vector<uint8_t> record(input.begin(), input.end());
-  decode_blindly(record, spec_from(flags, dtype, sizes), flags & kBorrow);
+  const bool exhaustive = dtype >= 0x80;
+  decode_blindly(record, example::Schema({spec_from(flags, dtype, sizes)}, exhaustive),
+                 flags & kBorrow);
   compare_with_plain_parser(record);
   compare_varint_kernels(record);
 }

@@ -7,6 +7,7 @@ add_executable(core_tests ${test_sources})
 target_include_directories(core_tests SYSTEM PRIVATE ${DOCTEST_DIR})
 target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(core_tests PRIVATE tfrio_core)
-# Optimizing the tests themselves costs more time than it saves.
-target_compile_options(core_tests PRIVATE -O1)
+# Optimizing the tests themselves costs more time than it saves, but for the exhaustive ones.
+target_compile_options(core_tests PRIVATE -O0 -g1)
+set_source_files_properties(crc32c_test.cpp varint_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_test(NAME core COMMAND core_tests)
