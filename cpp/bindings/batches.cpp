@@ -124,8 +124,10 @@ Feed table_feed(std::shared_ptr<Table> table, const ReadOptions& options, py::ob
 
 class BatchReader {
  public:
-  BatchReader(Feed& feed, std::shared_ptr<CompiledSchema> schema, size_t workers, size_t prefetch)
-      : schema_(std::move(schema)), on_damage_(feed.on_damage), has_workers_(workers > 0) {
+  BatchReader(py::handle feed_object, std::shared_ptr<CompiledSchema> schema, size_t workers,
+              size_t prefetch)
+      : schema_(std::move(schema)), feed_(feed_object), has_workers_(workers > 0) {
+    Feed& feed = feed_object.cast<Feed&>();
     if (!feed.core) throw py::value_error("a feed can be read only once");
     pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(feed.core), schema_->core, workers,
                                                      prefetch, make_large_strings);
@@ -143,7 +145,7 @@ class BatchReader {
     const InUse in_use(is_running_);
     try {
       while (!is_finished_) {
-        if (!job_ && !await_job()) break;
+        if (!job_) await_job();
         report_damage_so_far();
         if (batch_ < job_->batch_ends.size()) return make_batch();
         finish_job();
@@ -157,7 +159,12 @@ class BatchReader {
 
   void work() {
     const WithoutGil unlocked;
-    pipeline_->work();
+    try {
+      pipeline_->work();
+    } catch (const std::bad_alloc&) {
+      has_lost_worker_ = true;
+      pipeline_->stop();
+    }
   }
 
   void stop() {
@@ -168,20 +175,26 @@ class BatchReader {
   // After a fork the workers are gone, and may have left the pipeline locked or half changed.
   bool is_orphaned() const { return has_workers_ && !birthplace_.is_here(); }
 
-  bool await_job() {
-    while (!job_ && !pipeline_->is_stopped()) {
+  void await_job() {
+    while (!job_) {
+      if (has_lost_worker_) throw std::bad_alloc();
+      if (pipeline_->is_stopped()) {
+        // Only the interpreter's exit stops a reader in use. That must not pass for the end of
+        // data.
+        PyErr_SetNone(PyExc_SystemExit);
+        throw py::error_already_set();
+      }
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();
       const WithoutGil unlocked;
       job_ = pipeline_->next(kTimeBetweenSignalChecks);
     }
     batch_ = damage_reported_ = 0;
-    return job_ != nullptr;
   }
 
   void report_damage_so_far() {
     const std::vector<Job::Damaged>& damage = job_->damage;
     while (damage_reported_ < damage.size() && damage[damage_reported_].before_batch <= batch_) {
-      report_damage(on_damage_, damage[damage_reported_++].damage);
+      report_damage(feed_().cast<Feed&>().on_damage, damage[damage_reported_++].damage);
     }
   }
 
@@ -201,8 +214,10 @@ class BatchReader {
   }
 
   std::shared_ptr<CompiledSchema> schema_;
-  py::object on_damage_;
+  // Weak, because the workers keep this alive, and through on_damage would keep its owner too.
+  py::weakref feed_;
   bool has_workers_;
+  std::atomic<bool> has_lost_worker_ = false;
   Birthplace birthplace_;
   std::unique_ptr<pipeline::Pipeline> pipeline_;
 
@@ -225,13 +240,13 @@ void bind_batches(py::module_& module) {
         const auto [path, number, offset] = table.locate(index);
         return py::make_tuple(to_text(*path), number, offset);
       });
-  py::class_<Feed>(module, "Feed");
+  py::class_<Feed>(module, "Feed", py::custom_type_setup(track_member<Feed, &Feed::on_damage>));
   module.def("stream_feed", &stream_feed, "segments"_a, "options"_a, py::kw_only(),
              "batch_size"_a = 1, "drop_remainder"_a = false, "schedule"_a = py::none(),
              "shuffle_buffer"_a = 0, "seed"_a = 0);
   module.def("table_feed", &table_feed, "table"_a.none(false), "options"_a, "plan"_a);
-  py::class_<BatchReader>(module, "BatchReader", iterator_slots<BatchReader>())
-      .def(py::init<Feed&, std::shared_ptr<CompiledSchema>, size_t, size_t>(), "feed"_a,
+  py::class_<BatchReader>(module, "BatchReader", py::custom_type_setup(make_iterator<BatchReader>))
+      .def(py::init<py::handle, std::shared_ptr<CompiledSchema>, size_t, size_t>(), "feed"_a,
            "schema"_a.none(false), "workers"_a, "prefetch"_a)
       .def("work", &BatchReader::work)
       .def("stop", &BatchReader::stop);

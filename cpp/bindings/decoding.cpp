@@ -113,7 +113,9 @@ py::object parse(const CompiledSchema& schema, py::handle serialized, py::handle
   if (schema.single) throw py::value_error("this schema is for single records");
   std::vector<BytesView> records;
   size_t bytes = 0;
-  for (const py::handle record : serialized) bytes += records.emplace_back(record).bytes().size();
+  const py::tuple items = run_python([&] { return PySequence_Tuple(serialized.ptr()); });
+  records.reserve(items.size());
+  for (const py::handle record : items) bytes += records.emplace_back(record).bytes().size();
 
   example::Decoder decoder(schema.core);
   Results results(schema, decoder, [](size_t row) { return Origin{nullptr, row}; });

@@ -66,7 +66,10 @@ example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, 
     }
     // A copy, so that the values outlive whatever another thread does to the caller's dict.
     const py::dict items;
-    if (PyDict_Update(keep(items).ptr(), mapping.ptr()) != 0) throw py::error_already_set();
+    keep(items);
+    if (parking_at_exit([&] { return PyDict_Update(items.ptr(), mapping.ptr()); }) != 0) {
+      throw py::error_already_set();
+    }
     columns.reserve(columns.size() + items.size());
     for (const auto [key, object] : items) {
       if (!PyUnicode_Check(key.ptr())) {

@@ -10,6 +10,16 @@ unsigned fork_generation = 0;
 [[maybe_unused]] const int fork_counter =
     ::pthread_atfork(nullptr, nullptr, [] { ++fork_generation; });
 
+// In a buffer's format, the names of a struct's fields stand between colons.
+bool format_has_objects(std::string_view format) {
+  bool is_in_name = false;
+  for (const char code : format) {
+    if (code == ':') is_in_name = !is_in_name;
+    if (code == 'O' && !is_in_name) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 BytesView::BytesView(py::handle object) {
@@ -24,7 +34,7 @@ BytesView::BytesView(py::handle object) {
   }
   owner_ = checked(PyMemoryView_GetContiguous(object.ptr(), PyBUF_READ, 'C'));
   const Py_buffer* view = PyMemoryView_GET_BUFFER(owner_.ptr());
-  if (view->format && view->format[0] == 'O') {
+  if (view->format && format_has_objects(view->format)) {
     throw py::type_error("expected a bytes-like object, not an array of objects");
   }
   bytes_ = {static_cast<const uint8_t*>(view->buf), static_cast<size_t>(view->len)};
@@ -41,7 +51,8 @@ std::string from_text(py::handle text) {
 }
 
 py::object from_package(const char* module, const char* name) {
-  return py::module_::import((std::string("tfrio.") + module).c_str()).attr(name);
+  const std::string path = std::string("tfrio.") + module;
+  return run_python([&] { return PyImport_ImportModule(path.c_str()); }).attr(name);
 }
 
 Birthplace::Birthplace() : generation_(fork_generation) {}

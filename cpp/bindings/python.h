@@ -70,11 +70,16 @@ class WithGil {
   PyGILState_STATE state_;
 };
 
+// Makes a C API call that may run Python code, and takes over its result.
+template <typename Call>
+py::object run_python(Call call) {
+  return checked(parking_at_exit(call));
+}
+
 template <typename... Arguments>
 py::object call(py::handle function, const Arguments&... arguments) {
   const py::tuple packed = py::make_tuple(arguments...);
-  return checked(
-      parking_at_exit([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); }));
+  return run_python([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); });
 }
 
 // The next item of a Python iterator, or a null object at its end.
@@ -157,13 +162,22 @@ T& native(PyObject* self) {
 
 // Makes a class an iterator over `T::next()`, which returns a null object at the end.
 template <typename T>
-py::custom_type_setup iterator_slots() {
-  return py::custom_type_setup([](PyHeapTypeObject* type) {
-    type->ht_type.tp_iter = PyObject_SelfIter;
-    type->ht_type.tp_iternext = [](PyObject* self) {
-      return raw_call([self] { return native<T>(self).next(); });
-    };
-  });
+void make_iterator(PyHeapTypeObject* type) {
+  type->ht_type.tp_iter = PyObject_SelfIter;
+  type->ht_type.tp_iternext = [](PyObject* self) {
+    return raw_call([self] { return native<T>(self).next(); });
+  };
+}
+
+// Shows the garbage collector a member, which may well be a method of the object's own owner.
+template <typename T, py::object T::* kMember>
+void track_member(PyHeapTypeObject* type) {
+  type->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC;
+  type->ht_type.tp_traverse = [](PyObject* self, visitproc visit, void* arg) {
+    Py_VISIT(Py_TYPE(self));
+    if (py::detail::is_holder_constructed(self)) Py_VISIT((native<T>(self).*kMember).ptr());
+    return 0;
+  };
 }
 
 // Tells whether this process is the one that made the object, or a forked child of it.

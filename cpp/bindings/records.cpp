@@ -40,6 +40,11 @@ class RecordReader {
         on_damage_(options.on_damage),
         decodes_(decode) {}
 
+  static void set_up_type(PyHeapTypeObject* type) {
+    make_iterator<RecordReader>(type);
+    track_member<RecordReader, &RecordReader::on_damage_>(type);
+  }
+
   py::object next() {
     const InUse in_use(is_running_);
     if (!records_) return {};
@@ -136,13 +141,14 @@ py::object scan_offsets(py::object segments, const ReadOptions& options) {
 }  // namespace
 
 void bind_records(py::module_& module) {
-  py::class_<ReadOptions>(module, "ReadOptions")
+  py::class_<ReadOptions>(module, "ReadOptions",
+                          py::custom_type_setup(track_member<ReadOptions, &ReadOptions::on_damage>))
       .def(py::init([](bool check_crc, uint64_t max_record_size, py::object on_damage) {
              return ReadOptions{{check_crc, max_record_size, !on_damage.is_none()}, on_damage};
            }),
            py::kw_only(), "check_crc"_a = true,
            "max_record_size"_a = record::ReadOptions{}.max_record_size, "on_damage"_a = py::none());
-  py::class_<RecordReader>(module, "RecordReader", iterator_slots<RecordReader>())
+  py::class_<RecordReader>(module, "RecordReader", py::custom_type_setup(RecordReader::set_up_type))
       .def(py::init<py::object, const ReadOptions&, bool>(), "segments"_a, "options"_a,
            py::kw_only(), "decode"_a = false)
       .def("close", &RecordReader::close)

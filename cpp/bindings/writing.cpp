@@ -34,7 +34,12 @@ class Writer {
       throw py::type_error("a record must be bytes-like, a str or a protobuf message, not " +
                            type_name(record));
     }
-    write_payload(BytesView(record.attr("SerializeToString")("deterministic"_a = true)).bytes());
+    const py::object serialize = record.attr("SerializeToString");
+    const py::tuple none;
+    const py::dict options("deterministic"_a = true);
+    const BytesView message(
+        run_python([&] { return PyObject_Call(serialize.ptr(), none.ptr(), options.ptr()); }));
+    write_payload(message.bytes());
   }
 
   void write_example(py::handle values, py::handle feature_lists) {

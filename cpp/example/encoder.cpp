@@ -67,7 +67,15 @@ Encoder::Encoder(std::vector<InputColumn> columns, bool is_sequence)
       lists_(columns_.size() * sizeof(ListPlan)) {
   order_.reserve(columns_.size());
   for (const InputColumn& column : columns_) order_.push_back(&column);
+  // A dict at a time, the same keys come again and again, and checking an order beats finding it.
+  thread_local std::vector<uint32_t> last_order;
+  if (last_order.size() == columns_.size()) {
+    for (size_t i = 0; i < order_.size(); ++i) order_[i] = &columns_[last_order[i]];
+    if (std::ranges::is_sorted(order_, comes_before)) return;
+  }
   std::ranges::sort(order_, comes_before);
+  last_order.clear();
+  for (const InputColumn* column : order_) last_order.push_back(column - columns_.data());
 }
 
 size_t Encoder::prepare(size_t row) {

@@ -47,6 +47,9 @@ Schema::Schema(std::vector<ColumnSpec> columns, bool exhaustive)
       exhaustive_(exhaustive) {
   for (const ColumnSpec& column : columns_) {
     validate(column);
+    if (!column.required && !column.feature_list) {
+      default_bytes_per_row_ += column.width.value_or(0) * column.value_size();
+    }
     const Bytes key = as_bytes(column.key);
     const size_t slot = column.feature_list ? context_keys_.size() + list_keys_.find(key, 0)
                                             : context_keys_.find(key, 0);

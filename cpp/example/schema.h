@@ -61,6 +61,9 @@ class Schema {
   size_t slot_count() const { return context_keys_.size() + list_keys_.size(); }
   bool reads_feature_lists() const { return list_keys_.size() > 1 || exhaustive_; }
 
+  // The most that a record's missing keys can add to the columns.
+  size_t default_bytes_per_row() const { return default_bytes_per_row_; }
+
   // Whether decoded columns point into the records.
   bool views_records() const { return views_records_; }
 
@@ -71,6 +74,7 @@ class Schema {
   std::vector<Step> steps_;
   bool views_records_;
   bool exhaustive_;
+  size_t default_bytes_per_row_ = 0;
 };
 
 }  // namespace tfrio::example

@@ -36,6 +36,9 @@ struct Job {
     record::Damage damage;
   };
 
+  // Counts towards the target, since a tiny record can decode into large defaults.
+  size_t default_bytes_per_row = 0;
+
   // Batch i ends at row batch_ends[i]. Rows after the last batch are checked but not decoded.
   std::vector<size_t> batch_ends;
   std::vector<record::Record> records;
@@ -74,8 +77,9 @@ class Feed {
   // batches planned so far still count.
   virtual void plan(Job& job) = 0;
 
-  // These do the reading that need not be sequential: before planning job `number`, and after.
-  virtual void read_ahead(uint64_t /*number*/) {}
+  // These do the reading that need not be sequential: before planning, when so many jobs are
+  // waiting to be planned, and after.
+  virtual void read_ahead(size_t /*jobs*/) {}
   virtual void fetch(Job& /*job*/) {}
 
   // Whether planning is at present most of the work and may block, as decompressing a stream is.

@@ -24,25 +24,27 @@ Pipeline::Pipeline(std::shared_ptr<Feed> feed, const example::Schema& schema, si
 void Pipeline::work() {
   Lock lock(mutex_);
   while (!stopped_) {
-    if (try_plan(lock) || try_run(lock)) continue;
-    if (exhausted_) return;
+    if (try_plan(lock, kLongWait) || try_run(lock)) continue;
+    if (exhausted_ || stopped_) return;
     await_change(lock, kLongWait);
   }
 }
 
 std::unique_ptr<Job> Pipeline::next(std::chrono::milliseconds patience) {
+  const auto is_ready = [this] {
+    return !entries_.empty() && entries_.front().state == Entry::kDone;
+  };
   Lock lock(mutex_);
   while (!stopped_) {
-    if (!entries_.empty() && entries_.front().state == Entry::kDone) {
+    if (is_ready()) {
       std::unique_ptr<Job> job = std::move(entries_.front().job);
       entries_.pop_front();
-      ++delivered_;
       announce();
       return job;
     }
     // A consumer that is blocked on a stream could not take the batches that are ready.
     const bool may_plan = workers_ == 0 || !feed_->plans_slowly();
-    if (try_run(lock) || (may_plan && try_plan(lock))) continue;
+    if (try_run(lock) || (may_plan && try_plan(lock, patience)) || is_ready()) continue;
     if (!await_change(lock, patience)) break;
   }
   return nullptr;
@@ -54,19 +56,19 @@ void Pipeline::stop() {
   announce();
 }
 
-bool Pipeline::try_plan(Lock& lock) {
-  if (exhausted_ || claimed_ - delivered_ >= capacity_) return false;
-  if (claimed_ > planned_ && feed_->plans_slowly()) return false;
+bool Pipeline::try_plan(Lock& lock, std::chrono::milliseconds patience) {
+  if (exhausted_ || claims_.size() + entries_.size() >= capacity_) return false;
+  if (!claims_.empty() && feed_->plans_slowly()) return false;
   auto job = std::make_unique<Job>();
-  const uint64_t number = claimed_++;
+  job->default_bytes_per_row = schema_.default_bytes_per_row();
+  claims_.push_back(job.get());
   if (workers_ > 0) {
+    const size_t jobs = claims_.size();
     lock.unlock();
-    feed_->read_ahead(number);
+    feed_->read_ahead(jobs);
     lock.lock();
   }
-  // Planning in the order of the claims gives each thread the bytes that it has just read.
-  while (planned_ < number && !exhausted_ && !stopped_) await_change(lock, kLongWait);
-  if (exhausted_ || stopped_) return true;
+  if (!await_turn(job.get(), lock, patience)) return false;
 
   lock.unlock();
   try {
@@ -75,13 +77,25 @@ bool Pipeline::try_plan(Lock& lock) {
     job->error = std::current_exception();
   }
   lock.lock();
+  claims_.pop_front();
   exhausted_ |= job->is_last || job->error;
   Entry& entry = entries_.emplace_back(Entry{std::move(job), Entry::kPlanned});
-  ++planned_;
   announce();
   // Slow planning is the bottleneck, so its thread goes back to it and leaves the rest to others.
   if (!feed_->plans_slowly()) run(entry, lock);
   return true;
+}
+
+// Planning in the order of the claims gives each thread the bytes that it has just read. A claim
+// is given up if the one before it takes long, as it does on reaching a silent pipe.
+bool Pipeline::await_turn(const Job* claim, Lock& lock, std::chrono::milliseconds patience) {
+  while (!exhausted_ && !stopped_) {
+    if (claims_.front() == claim) return true;
+    if (!await_change(lock, patience)) break;
+  }
+  std::erase(claims_, claim);
+  announce();
+  return false;
 }
 
 bool Pipeline::try_run(Lock& lock) {

@@ -41,7 +41,8 @@ class Pipeline {
     State state;
   };
 
-  bool try_plan(Lock& lock);
+  bool try_plan(Lock& lock, std::chrono::milliseconds patience);
+  bool await_turn(const Job* claim, Lock& lock, std::chrono::milliseconds patience);
   bool try_run(Lock& lock);
   void run(Entry& entry, Lock& lock);
   void announce();
@@ -57,11 +58,8 @@ class Pipeline {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<uint64_t> changes_ = 0;
-  std::deque<Entry> entries_;
-  // Jobs are counted through these stages in order.
-  uint64_t claimed_ = 0;
-  uint64_t planned_ = 0;
-  uint64_t delivered_ = 0;
+  std::deque<const Job*> claims_;  // Jobs yet to be planned. It is the first one's turn.
+  std::deque<Entry> entries_;      // Jobs planned and not yet delivered.
   bool exhausted_ = false;
   std::atomic<bool> stopped_ = false;
 };

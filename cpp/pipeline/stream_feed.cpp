@@ -125,7 +125,7 @@ void StreamFeed::collect_damage(Job& job) {
 }
 
 bool StreamFeed::is_full(const Job& job) const {
-  if (job_bytes_ >= Job::kTargetBytes) return true;
+  if (job_bytes_ + job.records.size() * job.default_bytes_per_row >= Job::kTargetBytes) return true;
   if (std::max(job.records.size(), job.batch_ends.size()) >= Job::kTargetRecords) return true;
   // A pipe that has nothing more for now must not hold back the batches that it has given.
   const record::Window* window = records_.window();
@@ -136,17 +136,15 @@ void StreamFeed::publish_progress() {
   const record::Window* window = records_.window();
   plans_slowly_ = window && window->is_stream();
   const std::lock_guard lock(progress_mutex_);
-  ++jobs_planned_;
   offset_ = window ? window->offset() : 0;
   // The first job also fills the shuffle buffer, which says nothing about the next.
   bytes_per_job_ = batching_.shuffle_buffer > 0 ? job_bytes_ : bytes_scanned_;
 }
 
-void StreamFeed::read_ahead(uint64_t number) {
+void StreamFeed::read_ahead(size_t jobs) {
   std::unique_lock lock(progress_mutex_);
   // A little extra spares the planner, whom others wait for, a read of its own.
-  const uint64_t goal =
-      offset_ + (number - jobs_planned_ + 1) * bytes_per_job_ + bytes_per_job_ / 8;
+  const uint64_t goal = offset_ + jobs * bytes_per_job_ + bytes_per_job_ / 8;
   lock.unlock();
   try {
     ahead_.read_to(goal);

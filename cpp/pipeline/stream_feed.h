@@ -23,7 +23,7 @@ class StreamFeed final : public Feed {
   StreamFeed(record::SegmentSource segments, const record::ReadOptions& options, Batching batching);
 
   void plan(Job& job) override;
-  void read_ahead(uint64_t number) override;
+  void read_ahead(size_t jobs) override;
   bool plans_slowly() const override { return plans_slowly_; }
 
  private:
@@ -57,7 +57,6 @@ class StreamFeed final : public Feed {
 
   // What read_ahead() goes by, as of the last job planned.
   std::mutex progress_mutex_;
-  uint64_t jobs_planned_ = 0;
   uint64_t offset_ = 0;
   uint64_t bytes_per_job_ = 0;
 };

@@ -3,8 +3,8 @@
 namespace tfrio::pipeline {
 
 void TableFeed::plan(Job& job) {
-  const size_t target =
-      std::min(Job::kTargetBytes / (table_->mean_record_size() + 1) + 1, Job::kTargetRecords);
+  const size_t row_bytes = table_->mean_record_size() + job.default_bytes_per_row + 1;
+  const size_t target = std::min(Job::kTargetBytes / row_bytes + 1, Job::kTargetRecords);
   while (std::max(job.indices.size(), job.batch_ends.size()) < target) {
     if (next_size_ == plan_.sizes.size()) {
       std::optional<Plan> next = plans_();

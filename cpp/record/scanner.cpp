@@ -97,7 +97,7 @@ Scanner::Verdict Scanner::skip_damage(Verdict verdict) {
   const uint64_t start = window_.offset();
   std::string reason = describe(verdict);
   if (compressed_) {
-    drain();
+    discard(UINT64_MAX);
     verdict = Verdict::kEnd;
   }
   while (verdict != Verdict::kSound && verdict != Verdict::kEnd) {
@@ -109,10 +109,11 @@ Scanner::Verdict Scanner::skip_damage(Verdict verdict) {
 }
 
 void Scanner::step_over(Verdict verdict) {
-  if (verdict == Verdict::kCutHeader) return drain();
+  if (verdict == Verdict::kCutHeader) return discard(UINT64_MAX);
   const uint64_t extent = extent_of(window_.data());
-  if (verdict == Verdict::kTooLarge && extent <= window_.remaining().value_or(0)) {
-    return extent <= window_.size() ? window_.consume(extent) : window_.leap(extent);
+  // A length that is only over the limit is believed, unless the input is known to be shorter.
+  if (verdict == Verdict::kTooLarge && extent <= window_.remaining().value_or(kImplausibleSize)) {
+    return window_.is_stream() || extent <= window_.size() ? discard(extent) : window_.leap(extent);
   }
   if (verdict == Verdict::kPayload) {
     // A record that lost bytes claims the start of its successor, so look inside one that does not
@@ -144,10 +145,12 @@ void Scanner::find_header() {
   }
 }
 
-void Scanner::drain() {
-  do {
-    window_.consume(window_.size());
-  } while (window_.fill(1));
+void Scanner::discard(uint64_t count) {
+  while (count > 0 && window_.fill(1)) {
+    const size_t part = std::min<uint64_t>(count, window_.size());
+    window_.consume(part);
+    count -= part;
+  }
 }
 
 }  // namespace tfrio::record

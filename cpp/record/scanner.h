@@ -79,7 +79,7 @@ class Scanner {
   void step_over(Verdict verdict);
   bool ends_at_boundary(uint64_t extent);
   void find_header();
-  void drain();
+  void discard(uint64_t count);
 
   Window window_;
   const std::string* path_;

@@ -228,7 +228,10 @@ def table_feed(
 ) -> Feed: ...
 
 class BatchReader:
-    """Yields a feed's batches in order, decoded by the caller and by threads that call `work`."""
+    """Yields a feed's batches in order, decoded by the caller and by threads that call `work`.
+
+    The caller must keep the feed alive.
+    """
 
     def __init__(self, feed: Feed, schema: Schema, workers: int, prefetch: int) -> None: ...
     def __iter__(self) -> Self: ...
