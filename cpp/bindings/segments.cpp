@@ -51,6 +51,7 @@ record::Segment to_segment(py::handle object) {
   segment.skip = object.attr("skip").cast<uint64_t>();
   if (const py::object take = object.attr("take"); !take.is_none())
     segment.take = take.cast<uint64_t>();
+  segment.takes_last = object.attr("takes_last").cast<bool>();
   return segment;
 }
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "bindings/python.h"
+#include "bindings/errors.h"
 
 namespace tfrio::bindings {
 namespace {
@@ -48,20 +48,14 @@ py::object read_tensor(Bytes message, py::handle dtype) {
   return array;
 }
 
-[[noreturn]] void raise_parse_error(const std::string& reason) {
-  const py::object error = call(py::module_::import("tfrio._errors").attr("parse_error"), reason);
-  py::set_error(py::type::handle_of(error), error);
-  throw py::error_already_set();
-}
-
 py::object parse_tensor(py::handle serialized, py::handle dtype) {
   const BytesView message(serialized);
   try {
     return read_tensor(message.bytes(), dtype);
   } catch (const tensor::Invalid& error) {
-    raise_parse_error(error.what());
+    throw example::ParseFailure(error.what());
   } catch (const wire::Malformed& error) {
-    raise_parse_error(std::string("not a serialized tensor: ") + error.what());
+    throw example::ParseFailure(std::string("not a serialized tensor: ") + error.what());
   }
 }
 

@@ -33,7 +33,12 @@ void StreamFeed::plan(Job& job) {
 // Returns false if no batch can follow.
 bool StreamFeed::plan_batch(Job& job) {
   const int64_t size = batching_.schedule ? batching_.schedule() : batching_.batch_size;
-  if (size == 0) return false;
+  if (size == 0) {
+    // Reading on lets a segment that has given its last record check that it is at its end.
+    Record unwanted;
+    if (records_.is_spent()) scan(unwanted, Need::kLocation, job);
+    return false;
+  }
   if (size < 0) return pass_over(-static_cast<uint64_t>(size), job);
 
   int64_t taken = 0;

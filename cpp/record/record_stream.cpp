@@ -19,6 +19,7 @@ bool RecordStream::open_segment() {
   scanner_.emplace(*segment, &paths_.emplace_back(segment->path), options_, damage_, ahead_);
   allowance_ = segment->take.value_or(UINT64_MAX);
   is_counted_ = segment->take.has_value();
+  takes_last_ = segment->takes_last;
 
   // Damage among the skipped records is for whoever reads them to report.
   const size_t reported = damage_.size();
@@ -31,11 +32,14 @@ bool RecordStream::open_segment() {
 
 void RecordStream::close_segment() {
   end_ = scanner_->location();
+  const bool has_fewer = std::exchange(allowance_, 0) > 0 && is_counted_;
+  Record surplus;
+  const bool has_more = takes_last_ && scanner_->next(surplus, Need::kLocation);
   scanner_.reset();
-  const bool fell_short = std::exchange(allowance_, 0) > 0 && is_counted_;
-  if (!fell_short) return;
-  if (!options_.recover) throw DataLoss(end_, kFewerRecords);
-  damage_.push_back({*end_.path, end_.offset, end_.offset, kFewerRecords});
+  if (!has_fewer && !has_more) return;
+  const char* reason = has_more ? kMoreRecords : kFewerRecords;
+  if (!options_.recover) throw DataLoss(end_, reason);
+  damage_.push_back({*end_.path, end_.offset, end_.offset, reason});
 }
 
 }  // namespace tfrio::record

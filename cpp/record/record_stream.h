@@ -29,6 +29,9 @@ class RecordStream {
   // The window that the last record came from; null before the first segment and after the last.
   const Window* window() const { return scanner_ ? &scanner_->window() : nullptr; }
 
+  // Whether the open segment has given all the records that were to be taken from it.
+  bool is_spent() const { return scanner_ && allowance_ == 0; }
+
   // Where the last segment to end did so.
   const Location& end() const { return end_; }
 
@@ -48,10 +51,13 @@ class RecordStream {
   std::optional<Scanner> scanner_;
   uint64_t allowance_ = 0;  // How many more records to take from the scanner.
   bool is_counted_ = false;
+  bool takes_last_ = false;
   Location end_{&paths_.front(), 0, 0};
 };
 
 inline constexpr const char* kFewerRecords =
-    "there are fewer records than were counted: the data changed";
+    "there are fewer records than were counted: the data changed, or an index is stale";
+inline constexpr const char* kMoreRecords =
+    "there are more records than were counted: the data changed, or an index is stale";
 
 }  // namespace tfrio::record

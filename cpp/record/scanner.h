@@ -20,6 +20,7 @@ struct Segment {
   uint64_t first_record = 0;
   uint64_t skip = 0;
   std::optional<uint64_t> take;
+  bool takes_last = false;  // The input must end after the records taken.
 };
 
 // What a caller needs of a payload. Recovery has to check every one, so it always reads them.

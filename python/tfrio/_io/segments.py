@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
 import itertools
 import os
 import stat
@@ -23,6 +24,7 @@ from tfrio._io.formats import (
     identify,
 )
 from tfrio._io.inflate import inflate, inflate_rereadable
+from tfrio._io.pipes import pipe_chunks
 
 
 class Segment(NamedTuple):
@@ -42,6 +44,8 @@ class Segment(NamedTuple):
     # Pass over `skip` records, then read `take`, or all. Finding fewer is damage.
     skip: int = 0
     take: int | None = None
+    # The file must end after the records taken.
+    takes_last: bool = False
 
 
 def open_segments(
@@ -87,7 +91,8 @@ def _open_segments(
 
 def _local_segment(path: str, descriptor: int, stated: Compression | None) -> Segment:
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        return _stream_segment(path, iter(lambda: os.read(descriptor, CHUNK_SIZE), b""), stated)
+        pipe = io.FileIO(descriptor, closefd=False)
+        return _stream_segment(path, pipe_chunks(pipe, CHUNK_SIZE), stated)
     head = os.pread(descriptor, SAMPLE_SIZE, 0)
     compression = detect_compression(head) if stated is None else stated
     if not compression:

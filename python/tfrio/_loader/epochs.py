@@ -91,3 +91,5 @@ class Epochs:
                 if batch is None:
                     batch = schema.parse([])
                 yield batch, Place(epoch, steps.boundary(step + 1))
+            # No batch is left, but an error may be: a file with more records than were counted.
+            next(batches, None)

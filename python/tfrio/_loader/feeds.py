@@ -144,7 +144,9 @@ class Streams:
             first += counts[number]
             if take > 0:
                 for segment in self._open(number):
-                    yield segment._replace(skip=skip, take=take)
+                    yield segment._replace(
+                        skip=skip, take=take, takes_last=skip + take == counts[number]
+                    )
 
     def _file_counts(self) -> list[int]:
         if self._counts is None:
