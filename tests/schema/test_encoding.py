@@ -85,7 +85,7 @@ def test_a_value_that_would_be_changed_is_refused(value):
 
 
 def test_text_with_no_utf8_form_is_refused():
-    with pytest.raises(ValueError, match="surrogates"):
+    with pytest.raises(ValueError, match="lone surrogate"):
         tfrio.encode_example({"a": "\ud800"})
 
 
