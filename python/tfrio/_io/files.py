@@ -15,6 +15,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar, Literal, TypeAlias
 
+from tfrio._io.pipes import is_pipe, pipe_chunks
+
 CHUNK_SIZE = 256 << 10
 INDEX_SUFFIX = ".index"
 
@@ -207,8 +209,10 @@ class ObjectFile(File):
     def chunks(self) -> Chunks:
         if self._origin is None:
             with self.open():
-                while chunk := self._read(CHUNK_SIZE):
-                    yield chunk
+                if is_pipe(self.stream):
+                    yield from pipe_chunks(self.stream, CHUNK_SIZE)
+                else:
+                    yield from iter(lambda: self._read(CHUNK_SIZE), b"")
             return
         # Each pass keeps its own position, so that two readers of one object do not meet.
         position = 0

@@ -1,0 +1,57 @@
+"""Reading pipes, which may stay silent for good, so that a waiting thread can be let go."""
+
+from __future__ import annotations
+
+import io
+import os
+import select
+import threading
+import weakref
+from collections.abc import Iterator
+
+_MILLISECONDS_BETWEEN_CHECKS = 50
+
+_dismissed: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+
+def dismiss(thread: threading.Thread) -> None:
+    """Make `thread` raise SystemExit instead of waiting for a pipe, now or later."""
+    _dismissed.add(thread)
+
+
+def is_pipe(stream: object) -> bool:
+    """Tell whether a stream that cannot seek is a blocking descriptor, at most with a buffer."""
+    raw = stream.raw if type(stream) is io.BufferedReader else stream
+    return type(raw) is io.FileIO and os.get_blocking(raw.fileno())
+
+
+def pipe_chunks(stream: io.BufferedReader | io.FileIO, size: int) -> Iterator[bytes]:
+    """Yield the bytes as they come, at most `size` at a time.
+
+    It never waits inside a BufferedReader, whose lock would block `close` and abort Python's exit.
+    """
+    if isinstance(stream, io.BufferedReader):
+        buffered = _take_buffered(stream)
+        yield from (buffered[start : start + size] for start in range(0, len(buffered), size))
+    while True:
+        _await_data(stream.fileno())
+        if not (chunk := os.read(stream.fileno(), size)):
+            return
+        yield chunk
+
+
+def _take_buffered(stream: io.BufferedReader) -> bytes:
+    # A BufferedReader cannot be asked whether it is empty, and when it is, it reads.
+    os.set_blocking(stream.fileno(), False)
+    try:
+        return stream.read1()
+    finally:
+        os.set_blocking(stream.fileno(), True)
+
+
+def _await_data(descriptor: int) -> None:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    while not poller.poll(_MILLISECONDS_BETWEEN_CHECKS):
+        if threading.current_thread() in _dismissed:
+            raise SystemExit
