@@ -58,6 +58,15 @@ def test_every_layout_is_written_as_its_values(array):
         assert records_of(pa.table({"a": part})) == examples(part.to_pylist())
 
 
+@pytest.mark.parametrize("type", [pa.list_, pa.large_list])
+@pytest.mark.parametrize("rows", [[[1], [2], [3]], [[1], [], [2, 3]], [[1], [2, 3], [], [4]]])
+def test_lists_with_as_many_values_as_rows_keep_their_lengths(type, rows):
+    array = pa.array(rows, type(pa.int64()))
+    for part in (array, array[1:], array[:2]):
+        expected = examples(np.array(row, np.int64) for row in part.to_pylist())
+        assert records_of(pa.table({"a": part})) == expected
+
+
 def test_what_lies_under_a_null_is_not_written():
     mask = pa.array([False, True, False])
     lists = pa.ListArray.from_arrays([0, 1, 3, 4], [1, None, 3, 4], mask=mask)

@@ -18,6 +18,8 @@ _OFFSET_DTYPES = {
     pa.large_string(): np.int64,
     pa.large_binary(): np.int64,
 }
+_LIST_OFFSET_DTYPES = {pa.ListArray: "i4", pa.LargeListArray: "i8"}
+_INDIRECT = (pa.ExtensionArray, pa.DictionaryArray, pa.RunEndEncodedArray)
 
 
 class NullInsideList(Exception):
@@ -25,6 +27,8 @@ class NullInsideList(Exception):
 
 
 def to_column(array: pa.Array, form: Form) -> Array | Lists:
+    if not form.feature_list and (simple := _simple_lists(array, form)) is not None:
+        return simple
     array = _plain(array)
     rows = len(array)
     present = _flags(array.is_valid()) if array.null_count else None
@@ -48,8 +52,32 @@ def to_column(array: pa.Array, form: Form) -> Array | Lists:
     return Lists(_flat_values(array, form.dtype), splits, steps, present)
 
 
+def _simple_lists(array: pa.Array, form: Form) -> Array | Lists | None:
+    """View the usual list column, one level with no nulls, without running an Arrow kernel."""
+    offset_dtype = _LIST_OFFSET_DTYPES.get(type(array))
+    if offset_dtype is None or array.null_count:
+        return None
+    rows, items = len(array), array.values
+    if items.null_count or isinstance(items, _INDIRECT):
+        return None
+    splits = _view(array, np.dtype(offset_dtype), rows + 1).astype(np.int64, copy=False)
+    start, end = splits.item(0), splits.item(rows)
+    # The items of a slice are those of the whole, which the encoder would check all over again.
+    if end - start != len(items):
+        items, splits = items.slice(start, end - start), splits - start
+    values = _flat_values(items, form.dtype)
+    # The encoder is quickest on a value a record.
+    if end - start == rows and not isinstance(values, Strings) and _ascends(splits):
+        return values
+    return Lists(values, splits)
+
+
+def _ascends(splits: Offsets) -> bool:
+    return not np.count_nonzero(splits[1:] <= splits[:-1])
+
+
 def _plain(array: pa.Array) -> pa.Array:
-    while plain_type(array.type) != array.type:
+    while isinstance(array, _INDIRECT) and plain_type(array.type) != array.type:
         if isinstance(array, pa.ExtensionArray):
             array = array.storage
         elif isinstance(array, pa.DictionaryArray):

@@ -61,6 +61,8 @@ def _batch_reader(data: Any) -> pa.RecordBatchReader:
     # Through the C interface, a reader's own errors would lose their class.
     if isinstance(data, pa.RecordBatchReader):
         return data
+    if isinstance(data, pa.Table):
+        return data.to_reader()
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
             "data must be an Arrow table, batch or reader, or have `__arrow_c_stream__`, "
@@ -111,6 +113,10 @@ def write_batches(
 def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         rows = len(batch)
+        # The buffers' size is quick to find, but of a slice it counts the whole.
+        if 0 < rows <= _MAX_ROWS_A_PIECE and batch.get_total_buffer_size() <= _BYTES_A_PIECE:
+            yield batch
+            continue
         step = max(1, min(_MAX_ROWS_A_PIECE, rows * _BYTES_A_PIECE // max(1, _size_of(batch))))
         for start in range(0, rows, step):
             yield batch.slice(start, step)
