@@ -9,6 +9,16 @@ using record::Record;
 // A record that is left unread keeps its file open, and a batch can span any number of files.
 constexpr size_t kMostFilesHeld = 3;
 
+bool holds_records(Bytes bytes, size_t count) {
+  for (; count > 0; --count) {
+    if (bytes.size() < record::kFramingSize) return false;
+    const uint64_t size = record::payload_size(bytes.data());
+    if (size > bytes.size() - record::kFramingSize) return false;
+    bytes = bytes.subspan(size + record::kFramingSize);
+  }
+  return true;
+}
+
 }  // namespace
 
 StreamFeed::StreamFeed(record::SegmentSource segments, const record::ReadOptions& options,
@@ -134,7 +144,9 @@ bool StreamFeed::is_full(const Job& job) const {
   if (std::max(job.records.size(), job.batch_ends.size()) >= Job::kTargetRecords) return true;
   // A pipe that has nothing more for now must not hold back the batches that it has given.
   const record::Window* window = records_.window();
-  return window && window->is_stream() && window->size() == 0;
+  if (!window || !window->is_stream() || job.batch_ends.empty()) return false;
+  return !holds_records({window->data(), window->size()},
+                        job.records.size() / job.batch_ends.size());
 }
 
 void StreamFeed::publish_progress() {

@@ -9,9 +9,10 @@ from collections.abc import Generator
 from typing import Any
 
 from tfrio import _core
+from tfrio._io.pipes import dismiss
 
-# A stopped worker ends with the batch in hand, unless a silent pipe or socket blocks it. That one
-# must not hang the caller: it ends when its read returns.
+# A stopped worker ends with the batch in hand, unless a stream that cannot be polled blocks it.
+# That one must not hang the caller: it ends when its read returns.
 _SECONDS_TO_STOP = 5.0
 
 _running: dict[_core.BatchReader, list[threading.Thread]] = {}
@@ -40,6 +41,7 @@ def _stop(reader: _core.BatchReader) -> None:
     for worker in _running.pop(reader, ()):
         # The garbage collector may close the generator on one of its own workers.
         if worker is not threading.current_thread():
+            dismiss(worker)
             worker.join(_SECONDS_TO_STOP)
 
 

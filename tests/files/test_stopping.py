@@ -168,3 +168,14 @@ def test_a_reader_that_reports_damage_to_its_owner_is_collected(path, read):
     assert owner() is None
     assert set(threading.enumerate()) <= threads
     assert set(os.listdir("/dev/fd")) <= descriptors
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_silent_pipe_gives_its_whole_batches_and_can_be_left(threads):
+    reading, writing = os.pipe()
+    with open(reading, "rb") as source, open(writing, "wb", buffering=0) as sink:
+        sink.write(frame(*(tfrio.encode_example({"x": x}) for x in range(25))))
+        batches = tfrio.read_batches(source, FEATURES, 10, threads=threads)
+        assert [next(batches)["x"][0] for _ in range(2)] == [0, 10]
+        batches.close()
+        assert "tfrio-reader" not in {thread.name for thread in threading.enumerate()}

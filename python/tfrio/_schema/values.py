@@ -58,7 +58,7 @@ def to_numpy(value: Any) -> Array:
     may_be_masked = any(hasattr(kind, "recordmask") for kind in set(map(type, rows)))
     if may_be_masked and any(map(np.ma.is_masked, rows)):
         raise ValueError("a masked value cannot be stored")
-    if hasattr(value, "detach"):  # PyTorch shows NumPy no tensor that tracks gradients.
+    if hasattr(value, "requires_grad"):  # PyTorch shows NumPy no tensor that tracks gradients.
         value = value.detach()
         if str(value.dtype) == "torch.bfloat16":
             value = value.float()
