@@ -47,4 +47,6 @@ def header(length):
 
 def frame(*payloads):
     """The bytes of a file that holds `payloads`."""
-    return b"".join(header(len(p)) + p + struct.pack("<I", tfrio.masked_crc32c(p)) for p in payloads)
+    return b"".join(
+        header(len(p)) + p + struct.pack("<I", tfrio.masked_crc32c(p)) for p in payloads
+    )
