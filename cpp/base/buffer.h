@@ -20,7 +20,7 @@ class Buffer {
     return *this;
   }
   ~Buffer() {
-    if (owned_) std::free(begin_);
+    if (owned_) std::free(begin_ - padding_);
   }
 
   // An empty buffer in someone else's memory. If it has to grow, it moves out.
@@ -72,6 +72,9 @@ class Buffer {
   }
 
  private:
+  // A buffer starts out on a cache line, since a vector store that straddles two is slower.
+  static constexpr size_t kCacheLine = 64;
+
   [[gnu::noinline]] void grow(size_t extra) {
     if (extra > PTRDIFF_MAX - size()) throw std::bad_alloc();
     reallocate(size() + std::max(extra, size()));
@@ -79,9 +82,12 @@ class Buffer {
 
   void reallocate(size_t capacity) {
     const size_t used = size();
-    auto* moved = static_cast<uint8_t*>(std::realloc(owned_ ? begin_ : nullptr, capacity));
+    uint8_t* old = owned_ ? begin_ - padding_ : nullptr;
+    auto* moved = static_cast<uint8_t*>(std::realloc(old, capacity + kCacheLine));
     if (!moved) throw std::bad_alloc();
-    if (!owned_) copy_bytes(bytes(), moved);
+    if (!old) padding_ = -reinterpret_cast<uintptr_t>(moved) % kCacheLine;
+    moved += padding_;
+    if (!old) copy_bytes(bytes(), moved);
     begin_ = moved;
     end_ = moved + used;
     limit_ = moved + capacity;
@@ -92,12 +98,14 @@ class Buffer {
     std::swap(begin_, other.begin_);
     std::swap(end_, other.end_);
     std::swap(limit_, other.limit_);
+    std::swap(padding_, other.padding_);
     std::swap(owned_, other.owned_);
   }
 
   uint8_t* begin_ = nullptr;
   uint8_t* end_ = nullptr;
   uint8_t* limit_ = nullptr;
+  uint8_t padding_ = 0;  // Between the start of the allocation and begin_.
   bool owned_ = true;
 };
 

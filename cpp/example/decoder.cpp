@@ -22,7 +22,7 @@ void join_string(Bytes value, Column& column) {
 size_t readable_from(Bytes key, Bytes record) {
   const auto offset =
       reinterpret_cast<uintptr_t>(key.data()) - reinterpret_cast<uintptr_t>(record.data());
-  return offset < record.size() ? record.size() - offset : 0;
+  return record.size() - std::min<size_t>(offset, record.size());
 }
 
 [[noreturn]] void refuse_kind(const ColumnSpec& spec, Kind found) {
@@ -95,8 +95,8 @@ void Decoder::add(Bytes record) {
   const bool borrows = borrows_;
   for (size_t i = 0; i < steps.size(); ++i) {
     const Slot& slot = slots[steps[i].slot];
-    if (slot.row == row && !borrows &&
-        append_scalar(steps[i].path, slot.value, columns[i].values)) {
+    if (slot.row == row && !borrows && append_scalar(steps[i].path, slot.value, columns[i].values))
+        [[likely]] {
       continue;
     }
     add_column(schema_.columns()[i], slot, columns[i]);

@@ -28,9 +28,10 @@ class KeyTable {
       const Slot& slot = slots_[i];
       const bool matches = ((slot.words.first ^ words.first) | (slot.words.second ^ words.second) |
                             (slot.size ^ key.size())) == 0;
-      if (matches && (key.size() <= sizeof words || keys_[slot.number] == as_text(key))) {
+      if (matches && key.size() <= sizeof words) [[likely]] {
         return slot.number;
       }
+      if (matches && keys_[slot.number] == as_text(key)) return slot.number;
       if (slot.number == kUnknown) return kUnknown;
     }
   }
@@ -54,19 +55,21 @@ class KeyTable {
     const size_t size = std::min(key.size(), sizeof(Words));
     const uint8_t* data = key.data();
     uint8_t copy[sizeof(Words)];
-    if (readable < sizeof(Words)) [[unlikely]] {
+    // The last key of a record seldom has 16 bytes after it, and a short one needs only 8.
+    const size_t second = size > 8 ? 8 : 0;
+    if (readable < second + 8) [[unlikely]] {
       std::ranges::fill(copy, 0);
       copy_bytes(key.first(size), copy);
       data = copy;
     }
     const uint8_t* mask = reinterpret_cast<const uint8_t*>(&kMasks[2]) - size;
     return {load<uint64_t>(data) & load<uint64_t>(mask),
-            load<uint64_t>(data + 8) & load<uint64_t>(mask + 8)};
+            load<uint64_t>(data + second) & load<uint64_t>(mask + 8)};
   }
 
   uint64_t hash(Bytes key, Words words) const {
     uint64_t state = (words.first + std::rotl(words.second * multiplier_, 32)) * multiplier_;
-    for (size_t end = key.size(); end > sizeof words; end -= 8) {
+    for (size_t end = key.size(); end > sizeof words; end -= 8) [[unlikely]] {
       state = (std::rotl(state, 32) + load<uint64_t>(key.data() + end - 8)) * multiplier_;
     }
     return state;

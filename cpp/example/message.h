@@ -95,14 +95,18 @@ inline bool find_packed_floats(const List& list, Bytes& packed) {
 inline size_t append_packed_int64s(Bytes packed, Buffer& out) {
   const size_t room = out.room() / sizeof(int64_t);
   const size_t count = wire::decode_varints(packed, {reinterpret_cast<int64_t*>(out.end()), room});
-  if (count > room) return detail::append_varints(packed, out);
+  if (count > room) [[unlikely]] {
+    return detail::append_varints(packed, out);
+  }
   out.commit(count * sizeof(int64_t));
   return count;
 }
 
 inline size_t append_int64s(Bytes list, Buffer& out) {
   Bytes packed;
-  if (!is_one_field(list, kValuesField, packed)) return detail::append_any_int64s(list, out);
+  if (!is_one_field(list, kValuesField, packed)) [[unlikely]] {
+    return detail::append_any_int64s(list, out);
+  }
   return append_packed_int64s(packed, out);
 }
 

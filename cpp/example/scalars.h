@@ -21,7 +21,7 @@ inline bool append_one_int64(Bytes feature, Buffer& out) {
   if (size - 1 >= wire::kMaxVarintSize) return false;
   if (load<uint32_t>(feature.data()) != feature_prefix(Kind::kInt64, size)) return false;
   const uint8_t* end = feature.data() + feature.size();
-  if (size > 8) {
+  if (size > 8) [[unlikely]] {
     uint64_t value;
     if (wire::read_varint(end - size, end, value) != end) return false;
     out.push(value);

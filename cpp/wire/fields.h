@@ -38,17 +38,21 @@ const uint8_t* read_field(const uint8_t* in, const uint8_t* end, Field& field);
 // Reads the delimited field at `in` if its tag is the one byte `expected`, as nearly all are.
 // Otherwise, or if it is malformed, it returns false and leaves the field to read_field.
 inline bool take_delimited(const uint8_t*& in, const uint8_t* end, uint32_t expected, Bytes& body) {
-  if (end - in < 2 || in[0] != expected) return false;
+  if (end - in < 2 || in[0] != expected) [[unlikely]] {
+    return false;
+  }
   const uint8_t* start = in + 2;
   uint64_t size = in[1];
-  if (size >= 0x80) {
+  if (size >= 0x80) [[unlikely]] {
     if (start != end && *start < 0x80) [[likely]] {
       size += (uint64_t{*start++} << 7) - 0x80;
     } else if (!(start = read_varint(in + 1, end, size))) {
       return false;
     }
   }
-  if (size > static_cast<size_t>(end - start)) return false;
+  if (size > static_cast<size_t>(end - start)) [[unlikely]] {
+    return false;
+  }
   body = {start, size};
   in = start + size;
   return true;
@@ -90,13 +94,20 @@ inline void for_each_delimited(Bytes message, uint32_t number, Visit&& visit) {
 
 // The size of a delimited field with a one-byte tag.
 constexpr size_t delimited_size(size_t body_size) {
-  return (body_size < 0x80 ? 2 : 1 + varint_size(body_size)) + body_size;
+  if (body_size >= 0x80) [[unlikely]] {
+    return 1 + varint_size(body_size) + body_size;
+  }
+  return 2 + body_size;
 }
 
 // Writes the tag and length of a delimited field, and returns where its body goes.
 inline uint8_t* write_delimited(uint32_t number, size_t body_size, uint8_t* out) {
   *out++ = static_cast<uint8_t>(tag(number, kDelimited));
-  return write_varint(body_size, out);
+  if (body_size >= 0x80) [[unlikely]] {
+    return write_varint(body_size, out);
+  }
+  *out = static_cast<uint8_t>(body_size);
+  return out + 1;
 }
 
 }  // namespace tfrio::wire
