@@ -1,6 +1,6 @@
 #include "example/decoder.h"
 
-#include "example/scalars.h"
+#include "example/shortcuts.h"
 
 namespace tfrio::example {
 namespace {
@@ -141,9 +141,9 @@ void Decoder::add_column(const ColumnSpec& spec, const Slot& slot, Column& colum
     if (has_key && spec.feature_list) {
       add_steps(spec, slot.value, column);
     } else if (has_key) {
-      const List list = read_feature(slot.value, joined_);
-      is_present = list.kind != Kind::kNone || !spec.no_kind_is_missing;
-      if (is_present) add_list(spec, list, column);
+      const auto [kind, list] = read_feature(slot.value, joined_);
+      is_present = kind != Kind::kNone || !spec.no_kind_is_missing;
+      if (is_present) add_list(spec, kind, list, column);
     }
     if (!is_present) add_missing(spec, has_key, column);
     if (spec.nullable) column.present.push(is_present);
@@ -158,9 +158,14 @@ void Decoder::add_column(const ColumnSpec& spec, const Slot& slot, Column& colum
 
 void Decoder::add_steps(const ColumnSpec& spec, Bytes feature_list, Column& column) {
   size_t count = 0;
+  if (spec.holds_int64s() && spec.width) {
+    count = append_small_steps(feature_list, *spec.width, scratch_, column.values);
+    if (count > 0) return push_offset(column.steps, count);
+  }
   try {
     wire::for_each_delimited(feature_list, kStepField, [&](Bytes feature) {
-      add_list(spec, read_feature(feature, joined_), column);
+      const auto [kind, list] = read_feature(feature, joined_);
+      add_list(spec, kind, list, column);
       ++count;
     });
   } catch (const ParseFailure& failure) {
@@ -169,12 +174,11 @@ void Decoder::add_steps(const ColumnSpec& spec, Bytes feature_list, Column& colu
   push_offset(column.steps, count);
 }
 
-[[gnu::always_inline]] inline void Decoder::add_list(const ColumnSpec& spec, List list,
+[[gnu::always_inline]] inline void Decoder::add_list(const ColumnSpec& spec, Kind kind, Bytes list,
                                                      Column& column) {
-  if (list.kind != spec.kind() && list.kind != Kind::kNone) refuse_kind(spec, list.kind);
-  const bool is_direct = spec.dtype == DType::kInt64 && !spec.raw_size;
+  if (kind != spec.kind() && kind != Kind::kNone) refuse_kind(spec, kind);
   const size_t count =
-      is_direct ? append_int64s(list.body, column.values) : append(spec, list.body, column);
+      spec.holds_int64s() ? append_int64s(list, column.values) : append(spec, list, column);
   if (!spec.width) return push_offset(column.splits, count);
   if (count != *spec.width) refuse_count(spec, count);
 }

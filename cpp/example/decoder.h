@@ -60,7 +60,7 @@ class Decoder {
   void refuse_other_keys();
   void add_column(const ColumnSpec& spec, const Slot& slot, Column& column);
   void add_steps(const ColumnSpec& spec, Bytes feature_list, Column& column);
-  void add_list(const ColumnSpec& spec, List list, Column& column);
+  void add_list(const ColumnSpec& spec, Kind kind, Bytes list, Column& column);
   void add_missing(const ColumnSpec& spec, bool has_key, Column& column);
   size_t append(const ColumnSpec& spec, Bytes list, Column& column);
   size_t append_raw(const ColumnSpec& spec, Bytes list, Column& column);

@@ -70,9 +70,8 @@ inline void for_each_entry(Bytes record, uint32_t map_field, Joined& joined, Vis
   });
 }
 
-inline List read_feature(Bytes feature, Joined& joined) {
-  if (feature.empty()) return {};
-  const uint32_t number = feature[0] >> 3;
+[[gnu::always_inline]] inline List read_feature(Bytes feature, Joined& joined) {
+  const uint32_t number = feature.empty() ? 0 : feature[0] >> 3;
   Kind kind = static_cast<Kind>(number);
   Bytes body;
   if (number < 1 || number > 3 || !is_one_field(feature, number, body)) [[unlikely]] {

@@ -30,6 +30,7 @@ struct ColumnSpec {
   bool nullable = false;
 
   Kind kind() const { return raw_size ? Kind::kBytes : kind_of(dtype); }
+  bool holds_int64s() const { return !raw_size && dtype == DType::kInt64; }
   bool joins_strings() const { return nullable && !raw_size && dtype == DType::kString; }
   bool views_strings() const { return !nullable && !raw_size && dtype == DType::kString; }
   size_t value_size() const {

@@ -1,5 +1,5 @@
-// Shortcuts for a Feature of exactly one value, of which tabular records hold dozens. Each matches
-// the usual encoding as a whole, and leaves any other to the general decoder.
+// Shortcuts for tiny Features, of which tables hold dozens a record and sequences hundreds. Each
+// matches the usual encoding as a whole, and leaves any other to the general decoder.
 #pragma once
 
 #include "example/message.h"
@@ -61,6 +61,34 @@ inline bool append_scalar(Schema::Step::Path path, Bytes feature, Buffer& out) {
   if (path == Schema::Step::kOneInt64) return append_one_int64(feature, out);
   if (path == Schema::Step::kOneFloat) return append_one_float(feature, out);
   return path == Schema::Step::kOneString && append_one_string(feature, out);
+}
+
+// Appends a FeatureList whose every step is `width` integers below 128, such as characters or tags,
+// and returns the number of steps; or else 0. Such steps all have the same size and prefix, so
+// their values can be gathered and decoded as one run.
+inline size_t append_small_steps(Bytes feature_list, size_t width, Buffer& scratch, Buffer& out) {
+  const size_t feature_size = kPrefixSize + width;
+  const size_t step_size = 2 + feature_size;
+  if (width == 0 || feature_size >= 0x80 || feature_list.size() % step_size != 0) return 0;
+  const size_t steps = feature_list.size() / step_size;
+  const uint16_t step_prefix = wire::tag(kStepField, wire::kDelimited) | feature_size << 8;
+
+  scratch.clear();
+  uint8_t* const run = scratch.reserve(steps * width);
+  for (size_t i = 0; i < steps; ++i) {
+    const uint8_t* step = feature_list.data() + i * step_size;
+    if (load<uint16_t>(step) != step_prefix ||
+        load<uint32_t>(step + 2) != feature_prefix(Kind::kInt64, width)) {
+      return 0;
+    }
+    std::memcpy(run + i * width, step + 2 + kPrefixSize, width);
+  }
+  // As many values as bytes means that each took one, and so that every step held `width`.
+  const size_t count = steps * width;
+  auto* values = reinterpret_cast<int64_t*>(out.reserve(count * sizeof(int64_t)));
+  if (wire::decode_varints({run, count}, {values, count}) != count) return 0;
+  out.commit(count * sizeof(int64_t));
+  return steps;
 }
 
 }  // namespace tfrio::example
