@@ -33,6 +33,12 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 1 for damage or bad data, 2 for wrong usage."""
+    # A stream that was closed when Python started is None.
+    if sys.stderr is None:
+        sys.stderr = io.StringIO()
+    if sys.stdout is None:
+        warn("standard output is closed")
+        return 1
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -47,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         _drop_unwritten_output()
         return 128 + signal.SIGPIPE
-    except (tfrio.Error, OSError, ValueError, ImportError, MemoryError) as error:
+    except Exception as error:  # The file system of a URL raises classes of its own.
         warn(_explain(error))
         _drop_unwritten_output()
         return 1
@@ -70,7 +76,10 @@ def _parser() -> argparse.ArgumentParser:
 def _explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) or type(error).__name__
+    name, message = type(error).__name__, str(error)
+    if isinstance(error, (tfrio.Error, OSError, ValueError, ImportError, MemoryError)):
+        return message or name
+    return f"{name}: {message}" if message else name
 
 
 def _drop_unwritten_output() -> None:

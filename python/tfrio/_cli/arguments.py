@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any
+from typing import Any, BinaryIO
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
 from tfrio._io.paths import File, Path, resolve
@@ -17,7 +17,7 @@ class UsageError(Exception):
 def whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
-    return int(text)
+    return min(int(text), sys.maxsize)
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -49,8 +49,14 @@ def add_json(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
 
 
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise OSError("standard input is closed")
+    return sys.stdin.buffer
+
+
 def input_path(text: str) -> Path:
-    return sys.stdin.buffer if text == "-" else text
+    return standard_input() if text == "-" else text
 
 
 def input_files(args: argparse.Namespace) -> list[File]:

@@ -8,13 +8,12 @@ import functools
 import os
 import shutil
 import stat
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 
-from tfrio._cli.arguments import UsageError
+from tfrio._cli.arguments import UsageError, standard_input
 from tfrio._cli.text import counted, say, say_table, warn
 from tfrio._convert.settings import Settings
 
@@ -114,7 +113,7 @@ def _rereadable(source: str) -> Iterator[str]:
         yield source
         return
     with tempfile.TemporaryDirectory(prefix="tfrio-") as folder, ExitStack() as stack:
-        pipe = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))
+        pipe = standard_input() if source == "-" else stack.enter_context(open(source, "rb"))
         path = os.path.join(folder, "stdin" if source == "-" else os.path.basename(source))
         with open(path, "wb") as copy:
             shutil.copyfileobj(pipe, copy)
