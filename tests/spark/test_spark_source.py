@@ -104,6 +104,28 @@ def test_only_the_reported_attempt_is_kept(tmp_path):
     assert len(os.listdir(tmp_path)) == 1
 
 
+def test_a_task_that_starts_after_the_abort_leaves_nothing(tmp_path):
+    writer = source(tmp_path).writer(IDS, False)
+    writer.abort([None])
+    with pytest.raises(FileNotFoundError):
+        attempt(writer, [1])
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_task_that_starts_during_the_abort_leaves_nothing(tmp_path, monkeypatch):
+    writer = source(tmp_path).writer(IDS, False)
+    remove_empty_folder = os.rmdir
+
+    def start_a_task_first(*arguments, **options):
+        with pytest.raises(FileNotFoundError):
+            attempt(writer, [1])
+        remove_empty_folder(*arguments, **options)
+
+    monkeypatch.setattr(os, "rmdir", start_a_task_first)
+    writer.abort([None])
+    assert os.listdir(tmp_path) == []
+
+
 def test_a_failed_commit_keeps_the_earlier_data(tmp_path, monkeypatch):
     run_job(tmp_path, [1])
     earlier = os.listdir(tmp_path)

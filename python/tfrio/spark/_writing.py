@@ -43,9 +43,10 @@ class Writer(DataSourceArrowWriter):
         # It is in the files' names, so that jobs which append do not meet.
         self._job = os.urandom(6).hex()
         self._staging = self._folder.child(f".tfrio-{self._job}")
+        # Only the driver makes it, so a task that outlives the job cannot bring it back.
+        self._staging.make_folder()
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> Part:
-        self._staging.make_folder()
         file = self._staging.child(f".attempt-{os.urandom(8).hex()}")
         with TFRecordWriter(file, self._compression, atomic=True) as writer:
             return Part(file, write_batches(writer, iterator, self._forms))
@@ -83,8 +84,13 @@ class Writer(DataSourceArrowWriter):
         return [file for file in files if isinstance(file, NamedFile)]
 
     def _remove_staging(self) -> None:
+        folder = self._staging
         with contextlib.suppress(FileNotFoundError):
-            self._staging.remove_folder()
+            if folder.is_local:
+                # Spark does not wait for tasks that it cancels. A new name is out of their reach.
+                folder = folder.temporary()
+                self._staging.move_to(folder)
+            folder.remove_folder()
 
 
 def _remove(file: NamedFile) -> None:
