@@ -188,10 +188,19 @@ def test_a_ragged_row_is_named(tmp_path, row):
         (b"", "empty"),
         (b"PK\x03\x04....", "zip archive"),
         (gzip.compress(CSV.encode())[:-12], "cannot decompress"),
+        *(
+            (module.compress(CSV.encode())[:20] + b"\xff" * 200, "cannot decompress")
+            for module in (gzip, bz2, lzma)
+        ),
     ],
 )
 def test_what_is_no_table(tmp_path, content, words):
     assert_refused(convert(tmp_path, content), "table.csv", words)
+
+
+@pytest.mark.parametrize("line", [100, 2**64])
+def test_a_header_line_beyond_the_end(tmp_path, line):
+    assert_refused(convert(tmp_path, CSV, "--header-line", str(line)), f"empty from line {line} on")
 
 
 def test_a_header_alone_gives_no_records(tmp_path):

@@ -146,6 +146,7 @@ def test_a_stated_compression_overrides_the_content(tmp_path, actual, stated):
         assert (records, error) == ([b"x"], None)
     else:
         assert records == []
+        assert "leave out compression_type" in str(error)
         assert (actual or "plain") in error.args[0].removeprefix(str(tmp_path))
 
 

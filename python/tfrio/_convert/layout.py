@@ -43,8 +43,8 @@ def find_layout(file: File, usual_delimiter: str, settings: Settings, warn: Warn
     first_line = settings.header_line or 1
     with closing(read_blocks(file, settings.encoding)) as blocks:
         every_line = (line for block in blocks for line in block.data.splitlines(keepends=True))
-        sample = itertools.islice(every_line, first_line - 1, first_line - 1 + _SAMPLE_LINES)
-        lines = [line.decode() for line in sample]
+        from_first = (line for number, line in enumerate(every_line, 1) if number >= first_line)
+        lines = [line.decode() for line in itertools.islice(from_first, _SAMPLE_LINES)]
 
     # Excel takes a first line such as "sep=;" as the delimiter.
     declared = re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0]) if lines else None

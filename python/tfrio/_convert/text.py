@@ -58,7 +58,10 @@ def open_decompressed(file: File) -> Iterator[tuple[IO[bytes], Callable[[], int]
                 try:
                     with decompress(stored) as content:
                         yield content, stored.tell
-                except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
+                except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                    # gzip and bz2 report damage as an OSError, but only the system's has a number.
+                    if getattr(error, "errno", None):
+                        raise
                     raise ValueError(f"{file.name}: cannot decompress: {error}") from None
                 return
         yield stored, stored.tell

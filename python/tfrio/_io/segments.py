@@ -122,6 +122,8 @@ def _content_segment(
 
 
 def _hint(head: bytes, compression: Compression = "") -> str:
+    if not compression and detect_compression(head):
+        return _mismatch_hint(head, compression)
     found = identify(head)
     return found.hint(compression) if found else ""
 
@@ -131,7 +133,10 @@ def _mismatch_hint(head: bytes, expected: Compression) -> str:
     if found == expected:
         return ""
     if found or _core.is_record_header(head):
-        return f"expected {expected} but the file is {found or 'plain'}; leave out compression_type"
+        return (
+            f"expected {expected or 'no compression'} but the file is {found or 'plain'}; "
+            "leave out compression_type"
+        )
     return _hint(head)
 
 
