@@ -24,6 +24,20 @@ inline uint64_t product(uint64_t a, uint64_t b) {
 }
 #endif
 
+// What three streams take in one step.
+constexpr size_t kStride = 24;
+
+// Takes the first `count` < kStride of at least kStride bytes. Records differ in size, so any
+// branch on `count` would often be mispredicted.
+inline uint64_t add_odd_bytes(uint64_t state, const uint8_t* in, size_t count) {
+  // Zeros in front of a message that starts from a state of zero change nothing.
+  const unsigned bits = 8 * (count % 8);
+  state = add(0, (load<uint64_t>(in) ^ state) << (63 - bits) << 1) ^ state >> bits;
+  const uint64_t after_one = add(state, load<uint64_t>(in + count % 8));
+  const uint64_t after_two = add(after_one, load<uint64_t>(in + count % 8 + 8));
+  return std::array{state, after_one, after_two}[count / 8];
+}
+
 // Three stretches of `length` bytes, one after the other, consumed in step.
 struct Streams {
   const uint8_t* in;
@@ -31,7 +45,6 @@ struct Streams {
   uint64_t first = 0, second = 0, third = 0;
 
   void add_words(size_t count) {
-#pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i, in += 8) {
       first = add(first, load<uint64_t>(in));
       second = add(second, load<uint64_t>(in + length));
@@ -57,39 +70,49 @@ class Folding {
   using Vector = typename Isa::Vector;
 
   static constexpr size_t kWidth = sizeof(Vector);
-  static constexpr size_t kStreamStep = 8 * Isa::kStreamWords;
-  static constexpr size_t kRound = 4 * kWidth + 3 * kStreamStep;
-  static constexpr size_t kMaxRounds = 128;
+  static constexpr size_t kRound = 4 * kWidth + kStride * Isa::kStreamWords;
 
   // Below these sizes, joining the parts costs more than running them side by side saves.
   static constexpr size_t kMinThreeStreams = 96;
-  static constexpr size_t kMinBlock = 640;
-  static_assert(kMinBlock >= kRound);
+  static constexpr size_t kMinBlock = 448;
+  static_assert(kMinThreeStreams >= kStride && kMinBlock >= kRound);
 
-  static uint64_t three_streams(uint64_t state, const uint8_t* in, size_t size) {
-    const size_t words = static_cast<uint32_t>(size) / 24;
-    Streams streams{in, 8 * words, state};
+  // Entry i moves a remainder on by i words. The table's size is what limits that of a block.
+  static constexpr size_t kFullBlock = 128 * kRound;
+  static constexpr size_t kMostWords =
+      (kFullBlock + kMinBlock) / kRound * Isa::kStreamWords + kRound / kStride;
+  static constexpr auto& kFactors = kShiftFactors<8, 3 * kMostWords>;
+
+  static uint64_t three_streams(uint64_t state, const uint8_t* in, uint32_t size) {
+    const size_t words = size / kStride, odd = size % kStride;
+    Streams streams{in + odd, 8 * words, add_odd_bytes(state, in, odd)};
     streams.add_words(words);
-    const auto& factors = kShiftFactors<8, kMinBlock / 12>;
     const uint64_t moved =
-        product(streams.first, factors[2 * words]) ^ product(streams.second, factors[words]);
-    return one_stream(add(0, moved) ^ streams.third, in + 24 * words, size - 24 * words);
+        product(streams.first, kFactors[2 * words]) ^ product(streams.second, kFactors[words]);
+    return add(0, moved) ^ streams.third;
   }
 
   // Out of line, so that short inputs do not pay for its registers.
   [[gnu::noinline]] static uint64_t blocks(uint64_t state, const uint8_t* in, size_t size) {
-    while (size >= kMinBlock) {
-      const size_t rounds = size < kMaxRounds * kRound ? size / kRound : kMaxRounds;
-      state = block(state, in, rounds);
-      in += rounds * kRound;
-      size -= rounds * kRound;
+    while (size > 0) {
+      const size_t part = size < kFullBlock + kMinBlock ? size : kFullBlock;
+      state = block(state, in, part);
+      in += part;
+      size -= part;
     }
-    return size < kMinThreeStreams ? one_stream(state, in, size) : three_streams(state, in, size);
+    return state;
   }
 
-  // A block is the part that is folded, then the three streams.
-  static uint64_t block(uint64_t state, const uint8_t* in, size_t rounds) {
-    Streams streams{in + rounds * 4 * kWidth, rounds * kStreamStep};
+  // A block is a few odd bytes, the part that is folded, and the three streams, which also share
+  // what does not fill a round.
+  static uint64_t block(uint64_t state, const uint8_t* in, uint32_t size) {
+    const size_t rounds = size / kRound;
+    const size_t extra_words = size % kRound / kStride, odd = size % kRound % kStride;
+    const size_t words = rounds * Isa::kStreamWords + extra_words;
+    state = add_odd_bytes(state, in, odd);
+    in += odd;
+
+    Streams streams{in + rounds * 4 * kWidth, 8 * words};
     Vector a = vector_at(in, 0), b = vector_at(in, 1), c = vector_at(in, 2), d = vector_at(in, 3);
     a ^= Vector{static_cast<uint32_t>(state)};
     streams.add_words(Isa::kStreamWords);
@@ -102,14 +125,14 @@ class Folding {
       streams.add_words(Isa::kStreamWords);
     }
     const Vector folded = fold<2>(fold<1>(a, b), fold<1>(c, d));
+    streams.add_words(extra_words);
     uint64_t head = 0;
 #pragma GCC unroll 8
     for (size_t i = 0; i < kWidth / 8; ++i) head = add(head, static_cast<uint64_t>(folded[i]));
 
-    const auto& factors = kShiftFactors<kStreamStep, 3 * kMaxRounds>;
-    const uint64_t moved = product(head, factors[3 * rounds]) ^
-                           product(streams.first, factors[2 * rounds]) ^
-                           product(streams.second, factors[rounds]);
+    const uint64_t moved = product(head, kFactors[3 * words]) ^
+                           product(streams.first, kFactors[2 * words]) ^
+                           product(streams.second, kFactors[words]);
     return add(0, moved) ^ streams.third;
   }
 
