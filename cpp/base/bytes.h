@@ -32,6 +32,18 @@ inline uint8_t* copy_bytes(Bytes from, uint8_t* to) {
   return to + from.size();
 }
 
+// The same, and quicker for a few bytes, which it copies as two words that may overlap.
+inline uint8_t* copy_short(Bytes from, uint8_t* to) {
+  if (from.size() < 4 || from.size() > 16) return copy_bytes(from, to);
+  const auto copy_ends = [&]<typename Word>(Word) {
+    const size_t last = from.size() - sizeof(Word);
+    store(to, load<Word>(from.data()));
+    store(to + last, load<Word>(from.data() + last));
+  };
+  from.size() < 8 ? copy_ends(uint32_t{}) : copy_ends(uint64_t{});
+  return to + from.size();
+}
+
 inline Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }

@@ -18,11 +18,11 @@ void join_string(Bytes value, Column& column) {
   push_offset(column.values, value.size());
 }
 
-// Where `key` is not inside `record`, it is in a joined copy, and nothing after it may be read.
-size_t readable_from(Bytes key, Bytes record) {
+// If not, it is in a joined copy.
+bool is_inside(Bytes part, Bytes record) {
   const auto offset =
-      reinterpret_cast<uintptr_t>(key.data()) - reinterpret_cast<uintptr_t>(record.data());
-  return record.size() - std::min<size_t>(offset, record.size());
+      reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(record.data());
+  return offset < record.size();
 }
 
 [[noreturn]] void refuse_kind(const ColumnSpec& spec, Kind found) {
@@ -87,21 +87,29 @@ void Decoder::add(Bytes record) {
     throw malformed(error);
   }
 
+  add_scalars<append_one_int64>(Schema::kOneInt64);
+  if (borrows_) [[unlikely]] {
+    for (const Schema::Step step : schema_.steps(Schema::kOneFloat)) add_column(step);
+  } else {
+    add_scalars<append_one_float>(Schema::kOneFloat);
+  }
+  add_scalars<append_one_string>(Schema::kOneString);
+  for (const Schema::Step step : schema_.steps(Schema::kGeneral)) add_column(step);
+  ++rows_;
+}
+
+template <Decoder::Shortcut shortcut>
+void Decoder::add_scalars(Schema::Path path) {
   // Locals, because the compiler must assume that any store of bytes changes the members.
-  const std::span steps = schema_.steps();
   const Slot* slots = slots_.data();
   Column* columns = columns_.data();
   const size_t row = rows_;
-  const bool borrows = borrows_;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Slot& slot = slots[steps[i].slot];
-    if (slot.row == row && !borrows && append_scalar(steps[i].path, slot.value, columns[i].values))
-        [[likely]] {
-      continue;
+  for (const Schema::Step step : schema_.steps(path)) {
+    const Slot& slot = slots[step.slot];
+    if (slot.row != row || !shortcut(slot.value, columns[step.column].values)) [[unlikely]] {
+      add_column(step);
     }
-    add_column(schema_.columns()[i], slot, columns[i]);
   }
-  ++rows_;
 }
 
 // Values are found first and decoded afterwards, since a later entry can replace an earlier one.
@@ -110,7 +118,7 @@ void Decoder::add(Bytes record) {
                                       Slot* slots) {
   const size_t row = rows_;
   for_each_entry(record, map_field, joined_, [=, &keys](Entry entry) {
-    Slot& slot = slots[keys.find(entry.key, readable_from(entry.key, record))];
+    Slot& slot = slots[keys.find_in_record(entry.key)];
     slot.value = entry.value;
     slot.row = row;
   });
@@ -119,7 +127,7 @@ void Decoder::add(Bytes record) {
 void Decoder::refuse_other_keys() {
   const auto search = [&](uint32_t map_field, const KeyTable& keys) {
     for_each_entry(record_, map_field, joined_, [&](const Entry& entry) {
-      if (entry.value.empty() || keys.find(entry.key, 0) != KeyTable::kUnknown) return;
+      if (entry.value.empty() || keys.find_in_record(entry.key) != KeyTable::kUnknown) return;
       ParseFailure failure("it is not in the schema");
       failure.key = as_text(entry.key);
       throw failure;
@@ -130,7 +138,10 @@ void Decoder::refuse_other_keys() {
   if (slots_[context_keys.size()].row == rows_) search(kFeatureListsField, schema_.list_keys());
 }
 
-void Decoder::add_column(const ColumnSpec& spec, const Slot& slot, Column& column) {
+void Decoder::add_column(Schema::Step step) {
+  const ColumnSpec& spec = schema_.columns()[step.column];
+  const Slot& slot = slots_[step.slot];
+  Column& column = columns_[step.column];
   const auto in_column = [&](ParseFailure failure) {
     failure.key = spec.key;
     return failure;
@@ -226,7 +237,7 @@ size_t Decoder::append_raw(const ColumnSpec& spec, Bytes list, Column& column) {
 }
 
 bool Decoder::try_borrow(Bytes values, Column& column) const {
-  if (!borrows_ || readable_from(values, record_) == 0) return false;
+  if (!borrows_ || !is_inside(values, record_)) return false;
   column.borrowed = values;
   return true;
 }

@@ -56,9 +56,13 @@ class Decoder {
     size_t row = SIZE_MAX;
   };
 
+  using Shortcut = bool (*)(Bytes feature, Buffer& out);
+
   void locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots);
   void refuse_other_keys();
-  void add_column(const ColumnSpec& spec, const Slot& slot, Column& column);
+  template <Shortcut shortcut>
+  void add_scalars(Schema::Path path);
+  void add_column(Schema::Step step);
   void add_steps(const ColumnSpec& spec, Bytes feature_list, Column& column);
   void add_list(const ColumnSpec& spec, Kind kind, Bytes list, Column& column);
   void add_missing(const ColumnSpec& spec, bool has_key, Column& column);

@@ -35,18 +35,6 @@ uint8_t* copy_with_slack(Bytes from, uint8_t* to) {
   return to + from.size();
 }
 
-// Reading beyond a string's size is not allowed, so short ones are copied as overlapping words.
-uint8_t* copy_key(Bytes key, uint8_t* to) {
-  if (key.size() < 4 || key.size() > 16) return copy_bytes(key, to);
-  const auto copy_ends = [&]<typename Word>(Word) {
-    const size_t last = key.size() - sizeof(Word);
-    store(to, load<Word>(key.data()));
-    store(to + last, load<Word>(key.data() + last));
-  };
-  key.size() < 8 ? copy_ends(uint32_t{}) : copy_ends(uint64_t{});
-  return to + key.size();
-}
-
 // Takes no branch on the varint's size below 2^56, and may overwrite eight bytes.
 uint8_t* write_one_varint(uint64_t value, uint8_t* out) {
   const size_t size = wire::varint_size(value);
@@ -153,7 +141,7 @@ void Encoder::write(uint8_t* out) const {
   const InputColumn& column = *entry.column;
   const Bytes key = as_bytes(column.key);
   uint8_t* out = write_delimited(kEntryField, entry.size, cursor.out);
-  out = copy_key(key, write_delimited(kKeyField, key.size(), out));
+  out = copy_short(key, write_delimited(kKeyField, key.size(), out));
   cursor.out = write_delimited(kValueField, entry.value_size, out);
   for (size_t i = 0; i < entry.lists; ++i) {
     if (column.feature_list) {

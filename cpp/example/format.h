@@ -28,4 +28,8 @@ constexpr std::string_view name_of(Kind kind) {
   return kNames[static_cast<int>(kind)];
 }
 
+// In a record, three tags and three lengths come before the key and the value of any entry. Copies
+// are padded to match, so that this many bytes before one that is not empty can always be read.
+inline constexpr size_t kLookBehind = 6;
+
 }  // namespace tfrio::example

@@ -7,6 +7,17 @@ constexpr size_t kSlotsPerKey = 8;
 constexpr int kMultipliersTried = 16;
 constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
+// A copy of a key that can be read as one in a record is.
+class PaddedKey {
+ public:
+  explicit PaddedKey(std::string_view key) : text_(std::string(kLookBehind, 0).append(key)) {}
+
+  Bytes bytes() const { return as_bytes(text_).subspan(kLookBehind); }
+
+ private:
+  std::string text_;
+};
+
 }  // namespace
 
 KeyTable::KeyTable(std::vector<std::string> keys) : keys_(std::move(keys)) {
@@ -26,6 +37,10 @@ KeyTable::KeyTable(std::vector<std::string> keys) : keys_(std::move(keys)) {
   if (multiplier_ != best) fill(best);
 }
 
+uint32_t KeyTable::find(std::string_view key) const {
+  return find_in_record(PaddedKey(key).bytes());
+}
+
 // Returns the number of collisions.
 size_t KeyTable::fill(uint64_t multiplier) {
   multiplier_ = multiplier;
@@ -33,11 +48,11 @@ size_t KeyTable::fill(uint64_t multiplier) {
   slots_.assign((size_t{1} << (64 - shift_)) + keys_.size(), {});
   size_t collisions = 0;
   for (uint32_t number = 1; number < keys_.size(); ++number) {
-    const Bytes key = as_bytes(keys_[number]);
-    const Words words = words_of(key, key.size());
-    size_t i = hash(key, words) >> shift_;
+    const PaddedKey key(keys_[number]);
+    const Ends ends = ends_of(key.bytes());
+    size_t i = hash(key.bytes(), ends) >> shift_;
     for (; slots_[i].number != kUnknown; ++i) ++collisions;
-    slots_[i] = {words, key.size(), number};
+    slots_[i] = {ends, key.bytes().size(), number};
   }
   return collisions;
 }

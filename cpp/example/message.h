@@ -15,10 +15,6 @@ namespace tfrio::example {
 // bytes. This holds the joined copies, for as long as views of them are in use.
 using Joined = std::vector<Buffer>;
 
-// In a record, three tags and three lengths come before the value of any entry. Joined copies are
-// padded to match, so that this many bytes before a value that is not empty can always be read.
-inline constexpr size_t kLookBehind = 6;
-
 struct Entry {
   Bytes key;
   Bytes value;
@@ -60,13 +56,36 @@ inline Entry read_entry(Bytes bytes, Joined& joined) {
   return {key, value};
 }
 
+// Reads the map's next field if it is an entry of under 128 bytes, as those of scalars are.
+inline bool take_short_entry(const uint8_t*& in, const uint8_t* end, Entry& entry) {
+  constexpr uint32_t kTags =
+      wire::tag(kEntryField, wire::kDelimited) | wire::tag(kKeyField, wire::kDelimited) << 16;
+  if (end - in < 4 || (load<uint32_t>(in) & 0x00ff80ff) != kTags) return false;
+  const uint8_t* const entry_end = in + 2 + in[1];
+  const size_t key_size = in[3];
+  const ptrdiff_t value_size = ptrdiff_t{in[1]} - in[3] - 4;
+  if (in[1] > end - in - 2 || value_size < 0) return false;
+  if (load<uint16_t>(in + 4 + key_size) !=
+      (wire::tag(kValueField, wire::kDelimited) | value_size << 8))
+    return false;
+  entry = {{in + 4, key_size}, {entry_end - value_size, entry_end}};
+  in = entry_end;
+  return true;
+}
+
 // Calls `visit` with each Entry of the record's context or feature lists. A later one replaces an
 // earlier one of the same key.
 template <typename Visit>
 inline void for_each_entry(Bytes record, uint32_t map_field, Joined& joined, Visit&& visit) {
   wire::for_each_delimited(record, map_field, [&](Bytes map) {
-    wire::for_each_delimited(map, kEntryField,
-                             [&](Bytes entry) { visit(read_entry(entry, joined)); });
+    const uint8_t* in = map.data();
+    const uint8_t* const end = in + map.size();
+    while (in != end) {
+      Entry entry;
+      while (take_short_entry(in, end, entry)) visit(entry);
+      Bytes bytes;
+      if (wire::take_next_delimited(in, end, kEntryField, bytes)) visit(read_entry(bytes, joined));
+    }
   });
 }
 

@@ -13,14 +13,13 @@ KeyTable keys_of(const std::vector<ColumnSpec>& columns, bool feature_list) {
   return KeyTable(std::move(keys));
 }
 
-Schema::Step::Path path_for(const ColumnSpec& column) {
-  using Step = Schema::Step;
+Schema::Path path_for(const ColumnSpec& column) {
   if (column.width != 1u || column.feature_list || column.raw_size || column.nullable) {
-    return Step::kGeneral;
+    return Schema::kGeneral;
   }
-  if (column.dtype == DType::kInt64) return Step::kOneInt64;
-  if (column.dtype == DType::kFloat32) return Step::kOneFloat;
-  return column.dtype == DType::kString ? Step::kOneString : Step::kGeneral;
+  if (column.dtype == DType::kInt64) return Schema::kOneInt64;
+  if (column.dtype == DType::kFloat32) return Schema::kOneFloat;
+  return column.dtype == DType::kString ? Schema::kOneString : Schema::kGeneral;
 }
 
 void validate(const ColumnSpec& column) {
@@ -45,15 +44,15 @@ Schema::Schema(std::vector<ColumnSpec> columns, bool exhaustive)
       list_keys_(keys_of(columns_, true)),
       views_records_(std::ranges::any_of(columns_, &ColumnSpec::views_strings)),
       exhaustive_(exhaustive) {
-  for (const ColumnSpec& column : columns_) {
+  for (uint32_t i = 0; i < columns_.size(); ++i) {
+    const ColumnSpec& column = columns_[i];
     validate(column);
     if (!column.required && !column.feature_list) {
       default_bytes_per_row_ += column.width.value_or(0) * column.value_size();
     }
-    const Bytes key = as_bytes(column.key);
-    const size_t slot = column.feature_list ? context_keys_.size() + list_keys_.find(key, 0)
-                                            : context_keys_.find(key, 0);
-    steps_.push_back({path_for(column), static_cast<uint32_t>(slot)});
+    const size_t slot = column.feature_list ? context_keys_.size() + list_keys_.find(column.key)
+                                            : context_keys_.find(column.key);
+    steps_[path_for(column)].push_back({i, static_cast<uint32_t>(slot)});
   }
 }
 

@@ -1,6 +1,7 @@
 // What to decode: a column for each wanted key, compiled once.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,11 +41,13 @@ struct ColumnSpec {
 
 class Schema {
  public:
-  // A column, with what the decoder needs for each record worked out in advance.
+  // The decoder takes the columns of each path together, so that it chooses a path only once.
+  enum Path { kOneInt64, kOneFloat, kOneString, kGeneral, kPaths };
+
+  // A column, and which of a record's values it reads.
   struct Step {
-    enum Path : uint8_t { kGeneral, kOneInt64, kOneFloat, kOneString };
-    Path path;
-    uint32_t slot;  // Which of a record's values it reads.
+    uint32_t column;
+    uint32_t slot;
   };
 
   // An exhaustive schema refuses a record with values under any other key. Throws
@@ -54,7 +57,7 @@ class Schema {
   bool is_exhaustive() const { return exhaustive_; }
 
   const std::vector<ColumnSpec>& columns() const { return columns_; }
-  const std::vector<Step>& steps() const { return steps_; }
+  std::span<const Step> steps(Path path) const { return steps_[path]; }
 
   // Slots are the numbers of the context's keys, followed by those of the feature lists' keys.
   const KeyTable& context_keys() const { return context_keys_; }
@@ -72,7 +75,7 @@ class Schema {
   std::vector<ColumnSpec> columns_;
   KeyTable context_keys_;
   KeyTable list_keys_;
-  std::vector<Step> steps_;
+  std::array<std::vector<Step>, kPaths> steps_;
   bool views_records_;
   bool exhaustive_;
   size_t default_bytes_per_row_ = 0;

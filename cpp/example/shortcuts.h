@@ -2,8 +2,9 @@
 // matches the usual encoding as a whole, and leaves any other to the general decoder.
 #pragma once
 
+#include <array>
+
 #include "example/message.h"
-#include "example/schema.h"
 
 namespace tfrio::example {
 
@@ -16,27 +17,48 @@ constexpr uint32_t feature_prefix(Kind kind, size_t values_size) {
 
 inline constexpr size_t kPrefixSize = 4;
 
-inline bool append_one_int64(Bytes feature, Buffer& out) {
+// What a Feature looks like that holds one varint, of one to eight bytes.
+struct OneVarint {
+  uint32_t prefix;
+  uint32_t spare_bits;  // Of the word that ends with the varint.
+  uint64_t top_bits;    // Set in all its bytes but the last.
+};
+
+inline constexpr auto kOneVarints = [] {
+  std::array<OneVarint, 8> forms{};
+  for (uint32_t size = 1; size <= forms.size(); ++size) {
+    const uint32_t spare = 64 - 8 * size;
+    forms[size - 1] = {feature_prefix(Kind::kInt64, size), spare, wire::kTopBits >> 8 >> spare};
+  }
+  return forms;
+}();
+
+inline bool append_one_long_int64(Bytes feature, Buffer& out) {
   const size_t size = feature.size() - kPrefixSize;
   if (size - 1 >= wire::kMaxVarintSize) return false;
   if (load<uint32_t>(feature.data()) != feature_prefix(Kind::kInt64, size)) return false;
   const uint8_t* end = feature.data() + feature.size();
-  if (size > 8) [[unlikely]] {
-    uint64_t value;
-    if (wire::read_varint(end - size, end, value) != end) return false;
-    out.push(value);
-    return true;
-  }
+  uint64_t value;
+  if (wire::read_varint(end - size, end, value) != end) return false;
+  out.push(value);
+  return true;
+}
 
-  // The varint's size varies from record to record, so it is decoded without a branch on that.
+// The varint's size varies from record to record, so it is decoded without a branch on that.
+// `feature` must be the value of an Entry, which has kLookBehind readable bytes before it.
+inline bool append_one_int64(Bytes feature, Buffer& out) {
   static_assert(kLookBehind + kPrefixSize + 1 >= 8, "the word that ends with it must be readable");
-  constexpr uint64_t kHighBits = 0x8080808080808080;
-  const unsigned spare = 64 - 8 * size;
-  uint64_t word = load<uint64_t>(end - 8) >> spare;
-  if ((word & kHighBits) != kHighBits >> 8 >> spare) return false;
-  word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-  word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-  out.push<uint64_t>((word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4);
+  const size_t index = feature.size() - kPrefixSize - 1;
+  if (index >= kOneVarints.size()) [[unlikely]] {
+    return append_one_long_int64(feature, out);
+  }
+  const OneVarint& form = kOneVarints[index];
+  uint64_t word = (load<uint64_t>(&feature.back() - 7) >> form.spare_bits) ^ form.top_bits;
+  if (load<uint32_t>(feature.data()) != form.prefix || (word & wire::kTopBits) != 0) return false;
+  // Each step closes the gap in pairs of 7, 14 and then 28 bits.
+  word -= word >> 1 & 0x3f803f803f803f80;
+  word -= 3 * (word >> 2 & 0x0fffc0000fffc000);
+  out.push<uint64_t>(static_cast<uint32_t>(word) | word >> 32 << 28);
   return true;
 }
 
@@ -54,13 +76,6 @@ inline bool append_one_string(Bytes feature, Buffer& out) {
   if (!is_one_field(list, kValuesField, value)) return false;
   out.emplace<Bytes>(value.data(), value.size());
   return true;
-}
-
-// `feature` must be the value of an Entry, which always has kLookBehind readable bytes before it.
-inline bool append_scalar(Schema::Step::Path path, Bytes feature, Buffer& out) {
-  if (path == Schema::Step::kOneInt64) return append_one_int64(feature, out);
-  if (path == Schema::Step::kOneFloat) return append_one_float(feature, out);
-  return path == Schema::Step::kOneString && append_one_string(feature, out);
 }
 
 // Appends a FeatureList whose every step is `width` integers below 128, such as characters or tags,
@@ -81,7 +96,7 @@ inline size_t append_small_steps(Bytes feature_list, size_t width, Buffer& scrat
         load<uint32_t>(step + 2) != feature_prefix(Kind::kInt64, width)) {
       return 0;
     }
-    std::memcpy(run + i * width, step + 2 + kPrefixSize, width);
+    copy_short({step + 2 + kPrefixSize, width}, run + i * width);
   }
   // As many values as bytes means that each took one, and so that every step held `width`.
   const size_t count = steps * width;

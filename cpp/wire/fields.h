@@ -74,22 +74,29 @@ class FieldReader {
   const uint8_t* end_;
 };
 
-// Calls `visit` with the body of each delimited field `number`, and passes over all other fields.
-// `number` must be below 16.
+// Reads on to the next delimited field `number`, which must be below 16, and passes over all other
+// fields. Returns false if the message ends first.
+inline bool take_next_delimited(const uint8_t*& in, const uint8_t* end, uint32_t number,
+                                Bytes& body) {
+  while (in != end) {
+    if (take_delimited(in, end, tag(number, kDelimited), body)) [[likely]] {
+      return true;
+    }
+    Field field;
+    in = read_field(in, end, field);
+    if (field.tag != tag(number, kDelimited)) continue;
+    body = {field.bytes.data(), field.bytes.size()};
+    return true;
+  }
+  return false;
+}
+
+// Calls `visit` with the body of each such field.
 template <typename Visit>
 inline void for_each_delimited(Bytes message, uint32_t number, Visit&& visit) {
   const uint8_t* in = message.data();
   const uint8_t* end = in + message.size();
-  while (in != end) {
-    Bytes body;
-    if (!take_delimited(in, end, tag(number, kDelimited), body)) [[unlikely]] {
-      Field field;
-      in = read_field(in, end, field);
-      if (field.tag != tag(number, kDelimited)) continue;
-      body = {field.bytes.data(), field.bytes.size()};
-    }
-    visit(body);
-  }
+  for (Bytes body; take_next_delimited(in, end, number, body);) visit(body);
 }
 
 // The size of a delimited field with a one-byte tag.

@@ -9,6 +9,9 @@ namespace tfrio::wire {
 
 inline constexpr size_t kMaxVarintSize = 10;
 
+// In each byte of a word, the bit that says that the varint goes on.
+inline constexpr uint64_t kTopBits = 0x8080808080808080;
+
 constexpr size_t varint_size(uint64_t value) { return (std::bit_width(value | 1) * 9 + 64) / 64; }
 
 // Returns the end of what it wrote.

@@ -41,8 +41,8 @@ inline void decode_short(const uint8_t* in, uint8_t starts, int64_t* out) {
   const __m256i groups = lanes & own & each_lane(0x7f7f7f7f);
   const __m256i by_14 = _mm256_maddubs_epi16(each_lane(0x80018001), groups);
   const __m256i values = _mm256_madd_epi16(by_14, each_lane(0x40000001));
-  store_256(out, _mm256_cvtepu32_epi64(_mm256_castsi256_si128(values)));
-  store_256(out + 4, _mm256_cvtepu32_epi64(_mm256_extracti128_si256(values, 1)));
+  store_256(out, _mm256_unpacklo_epi32(values, _mm256_setzero_si256()));
+  store_256(out + 4, _mm256_unpackhi_epi32(values, _mm256_setzero_si256()));
 }
 
 // Eight values below 2^32, a lane each.

@@ -44,8 +44,11 @@ inline uint32x4_t decode_short_4(uint8x16_t bytes, const uint32_t* shuffle) {
 
 inline void decode_short(const uint8_t* in, uint8_t starts, int64_t* out) {
   const uint8x16_t bytes = vld1q_u8(in);
-  store_4(decode_short_4(bytes, &kUnpackShuffles[starts][0]), out);
-  store_4(decode_short_4(bytes, &kUnpackShuffles[starts][4]), out + 4);
+  for (size_t half = 0; half < 2; ++half) {
+    const uint32x4_t values = decode_short_4(bytes, &kUnpackShuffles[starts][4 * half]);
+    store(out + 2 * half, vmovl_u32(vget_low_u32(values)));
+    store(out + 2 * half + 4, vmovl_high_u32(values));
+  }
 }
 
 // Four values below 2^32, a lane each.

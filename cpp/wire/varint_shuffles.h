@@ -8,13 +8,15 @@
 namespace tfrio::wire {
 
 // Entry `starts` has a bit for each of eight bytes at which a varint starts, and gives each of
-// those varints a lane with the four bytes from there on.
+// those varints a lane with the four bytes from there on. Pairs of lanes alternate between the two
+// halves, so that AVX2 can widen them in order without crossing from one half to the other.
 alignas(32) inline constexpr auto kUnpackShuffles = [] {
   std::array<std::array<uint32_t, 8>, 256> shuffles{};
+  constexpr size_t kLanes[] = {0, 1, 4, 5, 2, 3, 6, 7};
   for (size_t starts = 0; starts < shuffles.size(); ++starts) {
-    size_t lane = 0;
+    const size_t* lane = kLanes;
     for (uint32_t byte = 0; byte < 8; ++byte) {
-      if (starts >> byte & 1) shuffles[starts][lane++] = 0x03020100 + byte * 0x01010101;
+      if (starts >> byte & 1) shuffles[starts][*lane++] = 0x03020100 + byte * 0x01010101;
     }
   }
   return shuffles;

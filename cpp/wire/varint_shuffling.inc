@@ -64,24 +64,41 @@ inline void widen(const uint8_t* in, size_t count, int64_t* out) {
   widen_8(in + count - 8, out + count - 8);
 }
 
+// For at least eight bytes. A run with longer values nearly always shows one at its start.
 inline bool all_one_byte(Bytes packed) {
+  if (load<uint64_t>(packed.data()) & kTopBits) return false;
   uint64_t bits = load<uint64_t>(&packed[packed.size() - 8]);
-  for (size_t i = 0; i + 8 < packed.size(); i += 8) bits |= load<uint64_t>(&packed[i]);
+  for (size_t i = 8; i + 8 < packed.size(); i += 8) bits |= load<uint64_t>(&packed[i]);
   return (bits & kTopBits) == 0;
 }
 
+// The last bytes of a run of at least 16, followed by zeros so that whole windows can be read.
+class PaddedEnd {
+ public:
+  static constexpr size_t kSize = Window::kSize + kOverread;
+
+  // Overlapping copies of a fixed size take no branch.
+  explicit PaddedEnd(Bytes packed) {
+    for (size_t i = 16; i <= kSize; i += 16) {
+      const size_t back = std::min(i, packed.size());
+      std::memcpy(bytes_ + kSize - back, packed.data() + packed.size() - back, 16);
+    }
+    std::memset(bytes_ + kSize, 0, kSize);
+  }
+
+  const uint8_t* last(size_t count) const { return bytes_ + kSize - count; }
+
+ private:
+  uint8_t bytes_[2 * kSize];
+};
+
 size_t decode_windows(Bytes packed, std::span<int64_t> out) {
-  // The end of the input is read from a padded copy, and the end of the output goes through one.
-  uint8_t last_bytes[2 * (Window::kSize + kOverread)];
+  // Made first, because loads that span several recent stores wait for them.
+  const PaddedEnd padded(packed);
   int64_t last_values[Window::kSize + kOverwrite];
-  bool padded = false;
   size_t count = 0;
   while (!packed.empty()) {
-    if (!padded && packed.size() < Window::kSize + kOverread) {
-      std::memset(copy_bytes(packed, last_bytes), 0, Window::kSize + kOverread);
-      packed = {last_bytes, packed.size()};
-      padded = true;
-    }
+    if (packed.size() < PaddedEnd::kSize) packed = {padded.last(packed.size()), packed.size()};
     const size_t size = std::min(packed.size(), Window::kSize);
     const uint64_t continued = top_bits(packed.data());
     const std::span<int64_t> room = out.subspan(std::min(count, out.size()));
@@ -106,8 +123,7 @@ size_t decode_windows(Bytes packed, std::span<int64_t> out) {
 }
 
 size_t decode(Bytes packed, std::span<int64_t> out) {
-  // A run with exactly a byte for each value wanted needs no windows and no padding.
-  if (packed.size() >= 8 && packed.size() == out.size() && all_one_byte(packed)) {
+  if (packed.size() >= 8 && packed.size() <= out.size() && all_one_byte(packed)) {
     widen(packed.data(), packed.size(), out.data());
     return packed.size();
   }

@@ -3,11 +3,9 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
+#include "wire/varint.h"
 
 namespace tfrio::wire {
-
-inline constexpr uint64_t kTopBits = 0x8080808080808080;
 
 // For a `count` from 1 to 64.
 constexpr uint64_t low_bits(size_t count) { return ~uint64_t{0} >> (64 - count); }

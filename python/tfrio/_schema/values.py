@@ -48,7 +48,7 @@ def natural_array(value: Any) -> Array:
 def padding(value: Any, dtype: DType) -> Array:
     """Return what fills the gaps of a dense array: `value`, or else zero or an empty string."""
     if value is None:
-        value = b"" if dtype == STRING else 0
+        return np.array(b"", object) if dtype == STRING else np.zeros((), dtype)
     return as_array(value, dtype)
 
 
