@@ -52,7 +52,7 @@ bool StreamFeed::plan_batch(Job& job) {
   if (size < 0) return pass_over(-static_cast<uint64_t>(size), job);
 
   int64_t taken = 0;
-  while (taken < size && take(job)) ++taken;
+  while (taken < size && take(job)) taken += 1 + take_neighbours(size - taken - 1, job);
   if (batching_.schedule) {
     // Under recovery a short batch is still delivered, so that the ranks stay in step.
     if (taken < size && !options_.recover) {
@@ -99,6 +99,20 @@ inline bool StreamFeed::take(Job& job) {
   job.records.push_back(record);
   job_bytes_ += record.size + record::kFramingSize;
   return true;
+}
+
+// Takes records that follow the last one in its block, which the job already holds.
+size_t StreamFeed::take_neighbours(size_t most, Job& job) {
+  if (batching_.shuffle_buffer > 0 || !job.records.back().data) return 0;
+  size_t count = 0;
+  size_t bytes = 0;
+  for (Record record; count < most && records_.next_buffered(record, Need::kRead); ++count) {
+    job.records.emplace_back() = record;
+    bytes += record.size + record::kFramingSize;
+  }
+  job_bytes_ += bytes;
+  bytes_scanned_ += bytes;
+  return count;
 }
 
 // The buffer holds copies, since a view would keep a whole block alive for one record.
