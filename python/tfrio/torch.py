@@ -7,8 +7,6 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, import_extra, int_at_least, thread_count
 from tfrio._errors import DamageHandler
 from tfrio._io.paths import Paths
@@ -16,6 +14,7 @@ from tfrio._loader.epochs import Epochs
 from tfrio._loader.feeds import Checks
 from tfrio._loader.plan import Place, Plan, checked_plan
 from tfrio._schema.compiler import Features
+from tfrio._torch_batches import as_tensors
 
 if TYPE_CHECKING:
     import torch
@@ -129,7 +128,7 @@ class _Batches(Iterator[Any]):
         if self._batches is None:
             self._batches = self._epochs.batches(self._plan, self._place, self._threads)
         batch, self._place = next(self._batches)
-        return _as_tensors(batch)
+        return as_tensors(batch, in_worker=torch.utils.data.get_worker_info() is not None)
 
     def state_dict(self) -> dict[str, Any]:
         return self._plan.save(self._place, self._epochs.fingerprint)
@@ -143,14 +142,3 @@ def _share_of_cores(plan: Plan) -> int:
     # torchrun says how many ranks share this machine. Without it, assume that all do.
     local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", plan.world_size))
     return max(thread_count(None) // (local_ranks * plan.workers), 1)
-
-
-def _as_tensors(value: Any) -> Any:
-    """Wrap numeric arrays, with no copy. Strings, `Ragged` and `Sparse` stay as they are."""
-    if isinstance(value, np.ndarray):
-        return value if value.dtype == object else torch.from_numpy(value)
-    if type(value) is dict:
-        return {name: _as_tensors(item) for name, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_as_tensors, value))
-    return value

@@ -97,6 +97,26 @@ def test_tensors_share_the_arrays_memory(paths, monkeypatch):
     assert batch["id"].data_ptr() == arrays[0].ctypes.data
 
 
+def add_other_tensors(batch):
+    batch["large"] = batch["id"].repeat(50_000)
+    batch["bfloat16"] = batch["id"].bfloat16()
+    batch["tracked"] = batch["id"].float().requires_grad_()
+    batch["transposed"] = batch["id"].reshape(2, 2).T
+    return batch
+
+
+def test_a_worker_sends_only_large_and_unusual_tensors_in_shared_memory(paths):
+    dataset = Dataset(paths, FEATURES, 4)
+    batch, expected = (
+        next(iter(DataLoader(dataset, None, num_workers=workers, collate_fn=add_other_tensors)))
+        for workers in (1, 0)
+    )
+    assert type(batch) is dict
+    torch.testing.assert_close(batch, expected)
+    assert batch["tracked"].requires_grad
+    assert [name for name in batch if not batch[name].is_shared()] == ["id", "transposed"]
+
+
 @pytest.mark.parametrize("workers", [0, 1])
 def test_strings_ragged_and_sparse_get_through_pinning(paths, workers, monkeypatch):
     batch = next(iter(DataLoader(Dataset(paths, MIXED, 3), batch_size=None, num_workers=workers)))
