@@ -6,10 +6,16 @@ namespace tfrio::example {
 namespace {
 
 using wire::delimited_size;
+using wire::short_header;
 using wire::write_delimited;
 
 // Integers are encoded this many at a time, which bounds the room set aside for the worst case.
 constexpr size_t kIntegersAtOnce = 1024;
+
+// A batch is often larger than the caches, and its columns are more streams than the CPU follows by
+// itself. So it is asked for the start of the next list, or for the scalar so many rows on.
+constexpr size_t kMostPrefetched = 4096;
+constexpr size_t kScalarsAhead = 16;
 
 // Bytewise, except that a key comes after those that it is a prefix of.
 bool comes_before(const InputColumn* left, const InputColumn* right) {
@@ -36,7 +42,7 @@ uint8_t* copy_with_slack(Bytes from, uint8_t* to) {
 }
 
 // Takes no branch on the varint's size below 2^56, and may overwrite eight bytes.
-uint8_t* write_one_varint(uint64_t value, uint8_t* out) {
+inline uint8_t* write_one_varint(uint64_t value, uint8_t* out) {
   const size_t size = wire::varint_size(value);
   if (size > 8) return wire::write_varint(value, out);
   value = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
@@ -44,6 +50,27 @@ uint8_t* write_one_varint(uint64_t value, uint8_t* out) {
   value = (value & 0x007f007f007f007f) | (value & 0x3f803f803f803f80) << 1;
   store(out, value | uint64_t{0x0080808080808080} >> (64 - 8 * size));
   return out + size;
+}
+
+// Returns the number of bytes appended.
+size_t append_varints(const uint8_t* data, size_t count, DType dtype, Buffer& varints) {
+  const size_t before = varints.size();
+  const bool is_ready = dtype == DType::kInt64 && reinterpret_cast<uintptr_t>(data) % 8 == 0;
+  int64_t widened[kIntegersAtOnce];
+  for (size_t done = 0; done < count; done += kIntegersAtOnce) {
+    const size_t part = std::min(count - done, kIntegersAtOnce);
+    const uint8_t* from = data + done * size_of(dtype);
+    if (!is_ready) widen_to_int64(from, part, dtype, widened);
+    const int64_t* integers = is_ready ? reinterpret_cast<const int64_t*>(from) : widened;
+    uint8_t* out = varints.reserve(wire::encoding_room(part));
+    varints.commit_to(wire::encode_varints({integers, part}, out));
+  }
+  return varints.size() - before;
+}
+
+void prefetch(const Values& values) {
+  const size_t size = std::min(values.count * size_of(values.dtype), kMostPrefetched);
+  for (size_t i = 0; i < size; i += 64) __builtin_prefetch(values.data + i);
 }
 
 }  // namespace
@@ -69,24 +96,97 @@ Encoder::Encoder(std::vector<InputColumn> columns, bool is_sequence)
 size_t Encoder::prepare(size_t row) {
   entries_.clear();
   lists_.clear();
-  varints_.clear();
+  encoded_.clear();
   context_ = feature_lists_ = {};
   for (const InputColumn* column : order_) {
     if (!column->present.empty() && !column->present[row]) continue;
-    const size_t first = column->feature_list ? column->steps[row] : row;
-    const size_t lists = column->feature_list ? column->steps[row + 1] - first : 1;
-    size_t value_size = 0;
-    for (size_t i = first; i < first + lists; ++i) {
-      const size_t feature_size = prepare_list(*column, i);
-      value_size += column->feature_list ? delimited_size(feature_size) : feature_size;
+    if (column->feature_list) {
+      prepare_steps(*column, row);
+    } else if (!encode_scalar(*column, row)) {
+      if (column->has_list(row + 1)) prefetch(column->list(row + 1));
+      add_entry(*column, 1, prepare_list(*column, row));
     }
-    const size_t size = delimited_size(column->key.size()) + delimited_size(value_size);
-    entries_.emplace<EntryPlan>(column, lists, value_size, size);
-    MapPlan& map = column->feature_list ? feature_lists_ : context_;
-    ++map.entries;
-    map.size += delimited_size(size);
   }
   return delimited_size(context_.size) + (is_sequence_ ? delimited_size(feature_lists_.size) : 0);
+}
+
+void Encoder::prepare_steps(const InputColumn& column, size_t row) {
+  const size_t first = column.steps[row];
+  const size_t steps = column.steps[row + 1] - first;
+  size_t size = encode_small_steps(column, first, steps);
+  if (size > 0) return add_entry(column, 0, size);
+  for (size_t i = first; i < first + steps; ++i) size += delimited_size(prepare_list(column, i));
+  add_entry(column, steps, size);
+}
+
+inline void Encoder::add_entry(const InputColumn& column, size_t lists, size_t value_size) {
+  const size_t size = delimited_size(column.key.size()) + delimited_size(value_size);
+  entries_.emplace<EntryPlan>(&column, lists, value_size, size);
+  MapPlan& map = column.feature_list ? feature_lists_ : context_;
+  ++map.entries;
+  map.size += delimited_size(size);
+}
+
+// Tables have dozens of single numbers a record. Every length in such an entry takes one byte, so
+// the entry can be encoded at once, and copied together with its neighbours.
+[[gnu::always_inline]] inline bool Encoder::encode_scalar(const InputColumn& column, size_t row) {
+  constexpr size_t kLargestEntry = 127;
+  constexpr size_t kLongestKey = kLargestEntry - 4 - kPrefixSize - wire::kMaxVarintSize;
+  const Bytes key = as_bytes(column.key);
+  const auto [data, count, dtype] = column.list(row);
+  const bool is_int64 = column.kind == Kind::kInt64 && dtype == DType::kInt64;
+  const bool is_float = column.kind == Kind::kFloat && dtype == DType::kFloat32;
+  if (count != 1 || !(is_int64 || is_float) || key.size() > kLongestKey) return false;
+  if (column.is_rectangular() && row + kScalarsAhead < column.flat.count) {
+    __builtin_prefetch(data + kScalarsAhead * size_of(dtype));
+  }
+
+  uint8_t* const start = encoded_.reserve(2 + kLargestEntry + kSlack);
+  uint8_t* const key_end = copy_short(key, start + 4);
+  uint8_t* const value = key_end + 2 + kPrefixSize;
+  uint8_t* const end = is_int64 ? write_one_varint(load<uint64_t>(data), value)
+                                : copy_bytes({data, sizeof(float)}, value);
+  const size_t size = end - start;
+  store(start, short_header(kEntryField, size - 2));
+  store(start + 2, short_header(kKeyField, key.size()));
+  store(key_end, short_header(kValueField, end - value + kPrefixSize));
+  store(key_end + 2, feature_prefix(is_int64 ? Kind::kInt64 : Kind::kFloat, end - value));
+  encoded_.commit(size);
+
+  const std::span entries = entries_.as<EntryPlan>();
+  if (entries.empty() || entries.back().column) {
+    entries_.emplace<EntryPlan>(nullptr, size_t{0}, size, size_t{0});
+    ++context_.entries;
+  } else {
+    entries.back().value_size += size;
+  }
+  context_.size += size;
+  return true;
+}
+
+// Encodes a FeatureList whose every step is the same few integers below 128, such as characters or
+// tags, as one run. Returns its size, or 0 if it is any other.
+size_t Encoder::encode_small_steps(const InputColumn& column, size_t first, size_t steps) {
+  const size_t width = column.width;
+  const size_t feature_size = kPrefixSize + width;
+  if (column.kind != Kind::kInt64 || !column.is_rectangular()) return 0;
+  if (steps == 0 || width == 0 || feature_size >= 0x80) return 0;
+
+  // Trying one step first spares most lists of larger values from being encoded twice.
+  const Values values = column.list(first);
+  for (const size_t count : {width, steps * width}) {
+    scratch_.clear();
+    if (append_varints(values.data, count, values.dtype, scratch_) != count) return 0;
+  }
+  const size_t size = steps * (2 + feature_size);
+  uint8_t* out = encoded_.reserve(size + kSlack);
+  for (const uint8_t* in = scratch_.data(); steps > 0; --steps, in += width) {
+    store(out, short_header(kStepField, feature_size));
+    store(out + 2, feature_prefix(Kind::kInt64, width));
+    out = copy_with_slack({in, width}, out + 2 + kPrefixSize);
+  }
+  encoded_.commit(size);
+  return size;
 }
 
 // Returns the size of the Feature.
@@ -97,11 +197,11 @@ size_t Encoder::prepare(size_t row) {
   const Kind kind = column.kind;
   size_t size = 0;
   if (kind == Kind::kInt64 && count == 1 && dtype == DType::kInt64) {
-    uint8_t* out = varints_.reserve(wire::encoding_room(1));
+    uint8_t* out = encoded_.reserve(wire::encoding_room(1));
     size = write_one_varint(load<uint64_t>(data), out) - out;
-    varints_.commit_to(out + size);
+    encoded_.commit_to(out + size);
   } else if (kind == Kind::kInt64) {
-    size = encode_varints(data, count, dtype);
+    size = append_varints(data, count, dtype, encoded_);
   } else if (kind == Kind::kFloat) {
     size = count * sizeof(float);
   } else if (kind == Kind::kBytes) {
@@ -112,25 +212,10 @@ size_t Encoder::prepare(size_t row) {
   return feature_size;
 }
 
-size_t Encoder::encode_varints(const uint8_t* data, size_t count, DType dtype) {
-  const size_t before = varints_.size();
-  const bool is_ready = dtype == DType::kInt64 && reinterpret_cast<uintptr_t>(data) % 8 == 0;
-  int64_t widened[kIntegersAtOnce];
-  for (size_t done = 0; done < count; done += kIntegersAtOnce) {
-    const size_t part = std::min(count - done, kIntegersAtOnce);
-    const uint8_t* from = data + done * size_of(dtype);
-    if (!is_ready) widen_to_int64(from, part, dtype, widened);
-    const int64_t* integers = is_ready ? reinterpret_cast<const int64_t*>(from) : widened;
-    uint8_t* out = varints_.reserve(wire::encoding_room(part));
-    varints_.commit_to(wire::encode_varints({integers, part}, out));
-  }
-  return varints_.size() - before;
-}
-
 void Encoder::write(uint8_t* out) const {
   const std::span entries = entries_.as<const EntryPlan>();
   Cursor cursor{write_delimited(kContextField, context_.size, out),
-                lists_.as<const ListPlan>().data(), varints_.data()};
+                lists_.as<const ListPlan>().data(), encoded_.data()};
   for (const EntryPlan& entry : entries.first(context_.entries)) write_entry(entry, cursor);
   if (!is_sequence_) return;
   cursor.out = write_delimited(kFeatureListsField, feature_lists_.size, cursor.out);
@@ -138,16 +223,21 @@ void Encoder::write(uint8_t* out) const {
 }
 
 [[gnu::always_inline]] inline void Encoder::write_entry(const EntryPlan& entry, Cursor& cursor) {
-  const InputColumn& column = *entry.column;
-  const Bytes key = as_bytes(column.key);
-  uint8_t* out = write_delimited(kEntryField, entry.size, cursor.out);
-  out = copy_short(key, write_delimited(kKeyField, key.size(), out));
-  cursor.out = write_delimited(kValueField, entry.value_size, out);
+  if (entry.column) {
+    const Bytes key = as_bytes(entry.column->key);
+    uint8_t* out = write_delimited(kEntryField, entry.size, cursor.out);
+    out = copy_short(key, write_delimited(kKeyField, key.size(), out));
+    cursor.out = write_delimited(kValueField, entry.value_size, out);
+  }
+  if (entry.lists == 0 && entry.value_size > 0) {
+    cursor.out = copy_with_slack({cursor.encoded, entry.value_size}, cursor.out);
+    cursor.encoded += entry.value_size;
+  }
   for (size_t i = 0; i < entry.lists; ++i) {
-    if (column.feature_list) {
+    if (entry.column->feature_list) {
       cursor.out = write_delimited(kStepField, cursor.list->feature_size, cursor.out);
     }
-    write_list(column.kind, cursor);
+    write_list(entry.column->kind, cursor);
   }
 }
 
@@ -162,8 +252,8 @@ void Encoder::write(uint8_t* out) const {
   } else if (size > 0) {
     out = write_delimited(kValuesField, size, out);
     if (kind == Kind::kInt64) {
-      copy_with_slack({cursor.varints, size}, out);
-      cursor.varints += size;
+      copy_with_slack({cursor.encoded, size}, out);
+      cursor.encoded += size;
     } else if (count == 1 && dtype == DType::kFloat32) {
       store(out, load<uint32_t>(data));
     } else {

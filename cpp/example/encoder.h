@@ -33,6 +33,13 @@ struct InputColumn {
   std::vector<int64_t> steps;    // Record r has the lists from steps[r] to steps[r + 1].
   std::vector<uint8_t> present;  // Which records have the key; empty if all do.
 
+  bool is_rectangular() const { return lists.empty() && splits.empty(); }
+
+  bool has_list(size_t i) const {
+    if (is_rectangular()) return (i + 1) * width <= flat.count;
+    return lists.empty() ? i + 1 < splits.size() : i < lists.size();
+  }
+
   Values list(size_t i) const {
     if (!lists.empty()) return {lists[i].data, lists[i].count, lists[i].dtype};
     const size_t start = splits.empty() ? i * width : splits[i];
@@ -63,6 +70,8 @@ class Encoder {
     DType dtype;
   };
 
+  // With no lists, the value's bytes are in `encoded_`. With no column, so are those of the whole
+  // entry, or of several in a row.
   struct EntryPlan {
     const InputColumn* column;
     size_t lists;
@@ -78,11 +87,14 @@ class Encoder {
   struct Cursor {
     uint8_t* out;
     const ListPlan* list;
-    const uint8_t* varints;
+    const uint8_t* encoded;
   };
 
+  void prepare_steps(const InputColumn& column, size_t row);
+  void add_entry(const InputColumn& column, size_t lists, size_t value_size);
+  bool encode_scalar(const InputColumn& column, size_t row);
+  size_t encode_small_steps(const InputColumn& column, size_t first, size_t steps);
   size_t prepare_list(const InputColumn& column, size_t index);
-  size_t encode_varints(const uint8_t* data, size_t count, DType dtype);
   static void write_entry(const EntryPlan& entry, Cursor& cursor);
   static void write_list(Kind kind, Cursor& cursor);
 
@@ -94,8 +106,9 @@ class Encoder {
   MapPlan feature_lists_;
   Buffer entries_;  // Of EntryPlan.
   Buffer lists_;    // Of ListPlan.
-  Buffer
-      varints_;  // A length precedes its field, so these are encoded before their place is known.
+  // A length precedes its field, so varints are encoded before their place is known.
+  Buffer encoded_;
+  Buffer scratch_;
 };
 
 }  // namespace tfrio::example

@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "wire/fields.h"
+
 namespace tfrio::example {
 
 inline constexpr uint32_t kContextField = 1;
@@ -27,6 +29,15 @@ constexpr std::string_view name_of(Kind kind) {
   constexpr std::string_view kNames[] = {"no values", "bytes", "float32", "int64"};
   return kNames[static_cast<int>(kind)];
 }
+
+// The four bytes before the values of a short Feature: two tags, each with its length.
+constexpr uint32_t feature_prefix(Kind kind, size_t values_size) {
+  const auto size = static_cast<uint32_t>(values_size);
+  return wire::tag(static_cast<uint32_t>(kind), wire::kDelimited) | (size + 2) << 8 |
+         wire::tag(kValuesField, wire::kDelimited) << 16 | size << 24;
+}
+
+inline constexpr size_t kPrefixSize = 4;
 
 // In a record, three tags and three lengths come before the key and the value of any entry. Copies
 // are padded to match, so that this many bytes before one that is not empty can always be read.

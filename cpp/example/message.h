@@ -60,16 +60,14 @@ inline Entry read_entry(Bytes bytes, Joined& joined) {
 inline bool take_short_entry(const uint8_t*& in, const uint8_t* end, Entry& entry) {
   constexpr uint32_t kTags =
       wire::tag(kEntryField, wire::kDelimited) | wire::tag(kKeyField, wire::kDelimited) << 16;
-  if (end - in < 4 || (load<uint32_t>(in) & 0x00ff80ff) != kTags) return false;
-  const uint8_t* const entry_end = in + 2 + in[1];
-  const size_t key_size = in[3];
-  const ptrdiff_t value_size = ptrdiff_t{in[1]} - in[3] - 4;
-  if (in[1] > end - in - 2 || value_size < 0) return false;
-  if (load<uint16_t>(in + 4 + key_size) !=
-      (wire::tag(kValueField, wire::kDelimited) | value_size << 8))
-    return false;
-  entry = {{in + 4, key_size}, {entry_end - value_size, entry_end}};
-  in = entry_end;
+  if (end - in < 4) return false;
+  const uint32_t head = load<uint32_t>(in);
+  const ptrdiff_t size = head >> 8 & 0xff, key_size = head >> 24, value_size = size - key_size - 4;
+  if ((head & 0x00ff80ff) != kTags || size > end - in - 2 || value_size < 0) return false;
+  const uint8_t* const key_end = in + 4 + key_size;
+  if (load<uint16_t>(key_end) != wire::short_header(kValueField, value_size)) return false;
+  entry = {{in + 4, key_end}, {key_end + 2, static_cast<size_t>(value_size)}};
+  in += 2 + size;
   return true;
 }
 

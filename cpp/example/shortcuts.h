@@ -8,15 +8,6 @@
 
 namespace tfrio::example {
 
-// The four bytes before the values of a short Feature: two tags, each with its length.
-constexpr uint32_t feature_prefix(Kind kind, size_t values_size) {
-  const auto size = static_cast<uint32_t>(values_size);
-  return wire::tag(static_cast<uint32_t>(kind), wire::kDelimited) | (size + 2) << 8 |
-         wire::tag(kValuesField, wire::kDelimited) << 16 | size << 24;
-}
-
-inline constexpr size_t kPrefixSize = 4;
-
 // What a Feature looks like that holds one varint, of one to eight bytes.
 struct OneVarint {
   uint32_t prefix;
@@ -86,7 +77,7 @@ inline size_t append_small_steps(Bytes feature_list, size_t width, Buffer& scrat
   const size_t step_size = 2 + feature_size;
   if (width == 0 || feature_size >= 0x80 || feature_list.size() % step_size != 0) return 0;
   const size_t steps = feature_list.size() / step_size;
-  const uint16_t step_prefix = wire::tag(kStepField, wire::kDelimited) | feature_size << 8;
+  const uint16_t step_prefix = wire::short_header(kStepField, feature_size);
 
   scratch.clear();
   uint8_t* const run = scratch.reserve(steps * width);

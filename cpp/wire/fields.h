@@ -107,6 +107,11 @@ constexpr size_t delimited_size(size_t body_size) {
   return 2 + body_size;
 }
 
+// The tag and length of a delimited field of under 128 bytes.
+constexpr uint16_t short_header(uint32_t number, size_t body_size) {
+  return static_cast<uint16_t>(tag(number, kDelimited) | body_size << 8);
+}
+
 // Writes the tag and length of a delimited field, and returns where its body goes.
 inline uint8_t* write_delimited(uint32_t number, size_t body_size, uint8_t* out) {
   *out++ = static_cast<uint8_t>(tag(number, kDelimited));

@@ -170,6 +170,19 @@ def test_without_copy_a_result_is_a_view_that_keeps_its_record(feature, spec):
     assert view.tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("filler", ["k", "\0"])
+def test_keys_that_differ_in_one_byte_or_in_length_are_told_apart(filler):
+    keys = [filler * length for length in range(140)]
+    keys += [
+        filler * i + "x" + filler * (length - i) for length in range(40) for i in range(length)
+    ]
+    record = tfrio.encode_example({key: number for number, key in enumerate(keys)})
+    for first in (0, 1):
+        features = dict.fromkeys(keys[first::2], tfrio.FixedLenFeature([], "int64"))
+        parsed = tfrio.parse_single_example(record, features)
+        assert [int(value) for value in parsed.values()] == list(range(first, len(keys), 2))
+
+
 def test_decoding_without_a_schema():
     record = example(i=ints(-1), f=floats(0.5), s=strings(b"a\0"), none=b"")
     decoded = tfrio.decode_example(record)

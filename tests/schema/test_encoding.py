@@ -118,6 +118,15 @@ def test_none_leaves_the_key_out():
     assert tfrio.encode_example(MappingProxyType({"a": None, "b": 1})) == example(b=ints(1))
 
 
+@pytest.mark.parametrize("value", [0, 128, 2**56 - 1, 2**56, -1, 0.5])
+def test_scalars_under_keys_of_every_length(value):
+    feature = floats(value) if isinstance(value, float) else ints(value)
+    for length in range(1, 140):
+        key = "k" * length
+        expected = example(a=ints(1), **{key: feature}, y=strings(b"y"), z=ints(2))
+        assert tfrio.encode_example({"a": 1, key: value, "y": b"y", "z": 2}) == expected
+
+
 def test_the_order_of_the_keys_does_not_change_the_bytes():
     assert tfrio.encode_example({"b": 1, "a": 2}) == tfrio.encode_example({"a": 2, "b": 1})
 
