@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add_filter("--workloads", WORKLOADS)
     add_filter("--peers", (name for name in PEERS if name not in _OURS), at_least="*")
     add("--scale", type=float, default=1.0, help="multiply the number of records (1)")
-    add("--seconds", type=float, default=0.3, help="the time box of one repeat (0.3)")
+    add("--seconds", type=float, default=0.3, help="the least time of one repeat (0.3)")
     add("--repeats", type=int, default=3, help="timed runs for each figure (3)")
     add("--tiny", action="store_true", help="a few records once, to check that everything works")
     add("--output", type=Path, default=ROOT / "build" / "benchmarks", help="(build/benchmarks)")

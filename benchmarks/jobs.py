@@ -33,7 +33,7 @@ class Side:
     cold: bool = False
     # The peer is tried in each of these, and the fastest is reported.
     settings: tuple[str, ...] = ("",)
-    # How many times the usual time box a repeat may take.
+    # How many times the usual time box a pass may take.
     patience: float = 1
     needs_index: bool = False
     workloads: tuple[str, ...] = ALL

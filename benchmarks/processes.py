@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.environments import python_for
+from benchmarks.task import Task
 
 ROOT = Path(__file__).parent.parent
 
@@ -36,6 +37,7 @@ class PeerError(Exception):
 class Peer:
     def __init__(self, name: str, python: str, log: Path) -> None:
         self._log = log
+        self._task: Task | None = None
         with open(log, "wb") as errors:
             self._process = subprocess.Popen(
                 [python, "-m", "benchmarks.worker", PEERS[name]],
@@ -60,6 +62,19 @@ class Peer:
         if error:
             raise PeerError(error)
         return result
+
+    def prepare(self, task: Task) -> bool:
+        """Make `task` the one to be timed, and tell whether it was not already."""
+        if task == self._task:
+            return False
+        self._task = None
+        self.call("prepare", task)
+        self._task = task
+        return True
+
+    def release(self) -> None:
+        self._task = None
+        self.call("release")
 
     def close(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):

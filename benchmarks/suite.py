@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks import probes
 from benchmarks.data import Data
 from benchmarks.jobs import JOBS, SWEPT, Job, Side
-from benchmarks.processes import PeerError, Peers
-from benchmarks.results import Measurement, Table
+from benchmarks.processes import Peer, PeerError, Peers
+from benchmarks.results import Table
 from benchmarks.task import Task
 from benchmarks.timing import Timing
 from benchmarks.workloads import WORKLOADS
@@ -61,11 +61,10 @@ class Suite:
                 self.tables[name].verdicts += comparison.verdicts(self.tables[name])
 
     def _run_workload(self, workload: str, data: Data) -> None:
-        # A side that is in several tables is measured once.
-        measured: dict[Side, Measurement] = {}
         for name, table in self.tables.items():
             if name in JOBS and workload in JOBS[name].workloads:
-                self._run_job(JOBS[name], table, workload, data, measured)
+                with self._step(f"{workload}: {name}"):
+                    self._run_job(JOBS[name], table, workload, data)
         if "memory" in self.tables and workload in SWEPT:
             with self._step(f"{workload}: memory"):
                 probes.memory(self.tables["memory"], workload, data, self.scratch)
@@ -74,23 +73,34 @@ class Suite:
                 table, seconds = self.tables["gil"], 3 * self.seconds
                 probes.gil(table, workload, data, self.scratch, py_spy, seconds)
 
-    def _run_job(
-        self, job: Job, table: Table, workload: str, data: Data, measured: dict[Side, Measurement]
-    ) -> None:
+    def _run_job(self, job: Job, table: Table, workload: str, data: Data) -> None:
+        """The sides take turns, since a shared machine's speed drifts from second to second."""
+        timings: dict[str, Timing] = {}
         for label, side in job.sides.items():
-            if side not in measured and workload in side.workloads:
-                with self._step(f"{workload}: {table.name}: {label}"):
-                    can_run = not side.layout.by_tensorflow or self.peers.get("tensorflow")
-                    if can_run and (peer := self.peers.get(side.peer)):
-                        timing = Timing(side, peer, data, self.seconds)
-                        measured[side] = timing.measure(self.repeats)
-            if side in measured:
-                table.add(label, workload, measured[side])
+            with self._noting_failure(f"{workload}: {table.name}: {label}"):
+                if workload in side.workloads and (peer := self._peer_for(side)):
+                    timing = Timing(side, peer, data, self.seconds)
+                    timing.calibrate()
+                    timings[label] = timing
+        for _ in range(self.repeats):
+            for label in list(timings):
+                with self._noting_failure(f"{workload}: {table.name}: {label}"):
+                    timing = timings.pop(label)
+                    timing.repeat()
+                    timings[label] = timing
+        for label, timing in timings.items():
+            table.add(label, workload, timing.measurement())
+            timing.peer.release()
+
+    def _peer_for(self, side: Side) -> Peer | None:
+        if side.layout.by_tensorflow and not self.peers.get("tensorflow"):
+            return None
+        return self.peers.get(side.peer)
 
     def _run_tensorflow(self, task: Task) -> None:
         peer = self.peers.get("tensorflow")
         assert peer
-        peer.call("prepare", task)
+        peer.prepare(task)
         peer.call("time")
 
     def _py_spy(self) -> str | None:
@@ -100,12 +110,17 @@ class Suite:
 
     @contextlib.contextmanager
     def _step(self, name: str) -> Iterator[None]:
-        """Report a step as it ends. A peer's failure costs only its own figure."""
+        """Report a step as it ends."""
         start = time.perf_counter()
+        with self._noting_failure(name):
+            yield
+            print(f"{time.perf_counter() - start:5.1f} s  {name}", file=sys.stderr)
+
+    @contextlib.contextmanager
+    def _noting_failure(self, name: str) -> Iterator[None]:
+        """A peer's failure costs only its own figure."""
         try:
             yield
         except PeerError as error:
             self.failures.append(f"{name}: {error}")
             print(f"FAILED {self.failures[-1]}", file=sys.stderr)
-        else:
-            print(f"{time.perf_counter() - start:5.1f} s  {name}", file=sys.stderr)

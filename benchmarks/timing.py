@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from benchmarks.data import Data, evict, written_fingerprints
 from benchmarks.jobs import Side
@@ -19,40 +19,55 @@ class Timing:
     side: Side
     peer: Peer
     data: Data
-    # About the longest that a repeat should take.
+    # The least that a repeat takes, and about the longest that a pass should.
     seconds: float
-    _task: Task | None = None
+    _records: int = 0
+    _setting: str = ""
+    _rates: list[float] = field(default_factory=list)
 
-    def measure(self, repeats: int) -> Measurement:
-        """Return thousands of records a second, in the side's fastest setting."""
-        try:
-            records, seconds = self._share()
-            firsts = {self.side.settings[0]: seconds}
-            firsts |= {setting: self._run(records, setting) for setting in self.side.settings[1:]}
-            setting = min(firsts, key=firsts.__getitem__)
-            times = [firsts[setting], *(self._run(records, setting) for _ in range(repeats - 1))]
-            self._check(setting)
-        finally:
-            self.peer.call("release")
-        records *= self.side.layout.copies
-        return Measurement([records / 1000 / time for time in sorted(times)], records, setting)
+    def calibrate(self) -> None:
+        """Choose how many records a pass covers, and the side's fastest setting."""
+        self._records = self._share()
+        self._setting = self.side.settings[0]
+        if len(self.side.settings) > 1:
+            self._setting = min(
+                self.side.settings,
+                key=lambda setting: min(self._pass(self._records, setting) for _ in range(2)),
+            )
+        self._check(self._setting)
 
-    def _share(self) -> tuple[int, float]:
-        """Find the most records that fit the time box, and their time in the first setting."""
+    def repeat(self) -> None:
+        """Run passes until the time box is full, so that quick sides meet the same noise."""
+        times: list[float] = []
+        while sum(times) < self.seconds:
+            times.append(self._pass(self._records, self._setting))
+        self._rates.append(self._records_a_pass * len(times) / sum(times) / 1000)
+
+    def measurement(self) -> Measurement:
+        """Return thousands of records a second."""
+        return Measurement(sorted(self._rates, reverse=True), self._records_a_pass, self._setting)
+
+    @property
+    def _records_a_pass(self) -> int:
+        return self._records * self.side.layout.copies
+
+    def _share(self) -> int:
+        """Find the most records that fit the time box in the first setting."""
         shares, setting = self.data.shares(self.side.layout), self.side.settings[0]
         box = self.seconds * self.side.patience
         records = shares[-1] if box == math.inf else shares[0]
-        # A first run pays for lazy imports and caches.
-        self._run(records, setting)
-        while True:
-            seconds = self._run(records, setting)
+        while records < shares[-1]:
+            seconds = self._pass(records, setting)
             more = max((share for share in shares if share * seconds <= records * box), default=0)
             if more <= records:
-                return records, seconds
+                break
             records = more
+        return records
 
-    def _run(self, records: int, setting: str) -> float:
-        task = self._prepare(self.side, records, setting)
+    def _pass(self, records: int, setting: str) -> float:
+        task = self._task(self.side, records, setting)
+        if self.peer.prepare(task):
+            self.peer.call("time")  # A first pass pays for lazy imports and caches.
         if self.side.cold:
             evict(task.paths)
         seconds, seen = self.peer.call("time")
@@ -60,15 +75,12 @@ class Timing:
             raise PeerError(f"read {seen} records of {wanted}")
         return float(seconds)
 
-    def _prepare(self, side: Side, records: int, setting: str) -> Task:
+    def _task(self, side: Side, records: int, setting: str) -> Task:
         task = self.data.task(side.operation, side.layout, records)
         batch_size = side.batch_size or task.batch_size
         task = replace(task, threads=side.threads, setting=setting, batch_size=batch_size)
         if side.needs_index:
             self.data.save_index(task)
-        if task != self._task:
-            self.peer.call("prepare", task)
-            self._task = task
         return task
 
     def _check(self, setting: str) -> None:
@@ -76,7 +88,8 @@ class Timing:
         if self.side.peer == "plain":
             return
         side = replace(self.side, layout=replace(self.side.layout, copies=1))
-        task = self._prepare(side, self.data.shares(side.layout)[0], setting)
+        task = self._task(side, self.data.shares(side.layout)[0], setting)
+        self.peer.prepare(task)
         if task.operation.startswith("write"):
             self.peer.call("time")
             found = written_fingerprints(task)

@@ -61,7 +61,7 @@ def test_wrong_or_missing_values_get_no_figure(tmp_path, kept, words):
     try:
         peer.call("load")
         with pytest.raises(PeerError, match=words):
-            Timing(Side("tfrio", "read_batches"), peer, data, 0.01).measure(1)
+            Timing(Side("tfrio", "read_batches"), peer, data, 0.01).calibrate()
     finally:
         peer.close()
 
