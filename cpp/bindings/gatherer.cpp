@@ -9,7 +9,8 @@ using example::DType;
 using example::Kind;
 using example::Values;
 
-constexpr size_t kArenaBlockSize = 4 << 10;
+// Small enough for the allocator's per-thread cache, since each record needs one.
+constexpr size_t kArenaBlockSize = 896;
 
 bool is_sequence(py::handle object) {
   return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
@@ -20,6 +21,10 @@ bool is_array(py::handle object, int fewest_axes) {
 }
 
 bool holds_objects(py::handle array) { return PyArray_TYPE(as_array(array)) == NPY_OBJECT; }
+
+bool is_numeric_array(py::handle object, int fewest_axes) {
+  return is_array(object, fewest_axes) && !holds_objects(object);
+}
 
 Values part_of(const Values& values, size_t start, size_t count) {
   return {values.data + start * size_of(values.dtype), count, values.dtype};
@@ -40,9 +45,14 @@ std::vector<int64_t> checked_offsets(py::handle object, size_t limit) {
 example::Encoder Gatherer::record(py::handle values, py::handle feature_lists) {
   rows_ = 1;
   return gather(values, feature_lists, [this](py::handle object) {
-    if (column_->feature_list) return add_steps(object);
-    column_->flat = values_of(object);
-    column_->width = column_->flat.count;
+    if (!column_->feature_list) {
+      column_->flat = values_of(object);
+      column_->width = column_->flat.count;
+    } else if (is_numeric_array(object, 1)) {
+      add_flat(object, 1, PyArray_DIM(as_array(object), 0));
+    } else {
+      add_steps(object);
+    }
   });
 }
 
@@ -99,8 +109,9 @@ example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, 
 
 // Returns the number of records.
 size_t Gatherer::add_column(py::handle object, bool may_coerce) {
-  if (is_array(object, 1 + column_->feature_list) && !holds_objects(object)) {
-    return add_array_column(object);
+  if (is_numeric_array(object, 1 + column_->feature_list)) {
+    const npy_intp* shape = PyArray_DIMS(as_array(object));
+    return add_flat(object, shape[0], column_->feature_list ? shape[1] : 1);
   }
   if (is_sequence(object) || (is_array(object, 1) && holds_objects(object))) {
     const std::span rows = items_of(object);
@@ -115,13 +126,13 @@ size_t Gatherer::add_column(py::handle object, bool may_coerce) {
                     false);
 }
 
-size_t Gatherer::add_array_column(py::handle array) {
-  const size_t rows = PyArray_DIM(as_array(array), 0);
-  const size_t steps = column_->feature_list ? PyArray_DIM(as_array(array), 1) : 1;
-  column_->flat = values_of(array);
+// Divides the values evenly among `rows` records of `steps` lists each.
+size_t Gatherer::add_flat(py::handle object, size_t rows, size_t steps) {
+  column_->flat = values_of(object);
   column_->width = rows * steps == 0 ? 0 : column_->flat.count / (rows * steps);
-  for (size_t row = 1; column_->feature_list && row <= rows; ++row)
+  for (size_t row = 1; column_->feature_list && row <= rows; ++row) {
     column_->steps.push_back(row * steps);
+  }
   return rows;
 }
 
@@ -157,7 +168,7 @@ void Gatherer::add_row(py::handle object) {
 
 // Adds one record's feature list.
 void Gatherer::add_steps(py::handle object, bool may_coerce) {
-  if (is_array(object, 1) && !holds_objects(object)) {
+  if (is_numeric_array(object, 1)) {
     const size_t steps = PyArray_DIM(as_array(object), 0);
     const Values all = values_of(object);
     const size_t width = steps == 0 ? 0 : all.count / steps;

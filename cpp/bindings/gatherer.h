@@ -28,7 +28,7 @@ class Gatherer {
   example::Encoder gather(py::handle context, py::handle feature_lists, Fill fill);
 
   size_t add_column(py::handle object, bool may_coerce = true);
-  size_t add_array_column(py::handle array);
+  size_t add_flat(py::handle object, size_t rows, size_t steps);
   size_t add_lists_column(py::handle lists);
   void add_row(py::handle object);
   void add_steps(py::handle object, bool may_coerce = true);

@@ -12,6 +12,9 @@ using wire::write_delimited;
 // Integers are encoded this many at a time, which bounds the room set aside for the worst case.
 constexpr size_t kIntegersAtOnce = 1024;
 
+constexpr size_t kLargestShortEntry = 127;  // Of those whose length takes one byte.
+constexpr size_t kTypicalEntrySize = 64;
+
 // A batch is often larger than the caches, and its columns are more streams than the CPU follows by
 // itself. So it is asked for the start of the next list, or for the scalar so many rows on.
 constexpr size_t kMostPrefetched = 4096;
@@ -79,7 +82,8 @@ Encoder::Encoder(std::vector<InputColumn> columns, bool is_sequence)
     : columns_(std::move(columns)),
       is_sequence_(is_sequence),
       entries_(columns_.size() * sizeof(EntryPlan)),
-      lists_(columns_.size() * sizeof(ListPlan)) {
+      lists_(columns_.size() * sizeof(ListPlan)),
+      encoded_(columns_.size() * kTypicalEntrySize + kLargestShortEntry) {
   order_.reserve(columns_.size());
   for (const InputColumn& column : columns_) order_.push_back(&column);
   // A dict at a time, the same keys come again and again, and checking an order beats finding it.
@@ -130,8 +134,7 @@ inline void Encoder::add_entry(const InputColumn& column, size_t lists, size_t v
 // Tables have dozens of single numbers a record. Every length in such an entry takes one byte, so
 // the entry can be encoded at once, and copied together with its neighbours.
 [[gnu::always_inline]] inline bool Encoder::encode_scalar(const InputColumn& column, size_t row) {
-  constexpr size_t kLargestEntry = 127;
-  constexpr size_t kLongestKey = kLargestEntry - 4 - kPrefixSize - wire::kMaxVarintSize;
+  constexpr size_t kLongestKey = kLargestShortEntry - 4 - kPrefixSize - wire::kMaxVarintSize;
   const Bytes key = as_bytes(column.key);
   const auto [data, count, dtype] = column.list(row);
   const bool is_int64 = column.kind == Kind::kInt64 && dtype == DType::kInt64;
@@ -141,7 +144,7 @@ inline void Encoder::add_entry(const InputColumn& column, size_t lists, size_t v
     __builtin_prefetch(data + kScalarsAhead * size_of(dtype));
   }
 
-  uint8_t* const start = encoded_.reserve(2 + kLargestEntry + kSlack);
+  uint8_t* const start = encoded_.reserve(2 + kLargestShortEntry + kSlack);
   uint8_t* const key_end = copy_short(key, start + 4);
   uint8_t* const value = key_end + 2 + kPrefixSize;
   uint8_t* const end = is_int64 ? write_one_varint(load<uint64_t>(data), value)
