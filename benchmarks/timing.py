@@ -56,13 +56,12 @@ class Timing:
         shares, setting = self.data.shares(self.side.layout), self.side.settings[0]
         box = self.seconds * self.side.patience
         records = shares[-1] if box == math.inf else shares[0]
-        while records < shares[-1]:
+        while True:
             seconds = self._pass(records, setting)
             more = max((share for share in shares if share * seconds <= records * box), default=0)
             if more <= records:
-                break
+                return records
             records = more
-        return records
 
     def _pass(self, records: int, setting: str) -> float:
         task = self._task(self.side, records, setting)
