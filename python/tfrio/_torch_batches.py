@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from multiprocessing.reduction import ForkingPickler
 from typing import TYPE_CHECKING, Any
 
@@ -19,44 +20,30 @@ else:
 _LARGEST_PIPED = 1 << 20
 
 
-def as_tensors(value: Any, *, in_worker: bool) -> Any:
+def as_tensors(value: Any) -> Any:
     """Wrap numeric arrays, with no copy. Strings, `Ragged` and `Sparse` stay as they are."""
     if isinstance(value, np.ndarray):
         return value if value.dtype == object else torch.from_numpy(value)
     if type(value) is dict:
-        tensors = {name: as_tensors(item, in_worker=in_worker) for name, item in value.items()}
-        return _WorkerBatch(tensors) if in_worker else tensors
+        return {name: as_tensors(item) for name, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(as_tensors(item, in_worker=in_worker) for item in value)
+        return type(value)(map(as_tensors, value))
     return value
 
 
-class _WorkerBatch(dict[str, Any]):
-    """Arrives in another process as a plain dict, with its small tensors sent inside it."""
+def pipe_small_tensors() -> None:
+    """Change how this process sends tensors. It is for a worker, which sends only batches.
+
+    A subclass of dict or of Tensor could do the same for one batch, but code that goes by exact
+    types, as PyTorch's `tree_map` does, would silently pass over it.
+    """
+    ForkingPickler.register(torch.Tensor, _reduce)
 
 
-class _Piped:
-    """Arrives as a tensor."""
-
-    def __init__(self, array: Any) -> None:
-        self._array = array
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return torch.from_numpy, (self._array,)
-
-
-def _for_sending(value: Any) -> Any:
-    if type(value) is not torch.Tensor:
-        return value
-    try:
-        array = value.numpy()
-    except (TypeError, RuntimeError):  # A collate_fn may have made one that NumPy cannot hold.
-        return value
-    return _Piped(array) if array.nbytes <= _LARGEST_PIPED else value
-
-
-def _reduce(batch: _WorkerBatch) -> tuple[Any, ...]:
-    return dict, ([(name, _for_sending(value)) for name, value in batch.items()],)
-
-
-ForkingPickler.register(_WorkerBatch, _reduce)
+def _reduce(tensor: torch.Tensor) -> Any:
+    # NumPy refuses what it cannot hold, such as bfloat16 or a tensor that tracks gradients.
+    with contextlib.suppress(TypeError, RuntimeError):
+        is_shared = tensor.is_shared()  # type: ignore[no-untyped-call]
+        if tensor.is_contiguous() and not is_shared and tensor.nbytes <= _LARGEST_PIPED:
+            return torch.from_numpy, (tensor.numpy(),)
+    return torch.multiprocessing.reductions.reduce_tensor(tensor)  # type: ignore[no-untyped-call]

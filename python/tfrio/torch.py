@@ -14,7 +14,7 @@ from tfrio._loader.epochs import Epochs
 from tfrio._loader.feeds import Checks
 from tfrio._loader.plan import Place, Plan, checked_plan
 from tfrio._schema.compiler import Features
-from tfrio._torch_batches import as_tensors
+from tfrio._torch_batches import as_tensors, pipe_small_tensors
 
 if TYPE_CHECKING:
     import torch
@@ -92,6 +92,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         plan = self._rank_plan()
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
+            pipe_small_tensors()
         threads = _share_of_cores(plan) if self._threads is None else thread_count(self._threads)
         return _Batches(self._epochs, plan, Place(int(self._epoch)), threads)
 
@@ -128,7 +129,7 @@ class _Batches(Iterator[Any]):
         if self._batches is None:
             self._batches = self._epochs.batches(self._plan, self._place, self._threads)
         batch, self._place = next(self._batches)
-        return as_tensors(batch, in_worker=torch.utils.data.get_worker_info() is not None)
+        return as_tensors(batch)
 
     def state_dict(self) -> dict[str, Any]:
         return self._plan.save(self._place, self._epochs.fingerprint)

@@ -15,6 +15,7 @@ from support import ROOT, require, run_python
 require("torch", "torchdata")
 
 import torch  # noqa: E402
+from torch.utils._pytree import tree_map  # noqa: E402
 from torch.utils.data import DataLoader  # noqa: E402
 from torchdata.stateful_dataloader import StatefulDataLoader  # noqa: E402
 
@@ -98,6 +99,8 @@ def test_tensors_share_the_arrays_memory(paths, monkeypatch):
 
 
 def add_other_tensors(batch):
+    batch = tree_map(lambda tensor: tensor + 1000, batch)
+    batch["sparse"] = batch["id"].to_sparse()
     batch["large"] = batch["id"].repeat(50_000)
     batch["bfloat16"] = batch["id"].bfloat16()
     batch["tracked"] = batch["id"].float().requires_grad_()
@@ -105,6 +108,7 @@ def add_other_tensors(batch):
     return batch
 
 
+@pytest.mark.filterwarnings("ignore:Sparse invariant checks")
 def test_a_worker_sends_only_large_and_unusual_tensors_in_shared_memory(paths):
     dataset = Dataset(paths, FEATURES, 4)
     batch, expected = (
@@ -112,9 +116,11 @@ def test_a_worker_sends_only_large_and_unusual_tensors_in_shared_memory(paths):
         for workers in (1, 0)
     )
     assert type(batch) is dict
-    torch.testing.assert_close(batch, expected)
+    assert batch["id"].tolist() == [1000, 1001, 1002, 1003]
+    torch.testing.assert_close(batch, expected, check_stride=True)
     assert batch["tracked"].requires_grad
-    assert [name for name in batch if not batch[name].is_shared()] == ["id", "transposed"]
+    del batch["sparse"]
+    assert [name for name in batch if not batch[name].is_shared()] == ["id"]
 
 
 @pytest.mark.parametrize("workers", [0, 1])
