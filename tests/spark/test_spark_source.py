@@ -126,6 +126,20 @@ def test_a_task_that_starts_during_the_abort_leaves_nothing(tmp_path, monkeypatc
     assert os.listdir(tmp_path) == []
 
 
+def test_a_file_system_that_cannot_rename_folders(tmp_path, monkeypatch):
+    move = LocalFile.move_to
+
+    def move_only_files(file, destination):
+        if file.kind() == "folder":
+            raise OSError("not supported")
+        move(file, destination)
+
+    monkeypatch.setattr(LocalFile, "move_to", move_only_files)
+    run_job(tmp_path, [1])
+    assert read_ids(tmp_path) == [[1]]
+    assert len(os.listdir(tmp_path)) == 1
+
+
 def test_a_failed_commit_keeps_the_earlier_data(tmp_path, monkeypatch):
     run_job(tmp_path, [1])
     earlier = os.listdir(tmp_path)

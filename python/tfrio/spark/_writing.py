@@ -85,11 +85,13 @@ class Writer(DataSourceArrowWriter):
 
     def _remove_staging(self) -> None:
         folder = self._staging
+        if folder.is_local:
+            # Spark does not wait for tasks that it cancels. A new name is out of their reach, where
+            # the file system can rename a folder.
+            with contextlib.suppress(OSError):
+                folder.move_to(renamed := folder.temporary())
+                folder = renamed
         with contextlib.suppress(FileNotFoundError):
-            if folder.is_local:
-                # Spark does not wait for tasks that it cancels. A new name is out of their reach.
-                folder = folder.temporary()
-                self._staging.move_to(folder)
             folder.remove_folder()
 
 
