@@ -73,7 +73,12 @@ class Buffer {
 
  private:
   // A buffer starts out on a cache line, since a vector store that straddles two is slower.
-  static constexpr size_t kCacheLine = 64;
+  // AddressSanitizer could not see an overrun into the spare bytes that this takes.
+#ifdef TFRIO_SANITIZED
+  static constexpr size_t kAlignment = 1;
+#else
+  static constexpr size_t kAlignment = 64;
+#endif
 
   [[gnu::noinline]] void grow(size_t extra) {
     if (extra > PTRDIFF_MAX - size()) throw std::bad_alloc();
@@ -83,9 +88,9 @@ class Buffer {
   void reallocate(size_t capacity) {
     const size_t used = size();
     uint8_t* old = owned_ ? begin_ - padding_ : nullptr;
-    auto* moved = static_cast<uint8_t*>(std::realloc(old, capacity + kCacheLine));
+    auto* moved = static_cast<uint8_t*>(std::realloc(old, capacity + kAlignment - 1));
     if (!moved) throw std::bad_alloc();
-    if (!old) padding_ = -reinterpret_cast<uintptr_t>(moved) % kCacheLine;
+    if (!old) padding_ = -reinterpret_cast<uintptr_t>(moved) % kAlignment;
     moved += padding_;
     if (!old) copy_bytes(bytes(), moved);
     begin_ = moved;

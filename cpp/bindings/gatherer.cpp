@@ -22,7 +22,7 @@ bool is_array(py::handle object, int fewest_axes) {
 
 bool holds_objects(py::handle array) { return PyArray_TYPE(as_array(array)) == NPY_OBJECT; }
 
-bool is_numeric_array(py::handle object, int fewest_axes) {
+bool is_packed_array(py::handle object, int fewest_axes) {
   return is_array(object, fewest_axes) && !holds_objects(object);
 }
 
@@ -48,7 +48,7 @@ example::Encoder Gatherer::record(py::handle values, py::handle feature_lists) {
     if (!column_->feature_list) {
       column_->flat = values_of(object);
       column_->width = column_->flat.count;
-    } else if (is_numeric_array(object, 1)) {
+    } else if (is_packed_array(object, 1)) {
       add_flat(object, 1, PyArray_DIM(as_array(object), 0));
     } else {
       add_steps(object);
@@ -109,7 +109,7 @@ example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, 
 
 // Returns the number of records.
 size_t Gatherer::add_column(py::handle object, bool may_coerce) {
-  if (is_numeric_array(object, 1 + column_->feature_list)) {
+  if (is_packed_array(object, 1 + column_->feature_list)) {
     const npy_intp* shape = PyArray_DIMS(as_array(object));
     return add_flat(object, shape[0], column_->feature_list ? shape[1] : 1);
   }
@@ -168,7 +168,7 @@ void Gatherer::add_row(py::handle object) {
 
 // Adds one record's feature list.
 void Gatherer::add_steps(py::handle object, bool may_coerce) {
-  if (is_numeric_array(object, 1)) {
+  if (is_packed_array(object, 1)) {
     const size_t steps = PyArray_DIM(as_array(object), 0);
     const Values all = values_of(object);
     const size_t width = steps == 0 ? 0 : all.count / steps;

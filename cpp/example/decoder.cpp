@@ -18,7 +18,7 @@ void join_string(Bytes value, Column& column) {
   push_offset(column.values, value.size());
 }
 
-// If not, it is in a joined copy.
+// A part that is not inside its record is in a joined copy.
 bool is_inside(Bytes part, Bytes record) {
   const auto offset =
       reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(record.data());
@@ -87,6 +87,7 @@ void Decoder::add(Bytes record) {
     throw malformed(error);
   }
 
+  // Of several faults, the first in this order is reported. Only floats can be borrowed.
   add_scalars<append_one_int64>(Schema::kOneInt64);
   if (borrows_) [[unlikely]] {
     for (const Schema::Step step : schema_.steps(Schema::kOneFloat)) add_column(step);

@@ -55,6 +55,8 @@ inline uint8_t* write_one_varint(uint64_t value, uint8_t* out) {
   return out + size;
 }
 
+static_assert(wire::encoding_room(0) >= Encoder::kSlack);
+
 // Returns the number of bytes appended.
 size_t append_varints(const uint8_t* data, size_t count, DType dtype, Buffer& varints) {
   const size_t before = varints.size();
@@ -134,7 +136,8 @@ inline void Encoder::add_entry(const InputColumn& column, size_t lists, size_t v
 // Tables have dozens of single numbers a record. Every length in such an entry takes one byte, so
 // the entry can be encoded at once, and copied together with its neighbours.
 [[gnu::always_inline]] inline bool Encoder::encode_scalar(const InputColumn& column, size_t row) {
-  constexpr size_t kLongestKey = kLargestShortEntry - 4 - kPrefixSize - wire::kMaxVarintSize;
+  constexpr size_t kLargestValue = delimited_size(kPrefixSize + wire::kMaxVarintSize);
+  constexpr size_t kLongestKey = kLargestShortEntry - delimited_size(0) - kLargestValue;
   const Bytes key = as_bytes(column.key);
   const auto [data, count, dtype] = column.list(row);
   const bool is_int64 = column.kind == Kind::kInt64 && dtype == DType::kInt64;
@@ -195,7 +198,6 @@ size_t Encoder::encode_small_steps(const InputColumn& column, size_t first, size
 // Returns the size of the Feature.
 [[gnu::always_inline]] inline size_t Encoder::prepare_list(const InputColumn& column,
                                                            size_t index) {
-  static_assert(wire::encoding_room(1) >= wire::kMaxVarintSize + kSlack);
   const auto [data, count, dtype] = column.list(index);
   const Kind kind = column.kind;
   size_t size = 0;

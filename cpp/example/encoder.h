@@ -106,7 +106,8 @@ class Encoder {
   MapPlan feature_lists_;
   Buffer entries_;  // Of EntryPlan.
   Buffer lists_;    // Of ListPlan.
-  // A length precedes its field, so varints are encoded before their place is known.
+  // A length precedes its field, so varints are encoded before their place is known. Whatever
+  // appends to these two leaves kSlack bytes of room, which a short copy may read.
   Buffer encoded_;
   Buffer scratch_;
 };

@@ -52,7 +52,8 @@ class KeyTable {
 
   // Shifting out what precedes a short key takes no branch on its size, which is hard to predict.
   static Ends ends_of(Bytes key) {
-    if (key.size() + kLookBehind < 8) [[unlikely]] {
+    static_assert(kLookBehind + 2 >= 8, "the word that ends with a short key must be readable");
+    if (key.size() < 2) [[unlikely]] {
       return key.empty() ? Ends{} : Ends{key[0], key[0]};
     }
     const size_t size = std::min<size_t>(key.size(), 8);

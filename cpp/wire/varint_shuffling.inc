@@ -72,16 +72,18 @@ inline bool all_one_byte(Bytes packed) {
   return (bits & kTopBits) == 0;
 }
 
-// The last bytes of a run of at least 16, followed by zeros so that whole windows can be read.
+// The last bytes of a run of at least kChunk, followed by zeros so that whole windows can be read.
 class PaddedEnd {
  public:
+  static constexpr size_t kChunk = 16;
   static constexpr size_t kSize = Window::kSize + kOverread;
+  static_assert(kSize % kChunk == 0);
 
   // Overlapping copies of a fixed size take no branch.
   explicit PaddedEnd(Bytes packed) {
-    for (size_t i = 16; i <= kSize; i += 16) {
+    for (size_t i = kChunk; i <= kSize; i += kChunk) {
       const size_t back = std::min(i, packed.size());
-      std::memcpy(bytes_ + kSize - back, packed.data() + packed.size() - back, 16);
+      std::memcpy(bytes_ + kSize - back, packed.data() + packed.size() - back, kChunk);
     }
     std::memset(bytes_ + kSize, 0, kSize);
   }
@@ -127,7 +129,8 @@ size_t decode(Bytes packed, std::span<int64_t> out) {
     widen(packed.data(), packed.size(), out.data());
     return packed.size();
   }
-  return packed.size() < 16 ? kPortable.decode(packed, out) : decode_windows(packed, out);
+  if (packed.size() < PaddedEnd::kChunk) return kPortable.decode(packed, out);
+  return decode_windows(packed, out);
 }
 
 uint8_t* encode(std::span<const int64_t> values, uint8_t* out) {
