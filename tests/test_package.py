@@ -66,7 +66,7 @@ def test_import_loads_no_package_but_numpy():
         before = set(sys.modules)
         import tfrio
         packages = {name.partition(".")[0] for name in set(sys.modules) - before}
-        print(sorted(packages - sys.stdlib_module_names))
+        print(sorted(packages - sys.stdlib_module_names - {"numpy"}))
     """)
     assert printed.strip() == "['tfrio']"
 

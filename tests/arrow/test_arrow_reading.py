@@ -50,7 +50,8 @@ def test_inferred_columns_tell_missing_from_empty(file_of):
 
 
 def test_a_feature_with_no_kind_is_null(file_of):
-    blank = proto.Example(features={"feature": {"a": {}, "b": {}}}).SerializeToString()
+    features = proto.Features(feature={"a": proto.Feature(), "b": proto.Feature()})
+    blank = proto.Example(features=features).SerializeToString()
     assert table_of(file_of(blank, {"a": 1})).to_pydict() == {"a": [None, 1], "b": [None, None]}
 
 

@@ -7,6 +7,7 @@ module line by line, which either mends it or names the line at fault.
 from __future__ import annotations
 
 import base64
+import functools
 import json
 import math
 from collections import defaultdict
@@ -269,6 +270,9 @@ def _parse(data: bytes) -> pa.StructArray:
     table.validate(full=True)
     if not table.num_columns:
         raise ValueError("expected a key")
+    # Older versions of pyarrow take a line that says `null` for an object with no keys.
+    if pc.any(functools.reduce(pc.and_, map(pc.is_null, table.columns))).as_py():
+        raise ValueError("expected a value")
     return table.to_struct_array().combine_chunks()
 
 
