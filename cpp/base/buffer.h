@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/pages.h"
+#include "base/spare_blocks.h"
 
 namespace tfrio {
 
@@ -20,7 +22,10 @@ class Buffer {
     return *this;
   }
   ~Buffer() {
-    if (owned_) std::free(begin_ - padding_);
+    if (!owned_) return;
+    const size_t allocated = limit_ - begin_ + kAlignment - 1;
+    uint8_t* const block = begin_ - padding_;
+    allocated < spare_blocks::kSmallest ? std::free(block) : spare_blocks::give({block, allocated});
   }
 
   // An empty buffer in someone else's memory. If it has to grow, it moves out.
@@ -85,11 +90,22 @@ class Buffer {
     reallocate(size() + std::max(extra, size()));
   }
 
+  static std::span<uint8_t> allocate(uint8_t* old, size_t size) {
+    if (!old && size >= spare_blocks::kSmallest) {
+      if (const std::span<uint8_t> spare = spare_blocks::take(size); !spare.empty()) return spare;
+    }
+    auto* block = static_cast<uint8_t*>(std::realloc(old, size));
+    if (!block) throw std::bad_alloc();
+    if (size >= kWorthHugePages) prefer_huge_pages({block, size});
+    return {block, size};
+  }
+
   void reallocate(size_t capacity) {
     const size_t used = size();
     uint8_t* old = owned_ ? begin_ - padding_ : nullptr;
-    auto* moved = static_cast<uint8_t*>(std::realloc(old, capacity + kAlignment - 1));
-    if (!moved) throw std::bad_alloc();
+    const std::span<uint8_t> block = allocate(old, capacity + kAlignment - 1);
+    capacity = block.size() - (kAlignment - 1);
+    uint8_t* moved = block.data();
     if (!old) padding_ = -reinterpret_cast<uintptr_t>(moved) % kAlignment;
     moved += padding_;
     if (!old) copy_bytes(bytes(), moved);

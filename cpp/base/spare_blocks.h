@@ -1,0 +1,20 @@
+// Large blocks of memory, kept for the next batch. The allocator would give them back to the
+// kernel, and faulting their pages in again takes longer than decoding into them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace tfrio::spare_blocks {
+
+// The allocator reuses smaller blocks well enough by itself.
+inline constexpr size_t kSmallest = 2 << 20;
+
+// A block of at least `size` bytes and not much more, to be freed as malloc's are; or an empty one.
+std::span<uint8_t> take(size_t size);
+
+// Keeps a block from malloc, or frees it. What is kept never exceeds 64 MiB in all.
+void give(std::span<uint8_t> block);
+
+}  // namespace tfrio::spare_blocks
