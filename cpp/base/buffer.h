@@ -1,4 +1,5 @@
-// Growable memory that is never initialised, and that NumPy can take over without a copy.
+// Growable memory that NumPy can take over without a copy. It is never initialised, so what lies
+// past end() may be an earlier buffer's data.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +15,14 @@ namespace tfrio {
 
 class Buffer {
  public:
+  // AddressSanitizer could not see an overrun into spare bytes, or a use of a freed block that was
+  // kept. So under it a buffer allocates just what it needs, and really frees it.
+#ifdef TFRIO_ASAN
+  static constexpr bool kAllocatesExactly = true;
+#else
+  static constexpr bool kAllocatesExactly = false;
+#endif
+
   Buffer() = default;
   explicit Buffer(size_t capacity) { reserve(capacity); }
   Buffer(Buffer&& other) noexcept { swap(other); }
@@ -22,10 +31,13 @@ class Buffer {
     return *this;
   }
   ~Buffer() {
-    if (!owned_) return;
-    const size_t allocated = limit_ - begin_ + kAlignment - 1;
-    uint8_t* const block = begin_ - padding_;
-    allocated < spare_blocks::kSmallest ? std::free(block) : spare_blocks::give({block, allocated});
+    if (!owned_ || !begin_) return;
+    const std::span<uint8_t> block(begin_ - padding_, limit_ - begin_ + kMostPadding);
+    if (is_worth_reusing(block.size())) {
+      spare_blocks::give(block);
+    } else {
+      std::free(block.data());
+    }
   }
 
   // An empty buffer in someone else's memory. If it has to grow, it moves out.
@@ -48,7 +60,7 @@ class Buffer {
     return {reinterpret_cast<T*>(begin_), size() / sizeof(T)};
   }
 
-  // Makes room for `extra` bytes at end(), which it returns. They count once committed.
+  // Makes room for at least `extra` bytes at end(), which it returns. They count once committed.
   uint8_t* reserve(size_t extra) {
     if (extra > room()) [[unlikely]]
       grow(extra);
@@ -78,40 +90,40 @@ class Buffer {
 
  private:
   // A buffer starts out on a cache line, since a vector store that straddles two is slower.
-  // AddressSanitizer could not see an overrun into the spare bytes that this takes.
-#ifdef TFRIO_SANITIZED
-  static constexpr size_t kAlignment = 1;
-#else
-  static constexpr size_t kAlignment = 64;
-#endif
+  static constexpr size_t kAlignment = kAllocatesExactly ? 1 : 64;
+  static constexpr size_t kMostPadding = kAlignment - 1;
+
+  static bool is_worth_reusing(size_t size) {
+    return !kAllocatesExactly && size >= spare_blocks::kSmallest;
+  }
 
   [[gnu::noinline]] void grow(size_t extra) {
     if (extra > PTRDIFF_MAX - size()) throw std::bad_alloc();
     reallocate(size() + std::max(extra, size()));
   }
 
-  static std::span<uint8_t> allocate(uint8_t* old, size_t size) {
-    if (!old && size >= spare_blocks::kSmallest) {
+  // Only a new block may be a spare one, since realloc can grow a large block without copying it.
+  static std::span<uint8_t> allocate_or_resize(uint8_t* old, size_t size) {
+    if (!old && is_worth_reusing(size)) {
       if (const std::span<uint8_t> spare = spare_blocks::take(size); !spare.empty()) return spare;
     }
     auto* block = static_cast<uint8_t*>(std::realloc(old, size));
     if (!block) throw std::bad_alloc();
-    if (size >= kWorthHugePages) prefer_huge_pages({block, size});
+    if (size >= kWorthHugePages) prefer_huge_pages(block);
     return {block, size};
   }
 
   void reallocate(size_t capacity) {
     const size_t used = size();
     uint8_t* old = owned_ ? begin_ - padding_ : nullptr;
-    const std::span<uint8_t> block = allocate(old, capacity + kAlignment - 1);
-    capacity = block.size() - (kAlignment - 1);
+    const std::span<uint8_t> block = allocate_or_resize(old, capacity + kMostPadding);
     uint8_t* moved = block.data();
     if (!old) padding_ = -reinterpret_cast<uintptr_t>(moved) % kAlignment;
     moved += padding_;
     if (!old) copy_bytes(bytes(), moved);
     begin_ = moved;
     end_ = moved + used;
-    limit_ = moved + capacity;
+    limit_ = moved + (block.size() - kMostPadding);
     owned_ = true;
   }
 

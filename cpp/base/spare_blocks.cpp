@@ -15,7 +15,8 @@ constinit std::array<std::span<uint8_t>, kMostKept / kSmallest> blocks;
 constinit size_t count = 0;
 constinit size_t bytes_kept = 0;
 
-// Nobody waits for this: whoever finds it set uses the allocator. So a fork cannot cause a hang.
+// Nobody waits for this: whoever finds it set uses the allocator. So a fork cannot cause a hang;
+// at worst the child does without spare blocks.
 constinit std::atomic_flag in_use;
 
 std::span<uint8_t> remove(size_t index) {

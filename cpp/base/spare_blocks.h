@@ -11,7 +11,7 @@ namespace tfrio::spare_blocks {
 // The allocator reuses smaller blocks well enough by itself.
 inline constexpr size_t kSmallest = 2 << 20;
 
-// A block of at least `size` bytes and not much more, to be freed as malloc's are; or an empty one.
+// A block of `size` bytes or up to a quarter more, to be freed as malloc's are; or an empty one.
 std::span<uint8_t> take(size_t size);
 
 // Keeps a block from malloc, or frees it. What is kept never exceeds 64 MiB in all.

@@ -7,6 +7,7 @@ namespace {
 // glibc returns large freed blocks to the kernel, so every batch would pay for its pages again.
 // It stops doing so for sizes up to the largest block that it has seen freed; this shows it one,
 // as any large NumPy temporary would. The block is never touched, so it costs no memory.
+// The largest buffers need more than this, and have base/spare_blocks.h.
 void keep_freed_batches_mapped() {
   void* volatile block = std::malloc(16 << 20);
   std::free(block);

@@ -6,12 +6,17 @@
 #include <thread>
 #include <vector>
 
+#ifdef TFRIO_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace tfrio {
 namespace {
 
 constexpr size_t kLarge = spare_blocks::kSmallest;
 
-TEST_CASE("a large buffer's memory serves the next of about its size, and no other") {
+TEST_CASE("a large buffer's memory serves the next of about its size, and no other" *
+          doctest::skip(Buffer::kAllocatesExactly)) {
   const uint8_t* memory = Buffer(7 * kLarge).data();
   CHECK_NE(Buffer(8 * kLarge + kLarge / 2).data(), memory);
   CHECK_NE(Buffer(kLarge).data(), memory);
@@ -25,18 +30,25 @@ TEST_CASE("a large buffer's memory serves the next of about its size, and no oth
 }
 
 TEST_CASE("the oldest spare blocks make way for new ones") {
-  {
-    std::vector<Buffer> many(40);
-    for (Buffer& buffer : many) buffer.reserve(kLarge);
+  for (int i = 0; i < 40; ++i) {
+    spare_blocks::give({static_cast<uint8_t*>(std::malloc(kLarge)), kLarge});
   }
   size_t bytes = 0;
   for (std::span<uint8_t> block; !(block = spare_blocks::take(kLarge)).empty();) {
     bytes += block.size();
     std::free(block.data());
   }
-  CHECK_GT(bytes, 60 << 20);
-  CHECK_LE(bytes, 64 << 20);
+  CHECK_EQ(bytes, 64 << 20);
 }
+
+#ifdef TFRIO_ASAN
+TEST_CASE("AddressSanitizer guards the end of a large buffer, and its memory once freed") {
+  const uint8_t* freed = Buffer(kLarge + 100).data();
+  CHECK(__asan_address_is_poisoned(freed));
+  const Buffer next(kLarge);
+  CHECK(__asan_address_is_poisoned(next.data() + kLarge));
+}
+#endif
 
 TEST_CASE("no two threads get the same spare block" * doctest::test_suite("threads")) {
   std::atomic<int> changed = 0;
