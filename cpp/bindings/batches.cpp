@@ -20,7 +20,7 @@ Results results_of(const CompiledSchema& schema, Job& job) {
     const record::Location& location = job.records[row].location;
     return Origin{location.path, location.number};
   });
-  results.use_strings(static_cast<PyObject*>(job.attachment.get()));
+  results.use_strings(static_cast<LargeStrings*>(job.attachment.get()));
   return results;
 }
 
@@ -130,7 +130,7 @@ class BatchReader {
     Feed& feed = feed_object.cast<Feed&>();
     if (!feed.core) throw py::value_error("a feed can be read only once");
     pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(feed.core), schema_->core, workers,
-                                                     prefetch, make_large_strings);
+                                                     prefetch, decode_with_large_strings());
   }
 
   ~BatchReader() {

@@ -3,41 +3,99 @@
 namespace tfrio::bindings {
 namespace {
 
+using example::Schema;
+using pipeline::Job;
+
 // Below this mean size, allocating a string costs about as much as copying it.
 constexpr size_t kLargeString = 4 << 10;
 
-}  // namespace
-
-void make_large_strings(const example::Schema& schema, pipeline::Job& job) {
-  if (!schema.views_records() || job.batch_ends.empty()) return;
-  std::vector<std::span<const Bytes>> columns(schema.columns().size());
-  size_t count = 0;
-  size_t bytes = 0;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (!schema.columns()[i].views_strings()) continue;
-    columns[i] = job.decoder->columns()[i].values.as<const Bytes>();
-    count += columns[i].size();
-    for (const Bytes string : columns[i]) bytes += string.size();
+LargeStrings& strings_of(Job& job) {
+  if (!job.attachment) {
+    job.attachment = std::shared_ptr<LargeStrings>(new LargeStrings, [](LargeStrings* strings) {
+      const WithGil gil;
+      delete strings;
+    });
   }
-  if (bytes <= count * kLargeString) return;
+  return *static_cast<LargeStrings*>(job.attachment.get());
+}
 
-  std::vector<std::pair<Bytes, char*>> copies;
+bool has_object(Job& job, Bytes string) { return job.attachment && strings_of(job).holds(string); }
+
+template <typename Visit>
+void for_each_string(const Schema& schema, Job& job, Visit visit) {
+  for (size_t i = 0; i < schema.columns().size(); ++i) {
+    if (!schema.columns()[i].views_strings()) continue;
+    std::ranges::for_each(job.decoder->columns()[i].values.as<Bytes>(), visit);
+  }
+}
+
+// A large record is often little more than one string. Reading it into an object, which is then cut
+// down to that string, saves a copy to cold memory. Returns whether any record was of that kind.
+bool decode_in_objects(const Schema& schema, Job& job) {
   {
     const WithGil gil;
-    py::list made;
-    for (const std::span<const Bytes> strings : columns) {
-      py::list column;
-      for (const Bytes string : strings) {
-        const py::object blank = checked(PyBytes_FromStringAndSize(nullptr, string.size()));
-        copies.emplace_back(string, PyBytes_AS_STRING(blank.ptr()));
-        column.append(blank);
-      }
-      made.append(column);
+    for (Job::Unread& unread : job.unread) {
+      unread.home = strings_of(job).allocate(job.records[unread.row].size + record::kFooterSize);
     }
-    job.attachment = share(std::move(made));
   }
-  for (const auto& [from, to] : copies) copy_bytes(from, reinterpret_cast<uint8_t*>(to));
+  job.decode(schema);
+  if (job.batch_ends.empty()) return false;
+  bool has_paid = false;
+  for_each_string(schema, job, [&](Bytes string) { has_paid |= has_object(job, string); });
+  return has_paid;
+}
+
+void copy_to_objects_if_large(const Schema& schema, Job& job) {
+  size_t count = 0;
+  size_t bytes = 0;
+  for_each_string(schema, job, [&](Bytes string) {
+    if (has_object(job, string)) return;
+    ++count;
+    bytes += string.size();
+  });
+  if (bytes <= count * kLargeString) return;
+
+  std::vector<std::pair<Bytes, uint8_t*>> copies;
+  {
+    const WithGil gil;
+    for_each_string(schema, job, [&](Bytes& string) {
+      if (string.empty() || has_object(job, string)) return;
+      uint8_t* contents = strings_of(job).allocate(string.size());
+      copies.emplace_back(string, contents);
+      string = {contents, string.size()};
+    });
+  }
+  for (const auto& [from, to] : copies) copy_bytes(from, to);
   job.release_records();
+}
+
+}  // namespace
+
+uint8_t* LargeStrings::allocate(size_t size) {
+  py::object blank = checked(PyBytes_FromStringAndSize(nullptr, size));
+  auto* contents = reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(blank.ptr()));
+  objects_.emplace(contents, std::move(blank));
+  return contents;
+}
+
+py::object LargeStrings::take(Bytes string) {
+  if (!holds(string)) return to_bytes(string);
+  PyObject* object = objects_.extract(string.data()).mapped().release().ptr();
+  _PyBytes_Resize(&object, string.size());  // A failure leaves it null.
+  return checked(object);
+}
+
+pipeline::Pipeline::Decode decode_with_large_strings() {
+  // Objects that no string takes over only hold memory, so one such job ends the attempts.
+  return [pays = std::make_shared<std::atomic<bool>>(true)](const Schema& schema, Job& job) {
+    if (!schema.views_records()) return job.decode(schema);
+    if (job.unread.empty() || !*pays) {
+      job.decode(schema);
+    } else if (!decode_in_objects(schema, job)) {
+      *pays = false;
+    }
+    if (!job.batch_ends.empty()) copy_to_objects_if_large(schema, job);
+  };
 }
 
 }  // namespace tfrio::bindings

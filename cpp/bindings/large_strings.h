@@ -1,14 +1,32 @@
-// Makes the `bytes` objects of a job on the thread that decoded it. Otherwise the consumer would
+// Makes the `bytes` objects of a job on the thread that decodes it. Otherwise the consumer would
 // copy them all, one job after another and holding the GIL, which for images is half of the work.
 #pragma once
 
+#include <unordered_map>
+
 #include "bindings/python.h"
-#include "pipeline/job.h"
+#include "pipeline/pipeline.h"
 
 namespace tfrio::bindings {
 
-// Does nothing unless the strings are large. It takes the GIL only to allocate. The job's
-// `attachment` becomes a list that has, for each column, a list of all its strings.
-void make_large_strings(const example::Schema& schema, pipeline::Job& job);
+// `bytes` objects that Python has not seen yet, and so may be filled without the GIL. All but
+// holds() need the GIL, and so does destroying this.
+class LargeStrings {
+ public:
+  // The contents of a new object. It holds the string, of this size or less, that starts there.
+  uint8_t* allocate(size_t size);
+
+  bool holds(Bytes string) const { return !string.empty() && objects_.contains(string.data()); }
+
+  // The object that holds `string`, which then no longer belongs to this, or else a new one.
+  py::object take(Bytes string);
+
+ private:
+  std::unordered_map<const uint8_t*, py::object> objects_;
+};
+
+// Decodes the jobs of one pipeline, and takes the GIL only to allocate. If any strings are large,
+// the job's `attachment` becomes their LargeStrings.
+pipeline::Pipeline::Decode decode_with_large_strings();
 
 }  // namespace tfrio::bindings

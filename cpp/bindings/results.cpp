@@ -102,9 +102,8 @@ py::object Results::make_values(size_t column, size_t begin, size_t end, Shape s
 }
 
 py::object Results::make_string(size_t column, size_t index) const {
-  if (!strings_) return to_bytes(columns_[column].values.as<const Bytes>()[index]);
-  return py::reinterpret_borrow<py::object>(
-      PyList_GET_ITEM(PyList_GET_ITEM(strings_.ptr(), column), index));
+  const Bytes string = columns_[column].values.as<const Bytes>()[index];
+  return strings_ ? strings_->take(string) : to_bytes(string);
 }
 
 // An array of the bytes from `begin` to `end`. The first to view them moves them to `owner`.

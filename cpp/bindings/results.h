@@ -5,6 +5,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/errors.h"
+#include "bindings/large_strings.h"
 
 namespace tfrio::bindings {
 
@@ -37,8 +38,8 @@ class Results {
   // What borrowed values keep alive.
   void use_record(py::handle owner) { record_ = owner; }
 
-  // If set, the strings of all columns, as make_large_strings leaves them.
-  void use_strings(py::handle strings) { strings_ = strings; }
+  // Where strings that are objects already are taken from. Each row can then be made only once.
+  void use_strings(LargeStrings* strings) { strings_ = strings; }
 
   // The result for rows `begin` to `end`.
   py::object make(size_t begin, size_t end);
@@ -62,7 +63,7 @@ class Results {
   FindOrigin find_origin_;
   std::vector<Output> outputs_;
   py::handle record_;
-  py::handle strings_;
+  LargeStrings* strings_ = nullptr;
 };
 
 }  // namespace tfrio::bindings

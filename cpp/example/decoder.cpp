@@ -99,6 +99,36 @@ void Decoder::add(Bytes record) {
   ++rows_;
 }
 
+void Decoder::add_in_place(std::span<uint8_t> record) {
+  const auto strings_in = [this](size_t i) {
+    const bool has_views = schema_.columns()[i].views_strings();
+    return has_views ? columns_[i].values.as<Bytes>() : std::span<Bytes>();
+  };
+  std::vector<size_t> counts_before(columns_.size());
+  for (size_t i = 0; i < columns_.size(); ++i) counts_before[i] = strings_in(i).size();
+  add(record);
+  const auto for_each_new_string = [&](auto visit) {
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      std::ranges::for_each(strings_in(i).subspan(counts_before[i]), visit);
+    }
+  };
+
+  Bytes* large = nullptr;
+  size_t total = 0;
+  for_each_new_string([&](Bytes& string) {
+    if (string.size() > record.size() / 2 && is_inside(string, record)) large = &string;
+    total += string.size();
+  });
+  if (!large) return;
+
+  uint8_t* end = joined_.emplace_back(total - large->size()).data();
+  for_each_new_string([&](Bytes& string) {
+    if (&string != large) string = {std::exchange(end, copy_bytes(string, end)), string.size()};
+  });
+  std::memmove(record.data(), large->data(), large->size());
+  *large = record.first(large->size());
+}
+
 template <Decoder::Shortcut shortcut>
 void Decoder::add_scalars(Schema::Path path) {
   // Locals, because the compiler must assume that any store of bytes changes the members.

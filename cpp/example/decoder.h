@@ -46,6 +46,10 @@ class Decoder {
   // Strings view `record`, or memory of this decoder's.
   void add(Bytes record);
 
+  // The same, but a string that fills most of `record` is moved to its start, so that the memory
+  // can become that string's. The row's other strings are then in memory of this decoder's.
+  void add_in_place(std::span<uint8_t> record);
+
   size_t rows() const { return rows_; }
   std::vector<Column>& columns() { return columns_; }
 

@@ -76,6 +76,29 @@ void decode_blindly(Bytes record, const example::Schema& schema, bool borrow) {
   check_layout(schema.columns()[0], decoder.columns()[0], rows);
 }
 
+// Two columns of one key view the same strings, of which only one can be moved.
+void compare_in_place(Bytes record, ColumnSpec spec) {
+  spec.dtype = DType::kString;
+  spec.raw_size = 0;
+  spec.nullable = false;
+  const example::Schema schema({spec, spec});
+  example::Decoder viewing(schema), moving(schema);
+  try {
+    viewing.add(record);
+  } catch (const example::ParseFailure&) {
+    return;
+  }
+  std::vector<uint8_t> first(record.begin(), record.end()), second = first;
+  viewing.add(record);
+  moving.add_in_place(first);
+  moving.add_in_place(second);
+  for (const example::Column& column : moving.columns()) {
+    require(std::ranges::equal(column.values.as<Bytes>(), viewing.columns()[0].values.as<Bytes>(),
+                               {}, as_text, as_text),
+            "decoding in place gives the same strings");
+  }
+}
+
 // A valid record, under the schema that it fits. A ParseFailure here is a finding.
 void compare_with_plain_parser(Bytes record) {
   test::Model model;
@@ -105,6 +128,7 @@ std::vector<std::string> seeds() {
                       {kKeys[1], float_list({1, -1e30f, 65'520})},
                       {kKeys[2], bytes_list({"", "two"})},
                       {kKeys[3], int64_list(std::vector<int64_t>(100, 200))}};
+  const Entries image{{kKeys[2], bytes_list({"before", std::string(99, 'x'), "", "after"})}};
   Entries steps, pieces;
   for (const auto& [key, feature] : scalars) {
     steps.emplace_back(key, feature_list({feature, feature}));
@@ -112,7 +136,7 @@ std::vector<std::string> seeds() {
   }
   std::vector<std::string> inputs;
   for (const std::string& record : {example_of(scalars), example_of(lists), example_of(pieces),
-                                    sequence_example_of(scalars, steps)}) {
+                                    example_of(image), sequence_example_of(scalars, steps)}) {
     for (const DType dtype : {DType::kInt64, DType::kFloat32, DType::kString}) {
       const int key = 3 - static_cast<int>(example::kind_of(dtype));
       inputs.push_back(std::string{static_cast<char>(key << 6), static_cast<char>(dtype), 1} +
@@ -129,6 +153,7 @@ void test_one(Bytes input) {
   const bool exhaustive = dtype >= 0x80;
   decode_blindly(record, example::Schema({spec_from(flags, dtype, sizes)}, exhaustive),
                  flags & kBorrow);
+  compare_in_place(record, spec_from(flags, dtype, sizes));
   compare_with_plain_parser(record);
   compare_varint_kernels(record);
 }

@@ -3,9 +3,8 @@
 namespace tfrio::pipeline {
 namespace {
 
-void read_payload(record::Record& record, record::Input& file, Buffer& memory) {
+void read_payload(record::Record& record, record::Input& file, uint8_t* into) {
   const size_t size = record.size + record::kFooterSize;
-  uint8_t* into = memory.reserve(size);
   if (file.read(record.location.offset + record::kHeaderSize, {into, size}) < size) {
     throw record::DataLoss(record.location, record::kFileShrank);
   }
@@ -27,14 +26,18 @@ void Job::decode(const example::Schema& schema) {
     auto next_unread = unread.begin();
     for (; row < records.size(); ++row) {
       record::Record& record = records[row];
+      uint8_t* home = nullptr;
       if (next_unread != unread.end() && next_unread->row == row) {
-        Buffer& memory = schema.views_records() ? copies.emplace_back() : reused;
-        read_payload(record, *next_unread++->file, memory);
+        home = next_unread->home;
+        Buffer& memory = schema.views_records() && !home ? copies.emplace_back() : reused;
+        read_payload(record, *next_unread++->file,
+                     home ? home : memory.reserve(record.size + record::kFooterSize));
       }
       if (needs_check && !record::payload_is_sound(record.payload())) {
         throw record::DataLoss(record.location, record::kBadPayload);
       }
-      if (row < rows) decoder->add(record.payload());
+      if (row >= rows) continue;
+      home ? decoder->add_in_place({home, record.size}) : decoder->add(record.payload());
     }
   } catch (const example::ParseFailure& failure) {
     fail_at(row, std::make_exception_ptr(RecordFailure(failure, records[row].location)));

@@ -29,6 +29,7 @@ struct Job {
   struct Unread {
     size_t row;
     std::shared_ptr<record::Input> file;
+    uint8_t* home = nullptr;  // If given, room for payload and footer, to be decoded in place.
   };
 
   struct Damaged {
@@ -54,7 +55,7 @@ struct Job {
   std::exception_ptr error;  // Comes after all batches, and ends the feed.
   bool is_last = false;
   std::optional<example::Decoder> decoder;
-  std::shared_ptr<void> attachment;  // Whatever the pipeline's last stage made.
+  std::shared_ptr<void> attachment;  // Whatever the pipeline's Decode made.
 
   // Reads what is unread, checks and decodes. A failure becomes `error`.
   void decode(const example::Schema& schema);

@@ -14,12 +14,12 @@ constexpr std::chrono::milliseconds kLongWait{1000};
 }  // namespace
 
 Pipeline::Pipeline(std::shared_ptr<Feed> feed, const example::Schema& schema, size_t workers,
-                   size_t prefetch, LastStage last_stage)
+                   size_t prefetch, Decode decode)
     : feed_(std::move(feed)),
       schema_(schema),
       workers_(workers),
       capacity_(workers + 1 + prefetch),
-      last_stage_(std::move(last_stage)) {}
+      decode_(std::move(decode)) {}
 
 void Pipeline::work() {
   Lock lock(mutex_);
@@ -111,9 +111,8 @@ void Pipeline::run(Entry& entry, Lock& lock) {
   Job& job = *entry.job;
   lock.unlock();
   feed_->fetch(job);
-  job.decode(schema_);
   try {
-    if (last_stage_) last_stage_(schema_, job);
+    decode_ ? decode_(schema_, job) : job.decode(schema_);
   } catch (const std::exception&) {
     job.batch_ends.clear();
     job.error = std::current_exception();

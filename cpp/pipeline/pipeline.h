@@ -15,12 +15,12 @@ namespace tfrio::pipeline {
 
 class Pipeline {
  public:
-  // What else to do with a decoded job, on the thread that decoded it.
-  using LastStage = std::function<void(const example::Schema&, Job&)>;
+  // Stands in for Job::decode, to do more before and after it on the same thread.
+  using Decode = std::function<void(const example::Schema&, Job&)>;
 
   // `workers` threads will call work(), and `prefetch` finished jobs may wait for the consumer.
   Pipeline(std::shared_ptr<Feed> feed, const example::Schema& schema, size_t workers,
-           size_t prefetch, LastStage last_stage = nullptr);
+           size_t prefetch, Decode decode = nullptr);
 
   // Runs jobs until there are no more, or until stop().
   void work();
@@ -52,7 +52,7 @@ class Pipeline {
   const example::Schema& schema_;
   const size_t workers_;
   const size_t capacity_;
-  const LastStage last_stage_;
+  const Decode decode_;
 
   // The mutex is never held while the feed is called, so the feed may wait for locks of its own.
   std::mutex mutex_;
