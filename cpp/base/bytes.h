@@ -44,6 +44,12 @@ inline uint8_t* copy_short(Bytes from, uint8_t* to) {
   return to + from.size();
 }
 
+// Asks for the cache line so many bytes on, which need not exist. A batch outgrows the L2 cache,
+// and the CPU's own prefetcher starts afresh on every page.
+inline void prefetch_ahead(const void* at, size_t distance = 2048) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + distance));
+}
+
 inline Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }

@@ -78,6 +78,7 @@ inline void decode_window(__m512i bytes, uint64_t starts, size_t count, int64_t*
   for (size_t i = 0; i < count; i += 8) {
     const __m512i positions =
         _mm512_add_epi8(_mm512_permutexvar_epi8(lanes, offsets), vector(kPlaceInLane));
+    prefetch_ahead(out + i);
     _mm512_mask_storeu_epi64(out + i, first_lanes(count - i),
                              decode_8<kMayBeLong>(bytes, positions));
     lanes = _mm512_add_epi8(lanes, _mm512_set1_epi8(8));
@@ -87,6 +88,7 @@ inline void decode_window(__m512i bytes, uint64_t starts, size_t count, int64_t*
 inline void widen(const uint8_t* in, size_t count, int64_t* out) {
   size_t i = 0;
   for (; i + 8 <= count; i += 8) {
+    prefetch_ahead(out + i);
     _mm512_storeu_si512(out + i, _mm512_cvtepu8_epi64(_mm_loadu_si64(in + i)));
   }
   if (i == count) return;
@@ -154,6 +156,8 @@ uint8_t* encode(std::span<const int64_t> values, uint8_t* out) {
   // One-byte values are looked for only until the first longer one: a test at every step would be
   // mispredicted in a mixed run.
   for (; values.size() >= 16; values = values.subspan(16), out += 16) {
+    prefetch_ahead(&values[0]);
+    prefetch_ahead(&values[8]);
     const __m512i a = _mm512_loadu_si512(&values[0]), b = _mm512_loadu_si512(&values[8]);
     if (_mm512_test_epi64_mask(a | b, each_lane(~low_bits(7))) != 0) break;
     const __m512i low_bytes = _mm512_slli_epi64(vector(kPositions), 3);
@@ -161,6 +165,7 @@ uint8_t* encode(std::span<const int64_t> values, uint8_t* out) {
     store(out, _mm512_castsi512_si128(bytes));
   }
   for (; values.size() >= 8; values = values.subspan(8)) {
+    prefetch_ahead(values.data());
     out = encode_8(_mm512_loadu_si512(values.data()), out);
   }
   if (values.empty()) return out;

@@ -50,6 +50,7 @@ inline void decode_window(const uint8_t* in, Window window, int64_t* out) {
   uint64_t starts = window.starts();
   if (window.all_within_4_bytes()) {
     for (; starts != 0; starts >>= 8, in += 8) {
+      prefetch_ahead(out);
       decode_short(in, static_cast<uint8_t>(starts), out);
       out += std::popcount(starts & 0xff);
     }
@@ -60,7 +61,11 @@ inline void decode_window(const uint8_t* in, Window window, int64_t* out) {
 
 // For at least eight values: the last step overlaps the one before.
 inline void widen(const uint8_t* in, size_t count, int64_t* out) {
-  for (size_t i = 0; i + 8 < count; i += 8) widen_8(in + i, out + i);
+  for (size_t i = 0; i + 8 < count; i += 8) {
+    prefetch_ahead(out + i);
+    widen_8(in + i, out + i);
+  }
+  prefetch_ahead(out + count - 8);
   widen_8(in + count - 8, out + count - 8);
 }
 
@@ -137,6 +142,7 @@ uint8_t* encode(std::span<const int64_t> values, uint8_t* out) {
   // Once a run has shown a longer value, testing for one-byte values would only be mispredicted.
   uint64_t seen = 0;
   for (; values.size() >= 8; values = values.subspan(8)) {
+    prefetch_ahead(values.data());
     uint64_t bits = 0;
     for (size_t i = 0; i < 8; ++i) bits |= values[i];
     seen |= bits;
