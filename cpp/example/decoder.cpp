@@ -9,6 +9,9 @@ using std::to_string;
 
 constexpr size_t kLargestGuess = 2 << 20;
 
+// Learning the order of the keys would not pay for a few records.
+constexpr size_t kRowsBeforeOrder = 8;
+
 void push_offset(Buffer& offsets, size_t count) {
   offsets.push<int64_t>(load<int64_t>(offsets.end() - sizeof(int64_t)) + count);
 }
@@ -77,7 +80,9 @@ void Decoder::decode_into(size_t column, std::span<uint8_t> memory) {
 void Decoder::add(Bytes record) {
   record_ = record;
   try {
-    locate(record, kContextField, schema_.context_keys(), slots_.data());
+    if (rows_ == kRowsBeforeOrder) order_.emplace(record, schema_.context_keys());
+    if (order_ && !locate_in_order(record)) order_.reset();
+    if (!order_) locate(record, kContextField, schema_.context_keys(), slots_.data());
     if (schema_.reads_feature_lists()) {
       locate(record, kFeatureListsField, schema_.list_keys(),
              slots_.data() + schema_.context_keys().size());
@@ -141,6 +146,14 @@ void Decoder::add_scalars(Schema::Path path) {
       add_column(step);
     }
   }
+}
+
+// What this finds before it fails, locate() finds again.
+[[gnu::flatten]] bool Decoder::locate_in_order(Bytes record) {
+  return order_->follow(record, [slots = slots_.data(), row = rows_](uint32_t number, Bytes value) {
+    slots[number].value = {value.data(), value.size()};
+    slots[number].row = row;
+  });
 }
 
 // Values are found first and decoded afterwards, since a later entry can replace an earlier one.

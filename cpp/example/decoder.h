@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "example/key_order.h"
 #include "example/message.h"
 #include "example/schema.h"
 
@@ -62,6 +63,7 @@ class Decoder {
 
   using Shortcut = bool (*)(Bytes feature, Buffer& out);
 
+  bool locate_in_order(Bytes record);
   void locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots);
   void refuse_other_keys();
   template <Shortcut shortcut>
@@ -78,6 +80,7 @@ class Decoder {
   const Schema& schema_;
   std::vector<Column> columns_;
   std::vector<Slot> slots_;
+  std::optional<KeyOrder> order_;
   Joined joined_;
   Buffer scratch_;
   Bytes record_;

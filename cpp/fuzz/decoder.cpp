@@ -99,6 +99,20 @@ void compare_in_place(Bytes record, ColumnSpec spec) {
   }
 }
 
+// The order of a record's keys, on that record and on one with a byte changed.
+void compare_order_with_search(std::vector<uint8_t> record, uint8_t position, uint8_t change) {
+  static const example::KeyTable keys({std::begin(kKeys), std::end(kKeys)});
+  std::optional<example::KeyOrder> order;
+  try {
+    order.emplace(record, keys);
+  } catch (const wire::Malformed&) {
+    return;
+  }
+  require(test::agrees_with_search(*order, keys, record), "an order finds what a search does");
+  if (position < record.size()) record[position] ^= change;
+  require(test::agrees_with_search(*order, keys, record), "it does so in another record too");
+}
+
 // A valid record, under the schema that it fits. A ParseFailure here is a finding.
 void compare_with_plain_parser(Bytes record) {
   test::Model model;
@@ -154,6 +168,7 @@ void test_one(Bytes input) {
   decode_blindly(record, example::Schema({spec_from(flags, dtype, sizes)}, exhaustive),
                  flags & kBorrow);
   compare_in_place(record, spec_from(flags, dtype, sizes));
+  compare_order_with_search(record, sizes, dtype);
   compare_with_plain_parser(record);
   compare_varint_kernels(record);
 }

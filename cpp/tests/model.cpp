@@ -131,6 +131,23 @@ bool decodes_to(Bytes record, const Model& model, bool fixed_widths) {
   return true;
 }
 
+bool agrees_with_search(const example::KeyOrder& order, const example::KeyTable& keys,
+                        Bytes record) {
+  std::vector<std::pair<uint32_t, std::string_view>> followed, searched;
+  const bool is_all = order.follow(
+      record, [&](uint32_t number, Bytes value) { followed.emplace_back(number, as_text(value)); });
+  example::Joined joined;
+  try {
+    example::for_each_entry(record, example::kContextField, joined, [&](example::Entry entry) {
+      searched.emplace_back(keys.find_in_record(entry.key), as_text(entry.value));
+    });
+  } catch (const wire::Malformed&) {
+    if (is_all) return false;
+  }
+  if (!is_all && searched.size() > followed.size()) searched.resize(followed.size());
+  return followed == searched;
+}
+
 std::vector<uint8_t> encode(const Model& model) {
   std::deque<Buffer> memory;
   std::vector<example::InputColumn> columns;

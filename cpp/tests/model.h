@@ -35,6 +35,11 @@ std::vector<std::string> list_at(const example::ColumnSpec& spec, const example:
 // `fixed_widths`, it is told how many values each context feature has.
 bool decodes_to(Bytes record, const Model& model, bool fixed_widths);
 
+// Whether following `order` through `record` finds the entries that a search does: all of them if
+// it says so, and otherwise the first few.
+bool agrees_with_search(const example::KeyOrder& order, const example::KeyTable& keys,
+                        Bytes record);
+
 // By the encoder. All steps of a feature list must be of one kind.
 std::vector<uint8_t> encode(const Model& model);
 
