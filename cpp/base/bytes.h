@@ -44,10 +44,11 @@ inline uint8_t* copy_short(Bytes from, uint8_t* to) {
   return to + from.size();
 }
 
-// Asks for the cache line so many bytes on, which need not exist. A batch outgrows the L2 cache,
+// Asks for the cache line 2 KiB on, which need not exist. A batch outgrows the L2 cache,
 // and the CPU's own prefetcher starts afresh on every page.
-inline void prefetch_ahead(const void* at, size_t distance = 2048) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + distance));
+inline void prefetch_ahead(const void* at) {
+  constexpr uintptr_t kDistance = 2048;
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + kDistance));
 }
 
 inline Bytes as_bytes(std::string_view text) {

@@ -9,6 +9,9 @@ using pipeline::Job;
 // Below this mean size, allocating a string costs about as much as copying it.
 constexpr size_t kLargeString = 4 << 10;
 
+// Objects that no string takes over only hold memory, so after a job of those, so many go without.
+constexpr int64_t kJobsBetweenAttempts = 64;
+
 LargeStrings& strings_of(Job& job) {
   if (!job.attachment) {
     job.attachment = std::shared_ptr<LargeStrings>(new LargeStrings, [](LargeStrings* strings) {
@@ -30,19 +33,24 @@ void for_each_string(const Schema& schema, Job& job, Visit visit) {
 }
 
 // A large record is often little more than one string. Reading it into an object, which is then cut
-// down to that string, saves a copy to cold memory. Returns whether any record was of that kind.
+// down to that string, saves a copy to cold memory. Returns whether most records were of that kind.
 bool decode_in_objects(const Schema& schema, Job& job) {
+  size_t allocated = 0;
   {
     const WithGil gil;
     for (Job::Unread& unread : job.unread) {
-      unread.home = strings_of(job).allocate(job.records[unread.row].size + record::kFooterSize);
+      const size_t size = job.records[unread.row].size + record::kFooterSize;
+      unread.home = strings_of(job).allocate(size);
+      allocated += size;
     }
   }
   job.decode(schema);
   if (job.batch_ends.empty()) return false;
-  bool has_paid = false;
-  for_each_string(schema, job, [&](Bytes string) { has_paid |= has_object(job, string); });
-  return has_paid;
+  size_t taken = 0;
+  for_each_string(schema, job, [&](Bytes string) {
+    if (has_object(job, string)) taken += string.size();
+  });
+  return taken >= allocated - allocated / 4;
 }
 
 void copy_to_objects_if_large(const Schema& schema, Job& job) {
@@ -86,13 +94,12 @@ py::object LargeStrings::take(Bytes string) {
 }
 
 pipeline::Pipeline::Decode decode_with_large_strings() {
-  // Objects that no string takes over only hold memory, so one such job ends the attempts.
-  return [pays = std::make_shared<std::atomic<bool>>(true)](const Schema& schema, Job& job) {
+  return [pause = std::make_shared<std::atomic<int64_t>>(0)](const Schema& schema, Job& job) {
     if (!schema.views_records()) return job.decode(schema);
-    if (job.unread.empty() || !*pays) {
+    if (job.unread.empty() || --*pause >= 0) {
       job.decode(schema);
     } else if (!decode_in_objects(schema, job)) {
-      *pays = false;
+      *pause = kJobsBetweenAttempts;
     }
     if (!job.batch_ends.empty()) copy_to_objects_if_large(schema, job);
   };

@@ -18,7 +18,7 @@ class LargeStrings {
 
   bool holds(Bytes string) const { return !string.empty() && objects_.contains(string.data()); }
 
-  // The object that holds `string`, which then no longer belongs to this, or else a new one.
+  // Gives up the object that holds `string`, which dangles from then on; or else makes a new one.
   py::object take(Bytes string);
 
  private:

@@ -9,8 +9,8 @@ using std::to_string;
 
 constexpr size_t kLargestGuess = 2 << 20;
 
-// Learning the order of the keys would not pay for a few records.
-constexpr size_t kRowsBeforeOrder = 8;
+// Learning the order of the keys does not pay for fewer records.
+constexpr size_t kRowsWorthOrder = 128;
 
 void push_offset(Buffer& offsets, size_t count) {
   offsets.push<int64_t>(load<int64_t>(offsets.end() - sizeof(int64_t)) + count);
@@ -58,6 +58,7 @@ Decoder::Decoder(const Schema& schema)
 
 void Decoder::reserve(size_t rows, size_t bytes) {
   if (rows == 0 || borrows_) return;
+  learns_order_ = rows >= kRowsWorthOrder;
   const auto is_dense = [](const ColumnSpec& spec) { return spec.width && !spec.feature_list; };
   const size_t sharers = columns_.size() - std::ranges::count_if(schema_.columns(), is_dense);
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -80,7 +81,7 @@ void Decoder::decode_into(size_t column, std::span<uint8_t> memory) {
 void Decoder::add(Bytes record) {
   record_ = record;
   try {
-    if (rows_ == kRowsBeforeOrder) order_.emplace(record, schema_.context_keys());
+    if (learns_order_ && rows_ == 0) order_.emplace(record, schema_.context_keys());
     if (order_ && !locate_in_order(record)) order_.reset();
     if (!order_) locate(record, kContextField, schema_.context_keys(), slots_.data());
     if (schema_.reads_feature_lists()) {
@@ -118,10 +119,12 @@ void Decoder::add_in_place(std::span<uint8_t> record) {
     }
   };
 
+  // The rest of the memory is as good as lost for as long as the string lives.
+  const size_t most_of_record = record.size() - record.size() / 16;
   Bytes* large = nullptr;
   size_t total = 0;
   for_each_new_string([&](Bytes& string) {
-    if (string.size() > record.size() / 2 && is_inside(string, record)) large = &string;
+    if (string.size() >= most_of_record && is_inside(string, record)) large = &string;
     total += string.size();
   });
   if (!large) return;

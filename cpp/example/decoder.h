@@ -47,8 +47,9 @@ class Decoder {
   // Strings view `record`, or memory of this decoder's.
   void add(Bytes record);
 
-  // The same, but a string that fills most of `record` is moved to its start, so that the memory
-  // can become that string's. The row's other strings are then in memory of this decoder's.
+  // The same, but a string that is nearly all of `record` is moved to its start, so that the memory
+  // can become that string's. The row's other strings are then in memory of this decoder's. Not for
+  // use with borrow().
   void add_in_place(std::span<uint8_t> record);
 
   size_t rows() const { return rows_; }
@@ -86,6 +87,7 @@ class Decoder {
   Bytes record_;
   size_t rows_ = 0;
   bool borrows_ = false;
+  bool learns_order_ = false;
 };
 
 }  // namespace tfrio::example

@@ -5,7 +5,7 @@ namespace tfrio::example {
 KeyOrder::KeyOrder(Bytes record, const KeyTable& keys) {
   Joined joined;
   for_each_entry(record, kContextField, joined, [&](const Entry& entry) {
-    // An empty key's head would be too short to compare. Without it, no record is followed.
+    // An empty key's head would be too short to compare, so a record that has one is not followed.
     if (!entry.key.empty()) heads_.emplace_back(entry.key, keys.find_in_record(entry.key));
   });
 }

@@ -142,7 +142,7 @@ std::vector<std::string> seeds() {
                       {kKeys[1], float_list({1, -1e30f, 65'520})},
                       {kKeys[2], bytes_list({"", "two"})},
                       {kKeys[3], int64_list(std::vector<int64_t>(100, 200))}};
-  const Entries image{{kKeys[2], bytes_list({"before", std::string(99, 'x'), "", "after"})}};
+  const Entries image{{kKeys[2], bytes_list({"before", std::string(600, 'x'), "", "after"})}};
   Entries steps, pieces;
   for (const auto& [key, feature] : scalars) {
     steps.emplace_back(key, feature_list({feature, feature}));
