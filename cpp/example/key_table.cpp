@@ -44,14 +44,17 @@ uint32_t KeyTable::find(std::string_view key) const {
 // Returns the number of collisions.
 size_t KeyTable::fill(uint64_t multiplier) {
   multiplier_ = multiplier;
-  // With spare slots at the end, a search meets an empty one before it would have to wrap around.
+  // With spare slots at the end, no key has to wrap around.
   slots_.assign((size_t{1} << (64 - shift_)) + keys_.size(), {});
   size_t collisions = 0;
   for (uint32_t number = 1; number < keys_.size(); ++number) {
     const PaddedKey key(keys_[number]);
     const Ends ends = ends_of(key.bytes());
     size_t i = hash(key.bytes(), ends) >> shift_;
-    for (; slots_[i].number != kUnknown; ++i) ++collisions;
+    for (; slots_[i].number != kUnknown; ++i) {
+      slots_[i].overflows = true;
+      ++collisions;
+    }
     slots_[i] = {ends, key.bytes().size(), number};
   }
   return collisions;

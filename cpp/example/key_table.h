@@ -26,12 +26,17 @@ class KeyTable {
   // The same for the key of an Entry, which has kLookBehind readable bytes before it.
   uint32_t find_in_record(Bytes key) const {
     const Ends ends = ends_of(key);
-    for (const Slot* slot = &slots_[hash(key, ends) >> shift_];; ++slot) {
-      if (slot->ends == ends && slot->size == key.size() &&
-          (key.size() <= sizeof ends || keys_[slot->number] == as_text(key))) [[likely]] {
+    const Slot* slot = &slots_[hash(key, ends) >> shift_];
+    // Whether the next key is wanted can be a toss-up, so the usual case takes no branch on it.
+    if (!slot->overflows && key.size() <= sizeof ends) [[likely]] {
+      return slot->number & -uint32_t{slot->matches(ends, key.size())};
+    }
+    for (;; ++slot) {
+      if (slot->matches(ends, key.size()) &&
+          (key.size() <= sizeof ends || keys_[slot->number] == as_text(key))) {
         return slot->number;
       }
-      if (slot->number == kUnknown) return kUnknown;
+      if (!slot->overflows) return kUnknown;
     }
   }
 
@@ -40,14 +45,17 @@ class KeyTable {
   struct Ends {
     uint64_t first = 0;
     uint64_t last = 0;
-
-    bool operator==(const Ends&) const = default;
   };
 
   struct Slot {
     Ends ends;
     uint64_t size = UINT64_MAX;
     uint32_t number = kUnknown;
+    bool overflows = false;  // A key found this slot taken, and went on to the next.
+
+    bool matches(Ends key, size_t key_size) const {
+      return ((ends.first ^ key.first) | (ends.last ^ key.last) | (size ^ key_size)) == 0;
+    }
   };
 
   // Shifting out what precedes a short key takes no branch on its size, which is hard to predict.
@@ -56,7 +64,7 @@ class KeyTable {
     if (key.size() < 2) [[unlikely]] {
       return key.empty() ? Ends{} : Ends{key[0], key[0]};
     }
-    const size_t size = std::min<size_t>(key.size(), 8);
+    const size_t size = 8 - ((8 - key.size()) & -size_t{key.size() < 8});  // GCC branches on min.
     const unsigned spare = 64 - 8 * size;
     return {load<uint64_t>(key.data() + size - 8) >> spare,
             load<uint64_t>(key.data() + key.size() - 8) >> spare};
