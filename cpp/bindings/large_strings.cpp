@@ -9,7 +9,8 @@ using pipeline::Job;
 // Below this mean size, allocating a string costs about as much as copying it.
 constexpr size_t kLargeString = 4 << 10;
 
-// Objects that no string takes over only hold memory, so after a job of those, so many go without.
+// Objects that no string takes over only hold memory, so an attempt that fails is not soon
+// repeated.
 constexpr int64_t kJobsBetweenAttempts = 64;
 
 LargeStrings& strings_of(Job& job) {
@@ -25,15 +26,14 @@ LargeStrings& strings_of(Job& job) {
 bool has_object(Job& job, Bytes string) { return job.attachment && strings_of(job).holds(string); }
 
 template <typename Visit>
-void for_each_string(const Schema& schema, Job& job, Visit visit) {
-  for (size_t i = 0; i < schema.columns().size(); ++i) {
-    if (!schema.columns()[i].views_strings()) continue;
-    std::ranges::for_each(job.decoder->columns()[i].values.as<Bytes>(), visit);
+void for_each_string(Job& job, Visit visit) {
+  for (size_t i = 0; i < job.decoder->columns().size(); ++i) {
+    std::ranges::for_each(job.decoder->strings_in(i), visit);
   }
 }
 
 // A large record is often little more than one string. Reading it into an object, which is then cut
-// down to that string, saves a copy to cold memory. Returns whether most records were of that kind.
+// down to that string, saves a copy to cold memory. Returns whether strings took most of the bytes.
 bool decode_in_objects(const Schema& schema, Job& job) {
   size_t allocated = 0;
   {
@@ -47,16 +47,16 @@ bool decode_in_objects(const Schema& schema, Job& job) {
   job.decode(schema);
   if (job.batch_ends.empty()) return false;
   size_t taken = 0;
-  for_each_string(schema, job, [&](Bytes string) {
+  for_each_string(job, [&](Bytes string) {
     if (has_object(job, string)) taken += string.size();
   });
   return taken >= allocated - allocated / 4;
 }
 
-void copy_to_objects_if_large(const Schema& schema, Job& job) {
+void copy_to_objects_if_large(Job& job) {
   size_t count = 0;
   size_t bytes = 0;
-  for_each_string(schema, job, [&](Bytes string) {
+  for_each_string(job, [&](Bytes string) {
     if (has_object(job, string)) return;
     ++count;
     bytes += string.size();
@@ -66,7 +66,7 @@ void copy_to_objects_if_large(const Schema& schema, Job& job) {
   std::vector<std::pair<Bytes, uint8_t*>> copies;
   {
     const WithGil gil;
-    for_each_string(schema, job, [&](Bytes& string) {
+    for_each_string(job, [&](Bytes& string) {
       if (string.empty() || has_object(job, string)) return;
       uint8_t* contents = strings_of(job).allocate(string.size());
       copies.emplace_back(string, contents);
@@ -101,7 +101,7 @@ pipeline::Pipeline::Decode decode_with_large_strings() {
     } else if (!decode_in_objects(schema, job)) {
       *pause = kJobsBetweenAttempts;
     }
-    if (!job.batch_ends.empty()) copy_to_objects_if_large(schema, job);
+    if (!job.batch_ends.empty()) copy_to_objects_if_large(job);
   };
 }
 

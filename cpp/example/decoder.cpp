@@ -106,10 +106,6 @@ void Decoder::add(Bytes record) {
 }
 
 void Decoder::add_in_place(std::span<uint8_t> record) {
-  const auto strings_in = [this](size_t i) {
-    const bool has_views = schema_.columns()[i].views_strings();
-    return has_views ? columns_[i].values.as<Bytes>() : std::span<Bytes>();
-  };
   std::vector<size_t> counts_before(columns_.size());
   for (size_t i = 0; i < columns_.size(); ++i) counts_before[i] = strings_in(i).size();
   add(record);

@@ -55,6 +55,12 @@ class Decoder {
   size_t rows() const { return rows_; }
   std::vector<Column>& columns() { return columns_; }
 
+  // The strings that a column views: none, unless it is of that kind.
+  std::span<Bytes> strings_in(size_t column) {
+    if (!schema_.columns()[column].views_strings()) return {};
+    return columns_[column].values.as<Bytes>();
+  }
+
  private:
   // A Feature or FeatureList, if `row` is the current one.
   struct Slot {

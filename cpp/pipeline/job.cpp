@@ -23,15 +23,17 @@ void Job::decode(const example::Schema& schema) {
 
     // Each record goes through all stages before the next, while it is in the nearest cache.
     Buffer reused;
+    const auto own_memory_for = [&](const record::Record& record) {
+      Buffer& memory = schema.views_records() ? copies.emplace_back() : reused;
+      return memory.reserve(record.size + record::kFooterSize);
+    };
     auto next_unread = unread.begin();
     for (; row < records.size(); ++row) {
       record::Record& record = records[row];
       uint8_t* home = nullptr;
       if (next_unread != unread.end() && next_unread->row == row) {
         home = next_unread->home;
-        Buffer& memory = schema.views_records() && !home ? copies.emplace_back() : reused;
-        read_payload(record, *next_unread++->file,
-                     home ? home : memory.reserve(record.size + record::kFooterSize));
+        read_payload(record, *next_unread++->file, home ? home : own_memory_for(record));
       }
       if (needs_check && !record::payload_is_sound(record.payload())) {
         throw record::DataLoss(record.location, record::kBadPayload);
