@@ -74,8 +74,8 @@ CompiledSchema compile(const std::vector<ColumnDefinition>& columns, py::object 
           std::move(formats),
           std::move(finish),
           single,
-          from_package("_columns", "Lists"),
-          from_package("_columns", "Strings")};
+          from_package("_arrays.columns", "Lists"),
+          from_package("_arrays.columns", "Strings")};
 }
 
 // Returns the column that `array` can receive `rows` records of.

@@ -120,7 +120,7 @@ size_t Gatherer::add_column(py::handle object, bool may_coerce) {
     for (PyObject* row : rows) add_row(row);
     return rows.size();
   }
-  if (py::isinstance(object, from_package("_columns", "Lists"))) return add_lists_column(object);
+  if (py::isinstance(object, from_package("_arrays.columns", "Lists"))) return add_lists_column(object);
   if (!may_coerce) throw py::type_error(about("a " + type_name(object) + " is not a column"));
   return add_column(coerce(column_->feature_list ? "as_sequence_column" : "as_column", object),
                     false);
@@ -138,7 +138,7 @@ size_t Gatherer::add_flat(py::handle object, size_t rows, size_t steps) {
 
 size_t Gatherer::add_lists_column(py::handle lists) {
   const py::handle values = keep(lists.attr("values"));
-  const bool is_joined = py::isinstance(values, from_package("_columns", "Strings"));
+  const bool is_joined = py::isinstance(values, from_package("_arrays.columns", "Strings"));
   column_->flat = is_joined ? joined_strings(values) : values_of(values);
   column_->splits = checked_offsets(lists.attr("splits"), column_->flat.count);
   size_t rows = column_->splits.size() - 1;
@@ -296,7 +296,7 @@ void Gatherer::note_kind(Kind kind, size_t count) {
 }
 
 py::handle Gatherer::coerce(const char* function, py::handle object) {
-  return keep(call(from_package("_coerce", function), key_, object));
+  return keep(call(from_package("_arrays.coerce", function), key_, object));
 }
 
 // The items as they are now, kept alive whatever happens to the sequence.

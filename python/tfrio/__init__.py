@@ -9,26 +9,27 @@ from tfrio._core import crc32c, decode_example, decode_sequence_example, kernels
 from tfrio._errors import Damage, DataLossError, Error, ParseError
 
 if TYPE_CHECKING:
-    from tfrio._encoding import encode_example, encode_sequence_example
-    from tfrio._index import build_index
-    from tfrio._inference import infer_features
-    from tfrio._io.compression import TFRecordOptions
-    from tfrio._loader import Loader
-    from tfrio._parsing import (
-        parse_example,
-        parse_sequence_example,
-        parse_single_example,
-        parse_single_sequence_example,
-    )
-    from tfrio._ragged import Ragged
-    from tfrio._reading import (
+    from tfrio._arrays.ragged import Ragged
+    from tfrio._arrays.sparse import Sparse
+    from tfrio._files.compression import TFRecordOptions
+    from tfrio._files.index import build_index
+    from tfrio._read.inference import infer_features
+    from tfrio._read.loader import Loader
+    from tfrio._read.sequential import (
         count_records,
         read_batches,
         read_examples,
         read_records,
         tf_record_iterator,
     )
-    from tfrio._recovery import Report, repair, verify
+    from tfrio._read.source import Source
+    from tfrio._schema.encoding import encode_example, encode_sequence_example
+    from tfrio._schema.parsing import (
+        parse_example,
+        parse_sequence_example,
+        parse_single_example,
+        parse_single_sequence_example,
+    )
     from tfrio._schema.specs import (
         FixedLenFeature,
         FixedLenSequenceFeature,
@@ -38,36 +39,35 @@ if TYPE_CHECKING:
         SparseFeature,
         VarLenFeature,
     )
-    from tfrio._sharding import ShardedWriter
-    from tfrio._source import Source
-    from tfrio._sparse import Sparse
-    from tfrio._tensors import decode_raw, parse_tensor, serialize_tensor
-    from tfrio._writing import TFRecordWriter
+    from tfrio._schema.tensors import decode_raw, parse_tensor, serialize_tensor
+    from tfrio._write.recovery import Report, repair, verify
+    from tfrio._write.sharded import ShardedWriter
+    from tfrio._write.writer import TFRecordWriter
 
 __version__ = "0.1.0"
 
 # Each of these loads on first use, which keeps `import tfrio` about as quick as `import numpy`.
 _MODULES = {
-    "_encoding": ["encode_example", "encode_sequence_example"],
-    "_index": ["build_index"],
-    "_inference": ["infer_features"],
-    "_io.compression": ["TFRecordOptions"],
-    "_loader": ["Loader"],
-    "_parsing": [
+    "_schema.encoding": ["encode_example", "encode_sequence_example"],
+    "_files.index": ["build_index"],
+    "_read.inference": ["infer_features"],
+    "_files.compression": ["TFRecordOptions"],
+    "_read.loader": ["Loader"],
+    "_schema.parsing": [
         "parse_example",
         "parse_sequence_example",
         "parse_single_example",
         "parse_single_sequence_example",
     ],
-    "_ragged": ["Ragged"],
-    "_reading": [
+    "_arrays.ragged": ["Ragged"],
+    "_read.sequential": [
         "count_records",
         "read_batches",
         "read_examples",
         "read_records",
         "tf_record_iterator",
     ],
-    "_recovery": ["Report", "repair", "verify"],
+    "_write.recovery": ["Report", "repair", "verify"],
     "_schema.specs": [
         "FixedLenFeature",
         "FixedLenSequenceFeature",
@@ -77,11 +77,11 @@ _MODULES = {
         "SparseFeature",
         "VarLenFeature",
     ],
-    "_sharding": ["ShardedWriter"],
-    "_source": ["Source"],
-    "_sparse": ["Sparse"],
-    "_tensors": ["decode_raw", "parse_tensor", "serialize_tensor"],
-    "_writing": ["TFRecordWriter"],
+    "_write.sharded": ["ShardedWriter"],
+    "_read.source": ["Source"],
+    "_arrays.sparse": ["Sparse"],
+    "_schema.tensors": ["decode_raw", "parse_tensor", "serialize_tensor"],
+    "_write.writer": ["TFRecordWriter"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 _SUBMODULES = ("arrow", "compat", "proto", "spark", "torch")

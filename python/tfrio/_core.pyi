@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from typing_extensions import Buffer, Self
 
-from tfrio._columns import Array, Offsets
+from tfrio._arrays.columns import Array, Offsets
 from tfrio._errors import DamageHandler
-from tfrio._io.segments import Segment
+from tfrio._files.segments import Segment
 
 def crc32c(data: Buffer, value: int = 0) -> int:
     """Return the CRC-32C of `data`, continuing from the CRC `value`."""
@@ -95,7 +95,7 @@ def parse_tensor(serialized: Buffer, dtype: np.dtype[Any]) -> Array:
 
 # Encoding. A value is a scalar, a list, an array or None; a column is an array whose first axis is
 # the record, a list of values, or `Lists`. A feature list has one more level, for its steps. Any
-# other object goes through `tfrio._coerce`.
+# other object goes through `tfrio._arrays.coerce`.
 
 def encode(values: Mapping[str, Any], feature_lists: Mapping[str, Any] | None = None) -> bytes:
     """Encode an Example, or with `feature_lists` a SequenceExample."""

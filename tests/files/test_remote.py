@@ -13,7 +13,7 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import COMPRESS, payloads
 from support import frame, require, run_python
-from tfrio._io.paths import fetch_ranges, filesystem, resolve
+from tfrio._files.paths import fetch_ranges, filesystem, resolve
 
 require("fsspec")
 
@@ -134,7 +134,7 @@ def test_fork_and_exit(s3):
     script = """
         import json, os, sys
         import tfrio
-        from tfrio._io.paths import resolve
+        from tfrio._files.paths import resolve
         url, options = sys.argv[1], json.loads(sys.argv[2])
         files = resolve(url + "/a", options)
         writer = tfrio.TFRecordWriter(url + "/b", storage_options=options)

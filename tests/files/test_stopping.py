@@ -13,7 +13,7 @@ import pytest
 
 import tfrio
 from support import frame, run_python
-from tfrio._io.pipes import dismiss
+from tfrio._files.pipes import dismiss
 
 FEATURES = {"x": tfrio.FixedLenFeature([], "int64")}
 PRELUDE = """

@@ -7,7 +7,7 @@ import sys
 from typing import Any, BinaryIO
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
-from tfrio._io.paths import File, Path, resolve
+from tfrio._files.paths import File, Path, resolve
 
 
 class UsageError(Exception):

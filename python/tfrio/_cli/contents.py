@@ -14,9 +14,9 @@ from tfrio._arguments import read_options
 from tfrio._cli.payloads import payload_kind
 from tfrio._cli.progress import progress
 from tfrio._errors import Damage, ParseError
-from tfrio._io.paths import File
-from tfrio._io.segments import compression_of, open_segments
-from tfrio._survey import Range, Survey
+from tfrio._files.paths import File
+from tfrio._files.segments import compression_of, open_segments
+from tfrio._read.survey import Range, Survey
 
 _RECORDS_AT_ONCE = 1024
 

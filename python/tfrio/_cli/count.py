@@ -9,7 +9,7 @@ from tfrio._arguments import read_options
 from tfrio._cli import arguments
 from tfrio._cli.progress import each_file
 from tfrio._cli.text import say, say_json
-from tfrio._io.segments import open_segments
+from tfrio._files.segments import open_segments
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

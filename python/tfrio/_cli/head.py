@@ -13,13 +13,13 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arguments import read_options
+from tfrio._arrays.columns import Array
 from tfrio._cli import arguments
 from tfrio._cli.payloads import describe, outline, payload_kind
 from tfrio._cli.text import byte_size, counted, say, say_json, say_table, warn
-from tfrio._columns import Array
 from tfrio._errors import ParseError
-from tfrio._io.segments import open_segments
-from tfrio._survey import Context, FeatureLists, decode_any_example, kind_of
+from tfrio._files.segments import open_segments
+from tfrio._read.survey import Context, FeatureLists, decode_any_example, kind_of
 
 _NUMBERS_SHOWN = 8
 _STRINGS_SHOWN = 4

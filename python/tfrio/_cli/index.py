@@ -7,8 +7,8 @@ import argparse
 from tfrio._cli import arguments
 from tfrio._cli.progress import each_file
 from tfrio._cli.text import say, say_json
-from tfrio._index import build_index
-from tfrio._io.paths import resolve
+from tfrio._files.index import build_index
+from tfrio._files.paths import resolve
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -13,8 +13,8 @@ from tfrio._cli.contents import Contents, read_contents
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.schema_code import schema_code
 from tfrio._cli.text import byte_size, counted, say, say_json, say_table, span
-from tfrio._inference import DEFAULT_LIMIT, features_of
-from tfrio._survey import Key, Range, Survey, survey_files
+from tfrio._read.inference import DEFAULT_LIMIT, features_of
+from tfrio._read.survey import Key, Range, Survey, survey_files
 
 _FILES_SHOWN = 10
 _DAMAGE_SHOWN = 5

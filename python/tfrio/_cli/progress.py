@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 # Quick jobs finish before a bar would appear.
 _DELAY_SECONDS = 0.5

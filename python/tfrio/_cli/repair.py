@@ -7,8 +7,8 @@ import argparse
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.text import counted, say, say_json
-from tfrio._io.paths import as_file
-from tfrio._recovery import repair
+from tfrio._files.paths import as_file
+from tfrio._write.recovery import repair
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

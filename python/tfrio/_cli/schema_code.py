@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tfrio._arrays.dtypes import as_dtype
 from tfrio._cli.text import counted, quoted
-from tfrio._inference import InferredFeatures
-from tfrio._schema.dtypes import as_dtype
+from tfrio._read.inference import InferredFeatures
 from tfrio._schema.specs import FixedLenFeature, FixedLenSequenceFeature
 
 

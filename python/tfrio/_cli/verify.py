@@ -9,7 +9,7 @@ from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import each_file
 from tfrio._cli.text import counted, say, say_json
 from tfrio._errors import Damage
-from tfrio._recovery import verify
+from tfrio._write.recovery import verify
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

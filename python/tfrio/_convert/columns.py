@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfrio._columns import Array
+from tfrio._arrays.columns import Array
 from tfrio._convert.cells import parse_numbers, without
 from tfrio._convert.settings import Settings, Warn
 

@@ -13,7 +13,7 @@ import tfrio
 from tfrio._arguments import import_extra
 from tfrio._convert.formats import format_by_name, input_format
 from tfrio._convert.settings import Settings, TableReader, Warn
-from tfrio._io.paths import File, as_file, filesystem, resolve
+from tfrio._files.paths import File, as_file, filesystem, resolve
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -12,7 +12,7 @@ from tfrio._convert.columns import TYPES, about_column, table_of
 from tfrio._convert.layout import find_layout
 from tfrio._convert.rows import Rows
 from tfrio._convert.settings import Advance, Settings, Warn
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 

@@ -16,8 +16,8 @@ import tfrio.arrow
 from tfrio._convert.columns import map_values, nest, unnest
 from tfrio._convert.json_lines import BASE64_KEY
 from tfrio._convert.settings import Advance, Settings
-from tfrio._io.output import Output
-from tfrio._io.paths import File
+from tfrio._files.output import Output
+from tfrio._files.paths import File
 
 _ROW_GROUP_BYTES = 2**26
 _JSON_ROWS_AT_ONCE = 1024

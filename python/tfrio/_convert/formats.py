@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from tfrio import _core
 from tfrio._convert.text import detect_encoding, open_decompressed
-from tfrio._io.formats import SAMPLE_SIZE, detect_compression, identify
-from tfrio._io.paths import File
+from tfrio._files.formats import SAMPLE_SIZE, detect_compression, identify
+from tfrio._files.paths import File
 
 _BY_SUFFIX = {
     ".csv": "csv",

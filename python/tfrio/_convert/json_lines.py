@@ -33,7 +33,7 @@ from tfrio._convert.columns import (
 )
 from tfrio._convert.settings import Advance, Settings, Warn
 from tfrio._convert.text import Block, read_blocks
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 # Bytes that are not text are written as {"b64": "..."}, as TensorFlow Serving has them.
 BASE64_KEY = "b64"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tfrio._convert.settings import Settings, Warn
 from tfrio._convert.text import read_blocks
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 # A tie goes to the earlier one, which is the less likely to be part of the text.
 _DELIMITERS = ["\t", ";", ",", "|"]

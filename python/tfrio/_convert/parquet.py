@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from tfrio._convert.columns import about_column, apply_settings, flat_columns, table_of, widen
 from tfrio._convert.settings import Advance, Settings
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 _BATCH_BYTES = 2**22
 _MAX_BATCH_ROWS = 2**14

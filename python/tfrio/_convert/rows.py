@@ -18,7 +18,7 @@ import pyarrow.csv
 from tfrio._convert.layout import Layout
 from tfrio._convert.settings import Advance
 from tfrio._convert.text import Block, read_blocks
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 # A quote that is still open after this many bytes is taken never to close.
 _MAX_QUOTED_ROW = 2**26

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from tfrio._convert.settings import Advance
-from tfrio._io.paths import File
+from tfrio._files.paths import File
 
 BLOCK_SIZE = 2**20
 

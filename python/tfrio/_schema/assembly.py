@@ -12,9 +12,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfrio._columns import Array, Offsets
+from tfrio._arrays.columns import Array, Offsets
+from tfrio._arrays.ragged import Ragged
+from tfrio._arrays.sparse import Sparse
+from tfrio._arrays.splits import lengths_of, pad, positions, row_ids, spread, uniform_splits
+from tfrio._arrays.values import padding
 from tfrio._errors import RowError
-from tfrio._ragged import Ragged
 from tfrio._schema.partitions import ListError, decode_partition, divide, refuse
 from tfrio._schema.specs import (
     FixedLenSequenceFeature,
@@ -25,9 +28,6 @@ from tfrio._schema.specs import (
     SparseFeature,
     VarLenFeature,
 )
-from tfrio._schema.splits import lengths_of, pad, positions, row_ids, spread, uniform_splits
-from tfrio._schema.values import padding
-from tfrio._sparse import Sparse
 
 _MAX_RANK = 64  # NumPy's.
 

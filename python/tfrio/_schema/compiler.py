@@ -7,9 +7,11 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from tfrio import _core
+from tfrio._arrays.dtypes import INT64, DType
+from tfrio._arrays.splits import lengths_of, row_of
+from tfrio._arrays.values import as_array
 from tfrio._errors import RowError
 from tfrio._schema import assembly
-from tfrio._schema.dtypes import INT64, DType
 from tfrio._schema.keys import check_shared_keys, keys_of
 from tfrio._schema.partitions import ListError
 from tfrio._schema.specs import (
@@ -23,8 +25,6 @@ from tfrio._schema.specs import (
     VarLenFeature,
     as_specs,
 )
-from tfrio._schema.splits import lengths_of, row_of
-from tfrio._schema.values import as_array
 
 # The values are specs, ours or TensorFlow's.
 Features: TypeAlias = Mapping[str, Any]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from tfrio._schema.dtypes import dtype_name
+from tfrio._arrays.dtypes import dtype_name
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from tfrio._schema.dtypes import list_kind
+from tfrio._arrays.dtypes import list_kind
 from tfrio._schema.specs import (
     FixedLenFeature,
     FixedLenSequenceFeature,

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrio._columns import Array, Offsets
+from tfrio._arrays.columns import Array, Offsets
+from tfrio._arrays.splits import lengths_of, positions, row_of, splits_of, spread
 from tfrio._schema.specs import KeyedPartition, RaggedFeature
-from tfrio._schema.splits import lengths_of, positions, row_of, splits_of, spread
 
 # Row ids can claim any number of empty rows, which cost memory but no bytes in the record.
 _FREE_ROWS = 2**24

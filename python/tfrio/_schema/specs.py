@@ -11,9 +11,9 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from tfrio._arguments import int_at_least
-from tfrio._schema.dtypes import INT64, DType, as_dtype, list_dtype, raw_dtype
+from tfrio._arrays.dtypes import INT64, DType, as_dtype, list_dtype, raw_dtype
+from tfrio._arrays.values import as_array
 from tfrio._schema.frozen import Frozen
-from tfrio._schema.values import as_array
 
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = Iterable[SupportsIndex] | SupportsIndex

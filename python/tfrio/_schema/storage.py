@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._coerce import nulls_as_none
-from tfrio._columns import Lists, Strings
-from tfrio._ragged import Ragged
+from tfrio._arrays.coerce import nulls_as_none
+from tfrio._arrays.columns import Lists, Strings
+from tfrio._arrays.ragged import Ragged
+from tfrio._arrays.sparse import Sparse
+from tfrio._arrays.values import BYTES_LIKE, to_numpy
 from tfrio._schema.compiler import Features
 from tfrio._schema.keys import check_shared_keys
 from tfrio._schema.specs import as_specs
 from tfrio._schema.stores import Store, make_store
-from tfrio._schema.values import BYTES_LIKE, to_numpy
-from tfrio._sparse import Sparse
 
 
 class Storage:

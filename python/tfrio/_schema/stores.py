@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._columns import Array, Lists, Offsets, Strings
-from tfrio._ragged import Ragged
+from tfrio._arrays.columns import Array, Lists, Offsets, Strings
+from tfrio._arrays.ragged import Ragged
+from tfrio._arrays.sparse import Sparse
+from tfrio._arrays.splits import lengths_of, positions, splits_of, uniform_splits
+from tfrio._arrays.values import BYTES_LIKE, as_array
 from tfrio._schema.keys import keys_of
 from tfrio._schema.partitions import divide, encode_partition
 from tfrio._schema.specs import (
@@ -23,9 +26,6 @@ from tfrio._schema.specs import (
     SparseFeature,
     Spec,
 )
-from tfrio._schema.splits import lengths_of, positions, splits_of, uniform_splits
-from tfrio._schema.values import BYTES_LIKE, as_array
-from tfrio._sparse import Sparse
 
 
 class Store(ABC):

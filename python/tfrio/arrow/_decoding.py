@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfrio import _core
-from tfrio._columns import Array, Lists, Offsets, Strings
+from tfrio._arrays.columns import Array, Lists, Offsets, Strings
 from tfrio._errors import RowError
 from tfrio.arrow._types import BYTES, NUMBERS, TEXT, check_distinct, form_of, is_list
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfrio._columns import Array, Lists, Offsets, Strings
+from tfrio._arrays.columns import Array, Lists, Offsets, Strings
 from tfrio.arrow._types import Form, is_list, plain_type
 
 _OFFSET_DTYPES = {

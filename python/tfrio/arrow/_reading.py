@@ -12,16 +12,16 @@ import pyarrow as pa
 from tfrio import _core
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int, read_options, thread_count
 from tfrio._errors import DamageHandler, ParseError
-from tfrio._inference import DEFAULT_LIMIT
-from tfrio._io.paths import File, Paths, resolve
-from tfrio._io.segments import open_segments
-from tfrio._pipeline import run_pipeline
+from tfrio._files.paths import File, Paths, resolve
+from tfrio._files.segments import open_segments
+from tfrio._pool import run_pipeline
+from tfrio._read.inference import DEFAULT_LIMIT
 from tfrio._schema.compiler import Features
 from tfrio.arrow._decoding import compile_columns, schema_of
 from tfrio.arrow._schema import given_columns, inferred_columns
 
 if TYPE_CHECKING:
-    from tfrio._io.compression import Options
+    from tfrio._files.compression import Options
 
 # Large enough to hide the Python that runs for each column, and small enough to stay in cache.
 _BYTES_A_BATCH = 4 << 20

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from tfrio import _core
+from tfrio._arrays.dtypes import as_dtype
+from tfrio._arrays.values import as_array
 from tfrio._errors import ParseError
-from tfrio._io.paths import File
-from tfrio._io.segments import open_segments
+from tfrio._files.paths import File
+from tfrio._files.segments import open_segments
+from tfrio._read.survey import Key, Survey, survey_files
 from tfrio._schema import specs
 from tfrio._schema.compiler import Features
-from tfrio._schema.dtypes import as_dtype
-from tfrio._schema.values import as_array
-from tfrio._survey import Key, Survey, survey_files
 from tfrio.arrow._decoding import Column, compile_columns
 
 if TYPE_CHECKING:
-    from tfrio._io.compression import Options
+    from tfrio._files.compression import Options
 
 _RECORDS_A_CHECK = 64
 

@@ -9,13 +9,13 @@ from typing import IO, TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from tfrio._sharding import ShardedWriter
-from tfrio._writing import TFRecordWriter
+from tfrio._write.sharded import ShardedWriter
+from tfrio._write.writer import TFRecordWriter
 from tfrio.arrow._encoding import NullInsideList, to_column
 from tfrio.arrow._types import Form, check_distinct, form_of
 
 if TYPE_CHECKING:
-    from tfrio._io.compression import Options
+    from tfrio._files.compression import Options
 
 # The writer holds all that one call encodes, so a large batch goes in pieces.
 _BYTES_A_PIECE = 4 << 20

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._columns import Array
+from tfrio._arrays.columns import Array
+from tfrio._arrays.values import padding
 from tfrio._errors import ParseError
-from tfrio._schema.values import padding
 from tfrio.compat._composite import RaggedTensor, SparseTensor
 from tfrio.compat._nest import map_leaves
 from tfrio.compat._tensor import Tensor, wrap

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._columns import Array
-from tfrio._ragged import Ragged
-from tfrio._sparse import Sparse
+from tfrio._arrays.columns import Array
+from tfrio._arrays.ragged import Ragged
+from tfrio._arrays.sparse import Sparse
 from tfrio.compat._tensor import Tensor, TensorShape, convert, wrap
 
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfrio._arguments import int_at_least, positive_int
-from tfrio._io.paths import File, resolve
-from tfrio._reading import read_records
+from tfrio._files.paths import File, resolve
+from tfrio._read.sequential import read_records
 from tfrio.compat import _streams
 from tfrio.compat._batching import pad, stack
 from tfrio.compat._composite import as_leaf, as_plain

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._arrays.dtypes import STRING, as_dtype
+from tfrio._arrays.sparse import Sparse
 from tfrio._errors import ParseError
-from tfrio._schema.dtypes import STRING, as_dtype
-from tfrio._sparse import Sparse
 from tfrio.compat._composite import RaggedTensor, SparseTensor, as_leaf
 from tfrio.compat._tensor import Tensor, convert, wrap
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._columns import Array
-from tfrio._schema.dtypes import as_dtype, dtype_name
-from tfrio._schema.values import as_array, natural_array
+from tfrio._arrays.columns import Array
+from tfrio._arrays.dtypes import as_dtype, dtype_name
+from tfrio._arrays.values import as_array, natural_array
 
 
 class TensorShape(tuple[Any, ...]):

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from tfrio._io.paths import as_file, filesystem
+from tfrio._files.paths import as_file, filesystem
 from tfrio.compat._coverage import module_getattr
 
 __all__ = [

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tfrio._inference import DEFAULT_LIMIT
-from tfrio._io.files import File, LocalFile, NamedFile
+from tfrio._files.files import File, LocalFile, NamedFile
+from tfrio._read.inference import DEFAULT_LIMIT
 
 _DEFAULT_PARTITION_BYTES = 128 << 20
 _COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}

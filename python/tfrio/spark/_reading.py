@@ -13,10 +13,10 @@ from pyspark.sql.datasource import DataSourceReader, InputPartition
 
 from tfrio import _core
 from tfrio._arguments import read_options
-from tfrio._index import find_offsets, index_beside
-from tfrio._io.paths import File, resolve
-from tfrio._io.segments import Segment, compression_of, open_segments
-from tfrio._pipeline import run_pipeline
+from tfrio._files.index import find_offsets, index_beside
+from tfrio._files.paths import File, resolve
+from tfrio._files.segments import Segment, compression_of, open_segments
+from tfrio._pool import run_pipeline
 from tfrio.arrow._decoding import compile_columns
 from tfrio.arrow._reading import blame_the_sample, fitting_batch_size
 from tfrio.arrow._schema import given_columns

@@ -11,7 +11,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from tfrio._arguments import read_options
-from tfrio._io.paths import resolve
+from tfrio._files.paths import resolve
 from tfrio.arrow._decoding import schema_of
 from tfrio.arrow._schema import inferred_columns
 from tfrio.spark._options import Options

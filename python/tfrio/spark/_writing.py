@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
 
-from tfrio._io.files import INDEX_SUFFIX, NamedFile
-from tfrio._io.paths import as_file, resolve, shard_suffix
-from tfrio._io.remote import RemoteFile
-from tfrio._writing import TFRecordWriter
+from tfrio._files.files import INDEX_SUFFIX, NamedFile
+from tfrio._files.paths import as_file, resolve, shard_suffix
+from tfrio._files.remote import RemoteFile
+from tfrio._write.writer import TFRecordWriter
 from tfrio.arrow._writing import forms_of, write_batches
 from tfrio.spark._options import Options, anchored
 

@@ -1,0 +1,1 @@
+"""Values in memory: ragged and sparse arrays, nests, and the coercion of Python values."""

@@ -1,0 +1,118 @@
+"""Rows of different lengths."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tfrio._arrays.columns import Array
+from tfrio._arrays.dtypes import INT64
+from tfrio._arrays.splits import lengths_of, pad, positions, splits_of, spread
+from tfrio._arrays.values import as_array, natural_array, padding
+
+
+class Ragged:
+    """Rows of different lengths, laid out as in TensorFlow's RaggedTensor.
+
+    Row i is `values[row_splits[i]:row_splits[i + 1]]`. `nested_row_splits` holds the splits of
+    each ragged axis, outermost first, and `flat_values` what the innermost one divides.
+    """
+
+    __slots__ = ("flat_values", "nested_row_splits")
+
+    flat_values: Array
+    nested_row_splits: tuple[Array, ...]
+
+    def __init__(self, flat_values: Any, nested_row_splits: Iterable[Any]) -> None:
+        self.flat_values = natural_array(flat_values)
+        self.nested_row_splits = tuple(map(_as_splits, nested_row_splits))
+        if self.flat_values.ndim == 0 or not self.nested_row_splits:
+            raise ValueError("a Ragged needs an array of values and at least one array of splits")
+        count = len(self.flat_values)
+        for splits in reversed(self.nested_row_splits):
+            if splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
+                raise ValueError(f"row splits must ascend from 0 to {count}, unlike {splits}")
+            count = len(splits) - 1
+
+    @classmethod
+    def _unchecked(cls, flat_values: Array, nested_row_splits: tuple[Array, ...]) -> Ragged:
+        ragged = object.__new__(cls)
+        ragged.flat_values, ragged.nested_row_splits = flat_values, nested_row_splits
+        return ragged
+
+    @property
+    def row_splits(self) -> Array:
+        """The splits of the outermost ragged axis."""
+        return self.nested_row_splits[0]
+
+    @property
+    def values(self) -> Ragged | Array:
+        """All rows end to end, which is a Ragged if there are more ragged axes."""
+        inner = self.nested_row_splits[1:]
+        return self._unchecked(self.flat_values, inner) if inner else self.flat_values
+
+    def to_tensor(self, default_value: Any = None) -> Array:
+        """Return a new array, padded with `default_value`: by default 0 or an empty string."""
+        dense = self.flat_values
+        fill = padding(default_value, dense.dtype)
+        for splits in reversed(self.nested_row_splits):
+            dense = pad(dense, splits, fill)
+        return dense.copy() if np.may_share_memory(dense, self.flat_values) else dense
+
+    def to_list(self) -> list[Any]:
+        """Return the rows as nested Python lists."""
+        rows: list[Any] = self.flat_values.tolist()
+        for splits in reversed(self.nested_row_splits):
+            rows = [rows[start:end] for start, end in pairwise(splits.tolist())]
+        return rows
+
+    def __len__(self) -> int:
+        return len(self.row_splits) - 1
+
+    def __iter__(self) -> Iterator[Any]:
+        values = self.values
+        return (values[start:end] for start, end in pairwise(self.row_splits.tolist()))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        """Return one row, or a Ragged of a slice of the rows."""
+        if isinstance(index, slice):
+            rows = range(len(self))[index]
+            if rows.step != 1:
+                return self._take(np.arange(rows.start, rows.stop, rows.step))
+            return self._between(rows.start, rows.start + len(rows))
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"row {index} is out of range for {len(self)} rows")
+        row = operator.index(index) % len(self)
+        return self.values[self.row_splits[row] : self.row_splits[row + 1]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._unchecked, (self.flat_values, self.nested_row_splits)
+
+    def __repr__(self) -> str:
+        return f"Ragged({self.flat_values!r}, {self.nested_row_splits!r})"
+
+    def _between(self, start: int, end: int) -> Ragged:
+        nested = []
+        for splits in self.nested_row_splits:
+            nested.append(splits[start : end + 1] - splits[start])
+            start, end = int(splits[start]), int(splits[end])
+        return self._unchecked(self.flat_values[start:end], tuple(nested))
+
+    def _take(self, rows: Array) -> Ragged:
+        nested = []
+        for splits in self.nested_row_splits:
+            taken = splits_of(lengths_of(splits)[rows])
+            rows = spread(splits[rows], taken) + positions(taken)
+            nested.append(taken.astype(splits.dtype))
+        return self._unchecked(self.flat_values[rows], tuple(nested))
+
+
+def _as_splits(value: Any) -> Array:
+    splits = np.asarray(value)
+    if splits.ndim != 1 or len(splits) == 0:
+        raise ValueError("nested_row_splits must be a list of 1-D arrays, such as [[0, 2, 3]]")
+    return splits if splits.dtype == np.int32 else as_array(splits, INT64)

@@ -1,0 +1,53 @@
+"""Arithmetic on splits: offsets from 0, such that row i is `values[splits[i]:splits[i + 1]]`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfrio._arrays.columns import Array, Offsets
+
+
+def lengths_of(splits: Array) -> Array:
+    lengths: Array = splits[1:] - splits[:-1]
+    return lengths
+
+
+def splits_of(lengths: Array) -> Offsets:
+    splits = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=splits[1:])
+    return splits
+
+
+def uniform_splits(rows: int, length: int) -> Offsets:
+    return np.arange(rows + 1, dtype=np.int64) * length
+
+
+def spread(per_row: Array, splits: Array) -> Array:
+    """Repeat each row's entry for every value in the row."""
+    return per_row.repeat(lengths_of(splits))
+
+
+def row_ids(splits: Array) -> Offsets:
+    """Return which row each value is in."""
+    return spread(np.arange(len(splits) - 1, dtype=np.int64), splits)
+
+
+def positions(splits: Array) -> Offsets:
+    """Return where each value is within its row."""
+    return np.arange(splits[-1], dtype=np.int64) - spread(splits[:-1], splits)
+
+
+def row_of(splits: Array, value: int) -> int:
+    return int(splits.searchsorted(value, side="right")) - 1
+
+
+def pad(values: Array, splits: Array, fill: Array) -> Array:
+    """Return the rows as `[rows, longest, ...]`, which is a view if they need no padding."""
+    lengths = lengths_of(splits)
+    longest = int(lengths.max(initial=0))
+    shape = (len(lengths), longest, *values.shape[1:])
+    if len(values) == len(lengths) * longest:
+        return values.reshape(shape)
+    dense = np.full(shape, fill, values.dtype)
+    dense[np.arange(longest) < lengths[:, None]] = values
+    return dense

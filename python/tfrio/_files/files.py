@@ -1,0 +1,262 @@
+"""One interface to local files, remote files and the caller's file objects."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import glob
+import io
+import os
+import stat
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import IO, Any, ClassVar, Literal, TypeAlias
+
+from tfrio._files.pipes import is_pipe, pipe_chunks
+
+CHUNK_SIZE = 256 << 10
+INDEX_SUFFIX = ".index"
+
+Chunks: TypeAlias = Generator[bytes, None, None]
+Kind: TypeAlias = Literal["file", "folder", "missing"]
+
+
+class File(ABC):
+    """Something to read records from or write them to. Making one touches no storage."""
+
+    name: str
+    is_local: ClassVar[bool] = False
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def is_seekable(self) -> bool:
+        """Tell whether it can be read more than once, which a pipe cannot."""
+
+    @abstractmethod
+    def open(self) -> AbstractContextManager[IO[bytes]]: ...
+
+    @abstractmethod
+    def chunks(self) -> Chunks:
+        """Yield the whole content, in pieces of at most `CHUNK_SIZE`."""
+
+    @abstractmethod
+    def read_range(self, start: int, end: int) -> bytes:
+        """Return the bytes from `start` up to `end`, or to the end of the file if that is first."""
+
+    @abstractmethod
+    def sibling(self, suffix: str) -> File:
+        """Return the file whose name is this one's plus `suffix`."""
+
+
+class NamedFile(File):
+    """A name in a file system, which may also be a folder or a pattern."""
+
+    @property
+    @abstractmethod
+    def path(self) -> str:
+        """The name within its file system."""
+
+    @abstractmethod
+    def at(self, path: str) -> NamedFile:
+        """Return another name in the same file system."""
+
+    @abstractmethod
+    def kind(self) -> Kind: ...
+
+    @abstractmethod
+    def children(self) -> dict[NamedFile, Kind]:
+        """Return what this folder holds."""
+
+    @abstractmethod
+    def matches(self) -> dict[NamedFile, Kind]:
+        """Return what this pattern matches. As in a shell, wildcards match no leading dot."""
+
+    @abstractmethod
+    def make_folder(self) -> None: ...
+
+    @abstractmethod
+    def remove_folder(self) -> None: ...
+
+    @abstractmethod
+    def move_to(self, destination: NamedFile) -> None: ...
+
+    @property
+    def basename(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def parent(self) -> NamedFile:
+        return self.at(os.path.dirname(self.path))
+
+    def exists(self) -> bool:
+        return self.kind() == "file"
+
+    def sibling(self, suffix: str) -> NamedFile:
+        return self.at(self.path + suffix)
+
+    def child(self, name: str) -> NamedFile:
+        return self.at(os.path.join(self.path, name))
+
+    def temporary(self) -> NamedFile:
+        """Return a fresh hidden name beside this one."""
+        # The name is cut short so that the whole fits in 255 bytes.
+        return self.parent.child(f".{self.basename[:50]}.{os.urandom(6).hex()}.tmp")
+
+
+@dataclass(frozen=True)
+class LocalFile(NamedFile):
+    name: str
+    is_local: ClassVar[bool] = True
+
+    @property
+    def path(self) -> str:
+        return self.name
+
+    def at(self, path: str) -> LocalFile:
+        return LocalFile(path)
+
+    def kind(self) -> Kind:
+        try:
+            return "folder" if stat.S_ISDIR(os.stat(self.name).st_mode) else "file"
+        except (FileNotFoundError, NotADirectoryError):
+            return "missing"
+
+    def size(self) -> int:
+        return os.path.getsize(self.name)
+
+    def is_seekable(self) -> bool:
+        return stat.S_ISREG(os.stat(self.name).st_mode)
+
+    def open(self) -> IO[bytes]:
+        return open(self.name, "rb")
+
+    def chunks(self) -> Chunks:
+        with open(self.name, "rb", buffering=0) as stream:
+            while chunk := stream.read(CHUNK_SIZE):
+                yield chunk
+
+    def read_range(self, start: int, end: int) -> bytes:
+        with self.open() as stream:
+            stream.seek(start)
+            return stream.read(end - start)
+
+    def children(self) -> dict[NamedFile, Kind]:
+        entries = map(self.child, os.listdir(self.name or os.curdir))
+        return {entry: entry.kind() for entry in entries}
+
+    def matches(self) -> dict[NamedFile, Kind]:
+        entries = map(LocalFile, glob.glob(self.name, recursive=True))
+        return {entry: entry.kind() for entry in entries}
+
+    def make_folder(self) -> None:
+        os.makedirs(self.name, exist_ok=True)
+
+    def remove_folder(self) -> None:
+        import shutil
+
+        shutil.rmtree(self.name)
+
+    def move_to(self, destination: NamedFile) -> None:
+        os.replace(self.name, destination.path)
+
+
+class ObjectFile(File):
+    """The caller's file object, from where it stood when it was handed over. It is never closed."""
+
+    def __init__(self, stream: Any) -> None:
+        name = getattr(stream, "name", None)
+        self.name = name if isinstance(name, str) else f"<{type(stream).__name__}>"
+        if isinstance(stream, io.TextIOBase):
+            raise TypeError(f"{self.name} is open as text; open it in binary mode")
+        self.stream = stream
+        seekable = hasattr(stream, "seekable") and stream.seekable()
+        self._origin: int | None = stream.tell() if seekable else None
+        self._lock = threading.Lock()
+        self._consumed = False
+
+    def __reduce__(self) -> Any:
+        raise TypeError(f"the file object {self.name} cannot be pickled; pass a path or a URL")
+
+    def exists(self) -> bool:
+        return True
+
+    def is_seekable(self) -> bool:
+        return self._origin is not None
+
+    def size(self) -> int:
+        with self._lock:
+            origin = self._seekable_origin()
+            self.stream.seek(0, os.SEEK_END)
+            return int(self.stream.tell()) - origin
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        if self._origin is not None:
+            self.stream.seek(self._origin)
+        elif self._consumed:
+            raise once_only(self)
+        self._consumed = True
+        yield self.stream
+
+    def chunks(self) -> Chunks:
+        if self._origin is None:
+            with self.open():
+                if is_pipe(self.stream):
+                    yield from pipe_chunks(self.stream, CHUNK_SIZE)
+                else:
+                    yield from iter(lambda: self._read(CHUNK_SIZE), b"")
+            return
+        # Each pass keeps its own position, so that two readers of one object do not meet.
+        position = 0
+        while chunk := self._read_at(position, CHUNK_SIZE):
+            position += len(chunk)
+            yield chunk
+
+    def read_range(self, start: int, end: int) -> bytes:
+        parts = []
+        while start < end and (part := self._read_at(start, end - start)):
+            parts.append(part)
+            start += len(part)
+        return b"".join(parts)
+
+    def sibling(self, suffix: str) -> File:
+        """A file object is in no folder, so this is a file that never exists."""
+        return LocalFile(os.path.join(os.devnull, os.path.basename(self.name) + suffix))
+
+    def _seekable_origin(self) -> int:
+        if self._origin is None:
+            raise once_only(self)
+        return self._origin
+
+    def _read_at(self, position: int, size: int) -> bytes:
+        position += self._seekable_origin()
+        with self._lock:
+            if self.stream.tell() != position:
+                self.stream.seek(position)
+            return self._read(size)
+
+    def _read(self, size: int) -> bytes:
+        # On a pipe, `read` waits for all `size` bytes and would hold back records that have come.
+        if isinstance(self.stream, io.BufferedReader) and (data := self.stream.read1(size)):
+            return data
+        result = self.stream.read(size)
+        if result is None:
+            raise BlockingIOError(errno.EAGAIN, "a non-blocking file has no data", self.name)
+        if isinstance(result, str):
+            raise TypeError(f"{self.name} is open as text; open it in binary mode")
+        return bytes(result)
+
+
+def once_only(file: File) -> ValueError:
+    return ValueError(
+        f"{file.name} is a stream that can be read only once, in order; "
+        "use read_records, read_examples or read_batches, or copy it to a file"
+    )

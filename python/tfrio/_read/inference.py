@@ -1,0 +1,108 @@
+"""Choosing a schema that reads the records of a survey."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, read_options
+from tfrio._errors import DamageHandler
+from tfrio._files.paths import Paths, resolve
+from tfrio._read.survey import SHAPE_SUFFIX, Key, Survey, survey_files
+from tfrio._schema.specs import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    RaggedFeature,
+    ShapedFeature,
+)
+
+if TYPE_CHECKING:
+    from tfrio._files.compression import Options
+
+DEFAULT_LIMIT = 1000
+
+
+class InferredFeatures(dict[str, Any]):
+    """A `features` dict, with the rest of what `infer_features` found."""
+
+    #: The specs of the feature lists, or None if the records are plain Examples.
+    sequence_features: dict[str, Any] | None = None
+    #: How many records were looked at.
+    records: int = 0
+    #: Whether there are more records, which may have other keys or lengths.
+    sampled: bool = False
+
+
+def infer_features(
+    paths: Paths,
+    *,
+    limit: int | None = DEFAULT_LIMIT,
+    compression_type: Options = None,
+    storage_options: Mapping[str, Any] | None = None,
+    check_crc: bool = True,
+    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+    on_damage: DamageHandler | None = None,
+) -> InferredFeatures:
+    """Return a schema that reads a sample of `limit` records, or with None, all of them.
+
+    A key that is always there with one length is a `FixedLenFeature`, one that fits the
+    `<name>_shape` beside it a `ShapedFeature`, and any other a `RaggedFeature`. The dict's
+    `sequence_features` has the specs of any feature lists, and its `sampled` tells whether records
+    were left unread; if so, and some key was at times missing, no scalar is taken to be required.
+    A key of two kinds, or a record that is no Example, raises `ParseError`.
+    """
+    options = read_options(check_crc, max_record_size, on_damage)
+    files = resolve(paths, storage_options)
+    return features_of(survey_files(files, limit, compression_type, options))
+
+
+def features_of(survey: Survey) -> InferredFeatures:
+    features = InferredFeatures()
+    features.records, features.sampled = survey.records, survey.sampled
+    # A table with empty cells in some columns tends to have rarer ones in others, which a sample
+    # misses. A default would invent values, so its scalars are read as lists that may be empty.
+    may_have_gaps = survey.sampled and any(
+        key.present < survey.records for key in survey.features.values()
+    )
+    shape_keys = set()
+    # A name sorts before its shape's, which the tensor then takes over.
+    for name, key in sorted(survey.features.items()):
+        if name not in shape_keys:
+            features[name] = _context_spec(name, key, survey.records, may_have_gaps)
+            if isinstance(features[name], ShapedFeature):
+                shape_keys.add(name + SHAPE_SUFFIX)
+    if survey.feature_lists:
+        features.sequence_features = {
+            name: _feature_list_spec(name, key, survey.records)
+            for name, key in sorted(survey.feature_lists.items())
+        }
+    return features
+
+
+def _context_spec(name: str, key: Key, records: int, may_have_gaps: bool) -> Any:
+    dtype = _dtype(name, key)
+    if key.fits_shape == records:
+        return ShapedFeature(dtype)
+    # Only for one-byte elements does the size tell the type; wider ones stay strings.
+    if key.fits_shape_as_bytes == records:
+        return ShapedFeature("uint8", raw=True)
+    length = key.lengths.constant
+    if key.present == records and length and not (may_have_gaps and length == 1):
+        return FixedLenFeature(_shape(key), dtype)
+    return RaggedFeature(dtype)
+
+
+def _feature_list_spec(name: str, key: Key, records: int) -> Any:
+    dtype = _dtype(name, key)
+    if key.lengths.constant:
+        return FixedLenSequenceFeature(_shape(key), dtype, allow_missing=key.present < records)
+    return RaggedFeature(dtype)
+
+
+def _dtype(name: str, key: Key) -> str:
+    # Any dtype reads a key that never has a kind.
+    return key.only_kind(name) or "string"
+
+
+def _shape(key: Key) -> list[int]:
+    return [] if key.lengths.most == 1 else [key.lengths.most]

@@ -1,0 +1,70 @@
+"""Tensors stored in a string: as a TensorProto, or as their bare bytes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._arguments import positive_int
+from tfrio._arrays.columns import Array
+from tfrio._arrays.dtypes import STRING, as_dtype, raw_dtype
+from tfrio._arrays.values import as_array, natural_array
+from tfrio._errors import parse_error
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+
+def serialize_tensor(array: Any) -> bytes:
+    """Return `array` as a TensorProto, in the very bytes that TensorFlow gives."""
+    array = natural_array(array)
+    return _core.serialize_tensor(np.asarray(array, array.dtype.newbyteorder("="), order="C"))
+
+
+def parse_tensor(serialized: Buffer | Array, out_type: Any) -> Array:
+    """Return the array that a TensorProto of `out_type` holds."""
+    strings = as_array(serialized, STRING)
+    if strings.ndim:
+        raise ValueError(f"serialized must be one string, not strings of shape {strings.shape}")
+    return _core.parse_tensor(strings.item(), as_dtype(out_type))
+
+
+def decode_raw(
+    input_bytes: Any, out_type: Any, little_endian: bool = True, fixed_length: int | None = None
+) -> Array:
+    """Read each string of `input_bytes` as numbers of `out_type`, along a new last axis.
+
+    The strings must be equally long, unless each is cut or padded with zeros to `fixed_length`.
+    """
+    dtype = raw_dtype(out_type)
+    strings = as_array(input_bytes, STRING)
+    rows: list[bytes] = strings.ravel().tolist()
+    if fixed_length is None:
+        length = _common_length(rows, dtype)
+    else:
+        length = positive_int("fixed_length", fixed_length)
+        if length % dtype.itemsize:
+            raise ValueError(f"fixed_length must be a multiple of {dtype.itemsize}, not {length}")
+        rows = [row[:length].ljust(length, b"\0") for row in rows]
+    numbers = np.frombuffer(bytearray().join(rows), dtype)
+    if not little_endian:
+        numbers.byteswap(inplace=True)
+    return numbers.reshape(*strings.shape, length // dtype.itemsize)
+
+
+def _common_length(rows: list[bytes], dtype: np.dtype[Any]) -> int:
+    length = len(rows[0]) if rows else 0
+    for number, row in enumerate(rows):
+        if len(row) != length:
+            raise parse_error(
+                f"expected {length} bytes as in the first string, found {len(row)}; "
+                "fixed_length= pads or cuts strings to one length",
+                record=number,
+            )
+    if length % dtype.itemsize:
+        raise parse_error(
+            f"expected a multiple of {dtype.itemsize} bytes for {dtype}, found {length}"
+        )
+    return length
