@@ -173,7 +173,7 @@ class BatchReader {
 
  private:
   // After a fork the workers are gone, and may have left the pipeline locked or half changed.
-  bool is_orphaned() const { return has_workers_ && !birthplace_.is_here(); }
+  bool is_orphaned() const { return has_workers_ && !process_.is_current(); }
 
   void await_job() {
     while (!job_) {
@@ -218,7 +218,7 @@ class BatchReader {
   py::weakref feed_;
   bool has_workers_;
   std::atomic<bool> has_lost_worker_ = false;
-  Birthplace birthplace_;
+  OwningProcess process_;
   std::unique_ptr<pipeline::Pipeline> pipeline_;
 
   std::unique_ptr<Job> job_;

@@ -70,12 +70,8 @@ CompiledSchema compile(const std::vector<ColumnDefinition>& columns, py::object 
     specs.push_back(spec);
     formats.push_back(format);
   }
-  return {example::Schema(std::move(specs), exhaustive),
-          std::move(formats),
-          std::move(finish),
-          single,
-          from_package("_arrays.columns", "Lists"),
-          from_package("_arrays.columns", "Strings")};
+  return {example::Schema(std::move(specs), exhaustive), std::move(formats), std::move(finish),
+          single};
 }
 
 // Returns the column that `array` can receive `rows` records of.

@@ -15,7 +15,7 @@ void set_parse_error(const example::ParseFailure& failure, const Origin& origin)
     for (const std::string& key : *failure.keys_present) list.append(to_text(key));
     keys = list;
   }
-  set_error(call(from_package("_errors", "parse_error"), to_text(failure.what()),
+  set_error(call(hook(&Hooks::parse_error), to_text(failure.what()),
                  origin.path ? to_text(*origin.path) : py::none(),
                  origin.number ? py::object(py::int_(*origin.number)) : py::none(),
                  failure.key ? to_text(*failure.key) : py::none(), keys));
@@ -26,8 +26,8 @@ void translate(std::exception_ptr exception) {
   try {
     std::rethrow_exception(exception);
   } catch (const record::DataLoss& loss) {
-    set_error(call(from_package("_errors", "data_loss_error"), to_text(loss.what()),
-                   to_text(loss.path), loss.number, loss.offset));
+    set_error(call(hook(&Hooks::data_loss_error), to_text(loss.what()), to_text(loss.path),
+                   loss.number, loss.offset));
   } catch (const pipeline::RecordFailure& failure) {
     set_parse_error(failure, {&failure.path, failure.number});
   } catch (const example::ParseFailure& failure) {
@@ -50,8 +50,8 @@ void throw_parse_error(const example::ParseFailure& failure, const Origin& origi
 }
 
 void report_damage(py::handle on_damage, const record::Damage& damage) {
-  call(on_damage, call(from_package("_errors", "Damage"), to_text(damage.path), damage.start,
-                       damage.end, to_text(damage.reason)));
+  call(on_damage, call(hook(&Hooks::damage), to_text(damage.path), damage.start, damage.end,
+                       to_text(damage.reason)));
 }
 
 }  // namespace tfrio::bindings

@@ -1,7 +1,7 @@
 // The core's exceptions and damage reports, as Python's.
 #pragma once
 
-#include "bindings/python.h"
+#include "bindings/hooks.h"
 #include "example/decoder.h"
 #include "record/format.h"
 

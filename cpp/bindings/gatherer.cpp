@@ -120,10 +120,11 @@ size_t Gatherer::add_column(py::handle object, bool may_coerce) {
     for (PyObject* row : rows) add_row(row);
     return rows.size();
   }
-  if (py::isinstance(object, from_package("_arrays.columns", "Lists"))) return add_lists_column(object);
+  if (py::isinstance(object, hook(&Hooks::lists))) return add_lists_column(object);
   if (!may_coerce) throw py::type_error(about("a " + type_name(object) + " is not a column"));
-  return add_column(coerce(column_->feature_list ? "as_sequence_column" : "as_column", object),
-                    false);
+  return add_column(
+      coerce(column_->feature_list ? &Hooks::as_sequence_column : &Hooks::as_column, object),
+      false);
 }
 
 // Divides the values evenly among `rows` records of `steps` lists each.
@@ -138,7 +139,7 @@ size_t Gatherer::add_flat(py::handle object, size_t rows, size_t steps) {
 
 size_t Gatherer::add_lists_column(py::handle lists) {
   const py::handle values = keep(lists.attr("values"));
-  const bool is_joined = py::isinstance(values, from_package("_arrays.columns", "Strings"));
+  const bool is_joined = py::isinstance(values, hook(&Hooks::strings));
   column_->flat = is_joined ? joined_strings(values) : values_of(values);
   column_->splits = checked_offsets(lists.attr("splits"), column_->flat.count);
   size_t rows = column_->splits.size() - 1;
@@ -176,7 +177,7 @@ void Gatherer::add_steps(py::handle object, bool may_coerce) {
   } else if (is_sequence(object) || is_array(object, 1)) {
     for (PyObject* step : items_of(object)) add_list(step);
   } else if (may_coerce) {
-    return add_steps(coerce("as_steps", object), false);
+    return add_steps(coerce(&Hooks::as_steps, object), false);
   } else {
     throw py::type_error(about("a " + type_name(object) + " is not a list of steps"));
   }
@@ -196,7 +197,7 @@ Values Gatherer::values_of(py::handle object, bool may_coerce) {
   }
   if (values) return *values;
   if (!may_coerce) throw py::type_error(about("cannot store a " + type_name(object)));
-  return values_of(coerce("as_values", object), false);
+  return values_of(coerce(&Hooks::as_values, object), false);
 }
 
 std::optional<Values> Gatherer::array_values(py::handle object) {
@@ -295,8 +296,8 @@ void Gatherer::note_kind(Kind kind, size_t count) {
   }
 }
 
-py::handle Gatherer::coerce(const char* function, py::handle object) {
-  return keep(call(from_package("_arrays.coerce", function), key_, object));
+py::handle Gatherer::coerce(py::handle Hooks::* function, py::handle object) {
+  return keep(call(hook(function), key_, object));
 }
 
 // The items as they are now, kept alive whatever happens to the sequence.

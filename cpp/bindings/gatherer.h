@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bindings/arrays.h"
+#include "bindings/hooks.h"
 #include "example/encoder.h"
 
 namespace tfrio::bindings {
@@ -42,7 +43,7 @@ class Gatherer {
   void note_kind(example::Kind kind, size_t count);
 
   py::handle keep(py::object object) { return kept_.emplace_back(std::move(object)); }
-  py::handle coerce(const char* function, py::handle object);
+  py::handle coerce(py::handle Hooks::* function, py::handle object);
   std::span<PyObject* const> items_of(py::handle sequence);
   uint8_t* allocate(size_t size);
   std::string about(const std::string& problem) const;

@@ -20,6 +20,7 @@ PYBIND11_MODULE(_core, module) {
   if (_import_array() < 0) throw py::error_already_set();
   keep_freed_batches_mapped();
   register_error_translation();
+  bind_hooks(module);
   bind_checksums(module);
   bind_decoding(module);
   bind_schemaless(module);

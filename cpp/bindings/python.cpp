@@ -50,13 +50,8 @@ std::string from_text(py::handle text) {
   return std::string(as_text(BytesView(encoded).bytes()));
 }
 
-py::object from_package(const char* module, const char* name) {
-  const std::string path = std::string("tfrio.") + module;
-  return run_python([&] { return PyImport_ImportModule(path.c_str()); }).attr(name);
-}
+OwningProcess::OwningProcess() : generation_(fork_generation) {}
 
-Birthplace::Birthplace() : generation_(fork_generation) {}
-
-bool Birthplace::is_here() const { return generation_ == fork_generation; }
+bool OwningProcess::is_current() const { return generation_ == fork_generation; }
 
 }  // namespace tfrio::bindings

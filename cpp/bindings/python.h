@@ -128,9 +128,6 @@ inline Bytes utf8_of(py::handle text) {
 py::object to_text(std::string_view text);
 std::string from_text(py::handle text);
 
-// A name from one of the package's Python modules.
-py::object from_package(const char* module, const char* name);
-
 // Sets the Python error for the exception being handled.
 void raise_current_exception();
 
@@ -181,15 +178,16 @@ void track_member(PyHeapTypeObject* type) {
 }
 
 // Tells whether this process is the one that made the object, or a forked child of it.
-class Birthplace {
+class OwningProcess {
  public:
-  Birthplace();
-  bool is_here() const;
+  OwningProcess();
+  bool is_current() const;
 
  private:
   unsigned generation_;
 };
 
+void bind_hooks(py::module_& module);
 void bind_checksums(py::module_& module);
 void bind_decoding(py::module_& module);
 void bind_schemaless(py::module_& module);

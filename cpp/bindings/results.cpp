@@ -75,7 +75,7 @@ py::object Results::make_lists(size_t column, size_t begin, size_t end) {
   if (spec.joins_strings()) {
     const py::object offsets = descend(decoded.values, begin, end);
     length = end - begin;
-    values = call(schema_.strings_type,
+    values = call(hook(&Hooks::strings),
                   share(decoded.text, outputs_[column].owner, numpy_dtype(NPY_UINT8), {&length, 1},
                         begin, end),
                   offsets);
@@ -83,7 +83,7 @@ py::object Results::make_lists(size_t column, size_t begin, size_t end) {
     length = end - begin;
     values = make_values(column, begin, end, {&length, 1});
   }
-  return call(schema_.lists_type, values, splits, steps, present);
+  return call(hook(&Hooks::lists), values, splits, steps, present);
 }
 
 py::object Results::make_values(size_t column, size_t begin, size_t end, Shape shape) {
@@ -127,7 +127,7 @@ py::object Results::finish(const py::dict& columns, size_t first_row, size_t row
   try {
     return call(schema_.finish, columns);
   } catch (const py::error_already_set& error) {
-    if (!error.matches(from_package("_errors", "RowError"))) throw;
+    if (!error.matches(hook(&Hooks::row_error))) throw;
     const py::tuple arguments = error.value().attr("args");
     const auto row = arguments[0].cast<int64_t>();
     example::ParseFailure failure(from_text(arguments[2]));

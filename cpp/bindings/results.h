@@ -21,8 +21,6 @@ struct CompiledSchema {
   std::vector<ColumnFormat> formats;
   py::object finish;  // Or None.
   bool single;
-  py::object lists_type;
-  py::object strings_type;
 };
 
 class Results {

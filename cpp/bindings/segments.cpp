@@ -1,5 +1,7 @@
 #include "bindings/segments.h"
 
+#include "bindings/hooks.h"
+
 namespace tfrio::bindings {
 namespace {
 
@@ -25,7 +27,7 @@ class PythonStream final : public record::Input {
       chunk_ = share(py::reinterpret_borrow<py::object>(view.owner()));
       unread_ = view.bytes();
     } catch (const py::error_already_set& error) {
-      if (!error.matches(from_package("_errors", "StreamError"))) throw;
+      if (!error.matches(hook(&Hooks::stream_error))) throw;
       throw record::StreamDamage(from_text(py::str(error.value())));
     }
   }

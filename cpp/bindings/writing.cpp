@@ -73,7 +73,7 @@ class Writer {
   }
 
   void close(py::handle commit, py::handle abort) {
-    if (!birthplace_.is_here()) return;
+    if (!process_.is_current()) return;
     const Turn turn(*this);
     if (std::exchange(is_closed_, true)) return;
     if (!commit.is_none()) {
@@ -97,7 +97,7 @@ class Writer {
   class Turn {
    public:
     explicit Turn(Writer& writer) : writer_(writer) {
-      if (!writer.birthplace_.is_here()) {
+      if (!writer.process_.is_current()) {
         throw std::runtime_error(
             "this writer belongs to the parent process: open one after forking");
       }
@@ -165,7 +165,7 @@ class Writer {
 
   py::object sink_;
   record::BlockWriter blocks_;
-  Birthplace birthplace_;
+  OwningProcess process_;
   std::mutex mutex_;
   std::atomic<std::thread::id> user_;
   std::atomic<uint64_t> records_written_ = 0;

@@ -27,10 +27,13 @@ def positive_int(name: str, value: int) -> int:
     return int_at_least(1, name, value)
 
 
-def thread_count(threads: int | None) -> int:
+def thread_count(threads: int | None, *, ranks: int = 1, workers: int = 1, most: int = 8) -> int:
+    """Return `threads`, or by default this process's share of the cores, up to `most`."""
     if threads is not None:
         return positive_int("threads", threads)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", ranks))
+    return min(max((cores or 1) // (local_ranks * workers), 1), most)
 
 
 def read_options(

@@ -19,6 +19,23 @@ def masked_crc32c(data: Buffer) -> int:
 def kernels() -> dict[str, str]:
     """Return the names of the "crc32c" and "varint" kernels in use."""
 
+# The Python classes and functions that the core uses. Each module hands over its own.
+
+def set_error_hooks(
+    parse_error: Callable[..., Exception],
+    data_loss_error: Callable[..., Exception],
+    damage: type,
+    stream_error: type[Exception],
+    row_error: type[Exception],
+) -> None: ...
+def set_column_hooks(lists: type, strings: type) -> None: ...
+def set_coercion_hooks(
+    as_values: Callable[[str, Any], Any],
+    as_steps: Callable[[str, Any], Any],
+    as_column: Callable[[str, Any], Any],
+    as_sequence_column: Callable[[str, Any], Any],
+) -> None: ...
+
 # Decoding.
 
 class Column:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from tfrio import _core
+
 _KEYS_SHOWN = 12
 
 
@@ -120,3 +122,6 @@ def _nearest_keys(wanted: str, keys: Sequence[str]) -> str:
     if len(short) > _KEYS_SHOWN:
         return f"the nearest of its {len(short)} keys are {shown}"
     return f"the keys present are {shown}"
+
+
+_core.set_error_hooks(parse_error, data_loss_error, Damage, StreamError, RowError)

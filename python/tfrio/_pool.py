@@ -5,8 +5,10 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-from collections.abc import Generator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from tfrio import _core
 from tfrio._files.pipes import dismiss
@@ -14,6 +16,9 @@ from tfrio._files.pipes import dismiss
 # A stopped worker ends with the batch in hand, unless a stream that cannot be polled blocks it.
 # That one must not hang the caller: it ends when its read returns.
 _SECONDS_TO_STOP = 5.0
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _running: dict[_core.BatchReader, list[threading.Thread]] = {}
 
@@ -34,6 +39,25 @@ def run_pipeline(
         _stop(reader)
         # An error's traceback holds this frame, and must not hold the files open through it.
         del reader, feed
+
+
+def ordered_map(
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    threads: int,
+    *,
+    ahead: int | None = None,
+    size: Callable[[_Item], int] | None = None,
+) -> Generator[_Result, None, None]:
+    """Yield `function` of each item, in order. An error comes in its item's place, and ends it."""
+    pending: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(threads, "tfrio") as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > (threads if ahead is None else ahead):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _stop(reader: _core.BatchReader) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from tfrio import _core
+from tfrio import encode_example
 
 __all__ = [
     "BytesList",
@@ -133,7 +133,7 @@ def _feature(kind: str, value: Any, also: str | None = None) -> Any:
         isinstance(value, bytes | bytearray | memoryview | str) or hasattr(value, "__array__")
     ):
         value = list(value)
-    feature = Example.FromString(_core.encode({"value": value})).features.feature["value"]
+    feature = Example.FromString(encode_example({"value": value})).features.feature["value"]
     found = feature.WhichOneof("kind")
     if found is None or not getattr(feature, found).value:
         return Feature(**{kind: {}})

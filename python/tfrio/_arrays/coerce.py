@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrio import _core
 from tfrio._arrays.columns import Array, Lists
 from tfrio._arrays.ragged import Ragged
 
@@ -165,3 +166,6 @@ def _native_numbers(key: str, array: Array) -> Array:
     if (np.isinf(rounded) & np.isfinite(array)).any():
         raise ValueError(f"feature {key!r}: a value does not fit in float32")
     return rounded
+
+
+_core.set_coercion_hooks(as_values, as_steps, as_column, as_sequence_column)

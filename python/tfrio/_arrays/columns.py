@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from tfrio import _core
+
 Array: TypeAlias = npt.NDArray[Any]
 Offsets: TypeAlias = npt.NDArray[np.int64]
 
@@ -30,3 +32,6 @@ class Lists(NamedTuple):
     splits: Offsets | None
     steps: Offsets | None = None
     present: npt.NDArray[np.bool_] | None = None
+
+
+_core.set_column_hooks(Lists, Strings)
