@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -55,6 +55,10 @@ class Ragged:
         inner = self.nested_row_splits[1:]
         return self._unchecked(self.flat_values, inner) if inner else self.flat_values
 
+    def row_lengths(self) -> Array:
+        """Return how long each row is."""
+        return lengths_of(self.row_splits)
+
     def to_tensor(self, default_value: Any = None) -> Array:
         """Return a new array, padded with `default_value`: by default 0 or an empty string."""
         dense = self.flat_values
@@ -77,16 +81,22 @@ class Ragged:
         values = self.values
         return (values[start:end] for start, end in pairwise(self.row_splits.tolist()))
 
-    def __getitem__(self, index: int | slice) -> Any:
-        """Return one row, or a Ragged of a slice of the rows."""
+    def __getitem__(self, index: SupportsIndex | slice | Sequence[int] | Array) -> Any:
+        """Return one row, or a Ragged of the rows that a slice, an index array or a mask picks."""
         if isinstance(index, slice):
             rows = range(len(self))[index]
             if rows.step != 1:
                 return self._take(np.arange(rows.start, rows.stop, rows.step))
             return self._between(rows.start, rows.start + len(rows))
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"row {index} is out of range for {len(self)} rows")
-        row = operator.index(index) % len(self)
+        if isinstance(index, (list, range)) or getattr(index, "ndim", 0):
+            picks = np.asarray(index)
+            if picks.ndim != 1:
+                raise IndexError(f"rows are picked by one axis, not by the shape {picks.shape}")
+            return self._take(np.arange(len(self))[picks if len(picks) else []])
+        row = operator.index(index)  # type: ignore[arg-type]
+        if not -len(self) <= row < len(self):
+            raise IndexError(f"row {row} is out of range for {len(self)} rows")
+        row %= len(self)
         return self.values[self.row_splits[row] : self.row_splits[row + 1]]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -107,7 +117,7 @@ class Ragged:
         for splits in self.nested_row_splits:
             taken = splits_of(lengths_of(splits)[rows])
             rows = spread(splits[rows], taken) + positions(taken)
-            nested.append(taken.astype(splits.dtype))
+            nested.append(taken.astype(splits.dtype) if taken[-1] < 2**31 else taken)
         return self._unchecked(self.flat_values[rows], tuple(nested))
 
 
