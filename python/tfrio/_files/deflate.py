@@ -1,0 +1,184 @@
+"""Writing one GZIP or ZLIB stream in pieces that any thread may compress, as pigz does."""
+
+from __future__ import annotations
+
+import array
+import struct
+import zlib
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._files.blocks import HISTORY_SIZE, BlockRecorder
+from tfrio._files.compression import (
+    TFRecordOptions,
+    compression_name,
+    fast_zlib,
+    full_zlib,
+    window_bits,
+)
+from tfrio._files.layout import Layout
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+PIECE_SIZE = 256 << 10
+
+_TENSORFLOW_MEM_LEVEL = 9
+# A block starts without history, which costs space. It starts once the last block has grown to
+# this many times that cost, and at the latest when the last block is at its largest.
+_SIZE_PER_COST = 100
+_LARGEST_BLOCK = 16 << 20
+# TensorFlow drops the rest of a GZIP file if a member ends 1 to 8 bytes into one of its reads,
+# and that read reaches the end of the file.
+_TENSORFLOW_READ = 256 << 10
+_EMPTY_BLOCK = b"\0\0\0\xff\xff"
+
+
+class Piece(NamedTuple):
+    options: TFRecordOptions
+    content: bytearray
+    # The content before it that it may refer to. A piece that has none starts a block.
+    history: bytes
+    is_last: bool
+
+
+def deflate(piece: Piece) -> bytes:
+    """Compress a piece to whole bytes of raw DEFLATE data."""
+    bits = window_bits("ZLIB", piece.options.window_bits or zlib.MAX_WBITS)
+    stream = _compressor(piece.options, -bits, piece.history)
+    ending = zlib.Z_FINISH if piece.is_last else zlib.Z_SYNC_FLUSH
+    deflated: bytes = stream.compress(piece.content) + stream.flush(ending)
+    return deflated
+
+
+class Deflater:
+    """Cuts framed records into pieces, and joins what `deflate` makes of them, in order.
+
+    With `index`, some pieces start a block, and `index()` gives the sidecar. To append to a file,
+    `start` is its size and, with `index`, `existing` is its layout.
+    """
+
+    def __init__(
+        self,
+        options: TFRecordOptions,
+        *,
+        index: bool = False,
+        start: int = 0,
+        existing: Layout | None = None,
+    ) -> None:
+        self._options, self._is_indexed = options, index
+        self._is_gzip = compression_name(options) == "GZIP"
+        self._pending, self._history = bytearray(), b""
+        self._block_size = 0
+        self._offsets = array.array("q", existing.offsets.tobytes() if existing else [0])
+
+        self._start = self._size = start
+        self._content_start = self._content_size = self._offsets[-1]
+        self._checksum = 0 if self._is_gzip else 1
+        self._recorder = BlockRecorder()
+        if existing and existing.blocks:
+            self._recorder = BlockRecorder.after(existing.blocks, existing.ends)
+
+    def add(self, frames: Buffer) -> list[Piece]:
+        """Take whole framed records, and return the pieces that they fill."""
+        if self._is_indexed:
+            ends = _core.record_offsets(frames)[1:] + self._offsets[-1]
+            self._offsets.frombytes(ends.tobytes())
+        pieces, rest = [], memoryview(frames)
+        while rest:
+            room = PIECE_SIZE - len(self._pending)
+            self._pending += rest[:room]
+            rest = rest[room:]
+            if len(self._pending) == PIECE_SIZE:
+                pieces.append(self._cut())
+        return pieces + self.flush() if self._options.flush_mode else pieces
+
+    def flush(self) -> list[Piece]:
+        return [self._cut()] if self._pending else []
+
+    def finish(self) -> list[Piece]:
+        # TensorFlow stops reading at an empty member, so none is ever appended.
+        appends_nothing = self._start and not self._pending and not self._block_size
+        return [] if appends_nothing else [self._cut(is_last=True)]
+
+    def join(self, piece: Piece, deflated: bytes) -> bytes:
+        """Return the next bytes of the file."""
+        header = self._header() if self._size == self._start else b""
+        checksum = fast_zlib().crc32 if self._is_gzip else fast_zlib().adler32
+        self._checksum = checksum(piece.content, self._checksum)
+        self._size += len(header)
+        self._recorder.feed(header)
+        if self._is_indexed and not piece.history:
+            self._recorder.start_block(self._content_size)
+        self._content_size += len(piece.content)
+        if piece.is_last:
+            deflated = self._ending(deflated)
+        self._size += len(deflated)
+        self._recorder.feed(deflated)
+        return header + deflated
+
+    def index(self) -> bytes:
+        """Return the sidecar, once the last piece is joined."""
+        blocks = self._recorder.blocks(self._content_size)
+        return Layout(self._recorder.ends, np.frombuffer(self._offsets, np.int64), blocks).pack()
+
+    def _cut(self, is_last: bool = False) -> Piece:
+        content, self._pending = self._pending, bytearray()
+        if content and self._is_indexed and self._can_afford_block(content):
+            self._history, self._block_size = b"", 0
+        piece = Piece(self._options, content, self._history, is_last)
+        self._history = (self._history + content[-HISTORY_SIZE:])[-HISTORY_SIZE:]
+        self._block_size += len(content)
+        return piece
+
+    def _can_afford_block(self, content: bytearray) -> bool:
+        """Estimate from the content alone, so that the file does not depend on the threads."""
+        if not PIECE_SIZE <= self._block_size < _LARGEST_BLOCK:
+            return self._block_size >= _LARGEST_BLOCK
+        sample = content[:HISTORY_SIZE]
+        alone, before, together = (
+            len(fast_zlib().compress(data, 1))
+            for data in (sample, self._history, self._history + sample)
+        )
+        continued = together - before
+        return continued * self._block_size >= _SIZE_PER_COST * (alone - continued) * len(sample)
+
+    def _header(self) -> bytes:
+        bits = window_bits(compression_name(self._options), self._options.window_bits or 15)
+        empty_stream: bytes = _compressor(self._options, bits).flush()
+        return empty_stream[: 10 if self._is_gzip else 2]
+
+    def _ending(self, deflated: bytes) -> bytes:
+        if not self._is_gzip:
+            return deflated + struct.pack(">I", self._checksum)
+        content_size = (self._content_size - self._content_start) % 2**32
+        ending = deflated + struct.pack("<II", self._checksum, content_size)
+        end, padding = self._size + len(ending), 0
+        if _misleads_tensorflow(self._start):
+            padding = max(self._start + _TENSORFLOW_READ - end, 0) // len(_EMPTY_BLOCK) + 1
+        while _misleads_tensorflow(end + padding * len(_EMPTY_BLOCK)):
+            padding += 1
+        return padding * _EMPTY_BLOCK + ending
+
+
+def _misleads_tensorflow(member_end: int) -> bool:
+    return 1 <= member_end % _TENSORFLOW_READ <= 8
+
+
+def _library(options: TFRecordOptions) -> ModuleType:
+    is_tuned = options.compression_strategy or options.window_bits or options.flush_mode
+    return fast_zlib() if options.compression_level == 1 and not is_tuned else full_zlib()
+
+
+def _compressor(options: TFRecordOptions, bits: int, history: bytes = b"") -> Any:
+    return _library(options).compressobj(
+        -1 if options.compression_level is None else options.compression_level,
+        zlib.DEFLATED,
+        bits,
+        options.mem_level or _TENSORFLOW_MEM_LEVEL,
+        options.compression_strategy or zlib.Z_DEFAULT_STRATEGY,
+        **({"zdict": history} if history else {}),
+    )

@@ -1,0 +1,124 @@
+"""Named arrays that describe a file, stored apart from it. docs/format.md gives the bytes."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._arrays.columns import Array
+from tfrio._errors import DataLossError
+from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
+
+# Flat arrays, of int64 or of uint8.
+Arrays: TypeAlias = Mapping[str, Array]
+
+RECORDS = "records"
+# A file ends in the checksum of its last record, or if it is compressed, of all its records.
+END_SIZE = 64
+
+_MAGIC = b"\x89TFRIDX\n"
+_VERSION = 1
+# The magic, the version, and the CRC-32C of all that follows.
+_HEADER = struct.Struct("<8sII")
+# A name has 255 bytes at most, and a character takes up to four.
+_CHARACTERS_KEPT = 40
+
+
+class Ends(NamedTuple):
+    """A file's size and its first and last bytes, which identify it wherever it is moved."""
+
+    size: int
+    head: bytes
+    tail: bytes
+
+    @property
+    def digest(self) -> str:
+        sample = self.size.to_bytes(8, "little") + self.head[:END_SIZE] + self.tail
+        return hashlib.blake2b(sample, digest_size=16).hexdigest()
+
+
+def beside(file: File, kind: str = RECORDS) -> File:
+    """Name a file's sidecar, so that no folder's reader and no pattern of shards takes it."""
+    if not isinstance(file, NamedFile):
+        return file.sibling(INDEX_SUFFIX)
+    path, mark, query = file.path.partition("?") if _is_web(file) else (file.path, "", "")
+    folder, slash, name = path.rpartition("/")
+    return file.at(f"{folder}{slash}.{name}.{kind}{INDEX_SUFFIX}{mark}{query}")
+
+
+def within(folder: NamedFile, file: File, kind: str = RECORDS) -> NamedFile:
+    """Name a file's sidecar in a folder of indexes, where its namesakes may have theirs too."""
+    place = file.name.partition("?")[0] if _is_web(file) else file.name
+    key = hashlib.blake2b(place.encode(errors="surrogateescape"), digest_size=8).hexdigest()
+    name = place.rpartition("/")[2][:_CHARACTERS_KEPT]
+    return folder.child(f"{name}.{key}.{kind}{INDEX_SUFFIX}")
+
+
+def is_sidecar(head: bytes) -> bool:
+    return head.startswith(_MAGIC)
+
+
+def pack(kind: str, ends: Ends, arrays: Arrays) -> bytes:
+    stored = {name: _pack_array(array) for name, array in arrays.items()}
+    entries = [[name, arrays[name].dtype.name, len(data)] for name, data in stored.items()]
+    directory = json.dumps({"kind": kind, "file": ends.digest, "arrays": entries})
+    body = b"".join([directory.encode(), b"\n", *stored.values()])
+    return _HEADER.pack(_MAGIC, _VERSION, _core.crc32c(body)) + body
+
+
+def unpack(data: bytes, kind: str, ends: Ends) -> Arrays:
+    """Return the arrays, or raise ValueError with the reason why they cannot be used."""
+    if len(data) < _HEADER.size or not is_sidecar(data):
+        raise ValueError("it is damaged, or is no index of tfrio's")
+    _, version, checksum = _HEADER.unpack_from(data)
+    if version != _VERSION:
+        raise ValueError(f"it has version {version}: it is damaged, or needs a newer tfrio")
+    if _core.crc32c(memoryview(data)[_HEADER.size :]) != checksum:
+        raise ValueError("it is damaged (its checksum is wrong)")
+    try:
+        line, stored = data[_HEADER.size :].split(b"\n", 1)
+        directory = json.loads(line)
+        subject = directory["kind"], directory["file"]
+        arrays, rest = {}, memoryview(stored)
+        for name, dtype, size in directory["arrays"]:
+            arrays[name], rest = _unpack_array(rest[:size], dtype), rest[size:]
+    except (ValueError, TypeError, KeyError, RecursionError, zlib.error):
+        raise ValueError("it is damaged (its arrays cannot be read)") from None
+    if subject != (kind, ends.digest):
+        raise ValueError("it is stale: the file has changed, or the index is another's")
+    return arrays
+
+
+def misfit(file: File, index: File, reason: object) -> DataLossError:
+    return DataLossError(
+        f"{file.name}: the index {index.name} does not fit this file: {reason}. "
+        "Delete the index, or run build_index again",
+        path=file.name,
+    )
+
+
+def _is_web(file: File) -> bool:
+    """Only there does a question mark start a query, which is no part of the file's name."""
+    return file.name.rpartition("::")[2].startswith(("http://", "https://"))
+
+
+def _pack_array(array: Array) -> bytes:
+    if array.dtype == np.uint8:
+        return array.tobytes()
+    # With the numbers' first bytes together, then their second and so on, most become runs of 0.
+    planes = np.ascontiguousarray(array, "<i8").view(np.uint8).reshape(-1, 8).T
+    return zlib.compress(planes.tobytes(), 3)
+
+
+def _unpack_array(stored: memoryview, dtype: str) -> Array:
+    if dtype == "uint8":
+        return np.frombuffer(stored, np.uint8)
+    planes = np.frombuffer(zlib.decompress(stored), np.uint8).reshape(8, -1)
+    return np.frombuffer(planes.T.tobytes(), "<i8")
