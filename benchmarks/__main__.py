@@ -15,12 +15,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from benchmarks import chart, environments, report
-from benchmarks.processes import PEERS, ROOT, Peers
-from benchmarks.suite import TITLES_AND_UNITS, Suite
+from benchmarks import chart, environments, report, suite
+from benchmarks.bench import Bench
+from benchmarks.environments import ROOT
+from benchmarks.headline import HEADLINE_JOBS
+from benchmarks.processes import PEERS, Peers, package_of
+from benchmarks.results import Table
+from benchmarks.suite import TITLES_AND_UNITS
 from benchmarks.workloads import WORKLOADS
 
-_OURS = {name for name in PEERS if name.startswith("tfrio")}
 _TINY: dict[str, Any] = {"scale": 0.003, "seconds": 0.02, "repeats": 1}
 
 
@@ -34,9 +37,9 @@ def _parser() -> argparse.ArgumentParser:
         add(flag, nargs=at_least, choices=choices, metavar="NAME", help=text)
         parser.set_defaults(**{flag.lstrip("-"): choices})
 
-    add_filter("--jobs", TITLES_AND_UNITS)
+    add_filter("--jobs", ["headline", *TITLES_AND_UNITS])
     add_filter("--workloads", WORKLOADS)
-    add_filter("--peers", (name for name in PEERS if name not in _OURS), at_least="*")
+    add_filter("--peers", sorted(set(map(package_of, PEERS)) - {"tfrio"}), at_least="*")
     add("--scale", type=float, default=1.0, help="multiply the number of records (1)")
     add("--seconds", type=float, default=0.3, help="the least time of one repeat (0.3)")
     add("--repeats", type=int, default=3, help="timed runs for each figure (3)")
@@ -49,31 +52,56 @@ def _parser() -> argparse.ArgumentParser:
         default=os.environ.get("TFRIO_PEERS", ROOT / "build" / "peers"),
         help="where the optional peers' environments are ($TFRIO_PEERS, or build/peers)",
     )
-    add("--install-peers", action="store_true", help="make those environments, and stop")
+    add(
+        "--release",
+        type=Path,
+        default=os.environ.get("TFRIO_RELEASE", ROOT / "build" / "release"),
+        help="the folder that holds the released package ($TFRIO_RELEASE, or build/release)",
+    )
+    add("--install-peers", action="store_true", help="fill those two folders, and stop")
+    add("--report", type=Path, help="measure nothing: make the tables and chart of a results.json")
     return parser
 
 
-def _install_peers(wanted: Iterable[str], root: Path) -> int:
-    names = [name for name in wanted if name in environments.ENVIRONMENTS]
-    failed = [name for name in names if not environments.install(name, root)]
-    for name in names:
-        print(f"{name}: {'could not be installed' if name in failed else 'ready'}")
-    return 1 if failed else 0
+def _install_peers(args: argparse.Namespace) -> int:
+    ready = {
+        name: environments.install(name, args.environments)
+        for name in args.peers
+        if name in environments.ENVIRONMENTS
+    }
+    if "release" in args.peers:
+        ready["release"] = environments.install_release(args.release)
+    for name, worked in ready.items():
+        print(f"{name}: {'ready' if worked else 'could not be installed'}")
+    return 0 if all(ready.values()) else 1
 
 
-def _save(suite: Suite, seconds: float, output: Path) -> None:
-    output.mkdir(parents=True, exist_ok=True)
-    can_draw = importlib.util.find_spec("matplotlib")
-    if not can_draw:
-        suite.peers.missing.append("matplotlib")
-    facts = report.as_json(
-        suite, shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]), seconds
-    )
-    markdown = report.as_markdown(suite, facts)
-    (output / "results.json").write_text(json.dumps(facts, indent=1) + "\n")
+def _measure(args: argparse.Namespace) -> str:
+    """Run the jobs, and return the results as JSON."""
+    jobs = {*args.jobs, *(HEADLINE_JOBS if "headline" in args.jobs else ())}
+    tables = {name: Table(name, *text) for name, text in TITLES_AND_UNITS.items() if name in jobs}
+    size = _TINY if args.tiny else {name: getattr(args, name) for name in _TINY}
+    start = time.perf_counter()
+    with tempfile.TemporaryDirectory(prefix="tfrio-benchmarks-", dir=args.scratch) as folder:
+        scratch = Path(folder).absolute()
+        peers = Peers({"tfrio", *args.peers}, args.environments, args.release, scratch)
+        with contextlib.closing(peers):
+            bench = Bench(peers, scratch, args.workloads, **size)
+            try:
+                suite.fill(tables, bench)
+            except KeyboardInterrupt:
+                bench.failures.append("the run was interrupted")
+    bench.has("matplotlib")
+    command = shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]])
+    return report.as_json(tables, bench, command, time.perf_counter() - start)
+
+
+def _report(run: dict[str, Any], output: Path) -> None:
+    tables = {name: Table.from_json(saved) for name, saved in run["tables"].items()}
+    markdown = report.as_markdown(run, tables)
     (output / "results.md").write_text(markdown)
     print(markdown, end="")
-    if not (can_draw and chart.draw(suite.tables, output / "chart.svg")):
+    if not (importlib.util.find_spec("matplotlib") and chart.draw(tables, output / "chart.svg")):
         # An earlier run's chart must not pass for this one's.
         (output / "chart.svg").unlink(missing_ok=True)
 
@@ -83,21 +111,16 @@ def main() -> int:
     args = parser.parse_args()
     if min(args.scale, args.seconds, args.repeats) <= 0:
         parser.error("--scale, --seconds and --repeats must be more than 0")
-    root = args.environments.absolute()
+    args.environments, args.release = args.environments.absolute(), args.release.resolve()
     if args.install_peers:
-        return _install_peers(args.peers, root)
-    size = _TINY if args.tiny else {name: getattr(args, name) for name in _TINY}
-    start = time.perf_counter()
-    with tempfile.TemporaryDirectory(prefix="tfrio-benchmarks-", dir=args.scratch) as folder:
-        scratch = Path(folder).absolute()
-        with contextlib.closing(Peers(_OURS | set(args.peers), root, scratch)) as peers:
-            suite = Suite(args.jobs, args.workloads, peers, scratch, **size)
-            try:
-                suite.run()
-            except KeyboardInterrupt:
-                suite.failures.append("the run was interrupted")
-    _save(suite, time.perf_counter() - start, args.output)
-    return 1 if suite.failures else 0
+        return _install_peers(args)
+    args.output.mkdir(parents=True, exist_ok=True)
+    saved = args.report or args.output / "results.json"
+    if not args.report:
+        saved.write_text(_measure(args))
+    run = json.loads(saved.read_text())
+    _report(run, args.output)
+    return 1 if run["failures"] else 0
 
 
 if __name__ == "__main__":

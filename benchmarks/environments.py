@@ -1,4 +1,4 @@
-"""The peers whose dependencies clash with ours, each in a virtual environment of its own."""
+"""Installing the release, and the peers whose dependencies clash with ours."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+RELEASE = "850d6e7"
 
 
 class Environment(NamedTuple):
@@ -43,3 +46,10 @@ def install(peer: str, root: Path) -> bool:
         [*pip, "--no-deps", package],
     ]
     return all(subprocess.run(step).returncode == 0 for step in steps)
+
+
+def install_release(folder: Path) -> bool:
+    """Build the released commit of this checkout into `folder`, and tell whether that worked."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
+    source = f"git+{ROOT.as_uri()}@{RELEASE}"
+    return subprocess.run([*pip, "--target", str(folder), source]).returncode == 0

@@ -5,12 +5,8 @@ from __future__ import annotations
 import pickle
 import re
 import sys
-import time
+from collections.abc import Callable
 from pathlib import Path
-
-import tfrio
-from benchmarks.peers.tfrio_numpy import read_batches
-from benchmarks.task import Task, Writing
 
 
 def _megabytes(field: str) -> float:
@@ -19,20 +15,8 @@ def _megabytes(field: str) -> float:
     return int(match[1]) * 1024 / 1e6
 
 
-def _writing(task: Task, copies: int) -> Writing:
-    batch, writer = next(task.batches()), tfrio.TFRecordWriter(task.output)
-
-    def write() -> None:
-        with writer:
-            for _ in range(0, task.records * copies, task.batch_size):
-                writer.write_batch(batch)
-
-    return write
-
-
-def peak_memory(task: Task, copies: int) -> float:
-    """Return how far the resident memory rises above what the input and the imports take."""
-    run = read_batches(task) if task.operation == "read_batches" else _writing(task, copies)
+def peak_megabytes(run: Callable[[], object]) -> float:
+    """Return how far the resident memory rises while `run` runs."""
     # This resets the peak.
     Path("/proc/self/clear_refs").write_text("5")
     before = _megabytes("VmRSS")
@@ -40,15 +24,6 @@ def peak_memory(task: Task, copies: int) -> float:
     return max(_megabytes("VmHWM") - before, 0.0)
 
 
-def spin(task: Task, seconds: float) -> float:
-    """Read over and over, for a profiler to watch, and return for how long."""
-    read = read_batches(task)
-    start = time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < seconds:
-        read()
-    return elapsed
-
-
 if __name__ == "__main__":
-    function, *arguments = pickle.loads(Path(sys.argv[1]).read_bytes())
-    Path(sys.argv[2]).write_text(str(globals()[function](*arguments)))
+    function = pickle.loads(Path(sys.argv[1]).read_bytes())
+    Path(sys.argv[2]).write_bytes(pickle.dumps(function()))

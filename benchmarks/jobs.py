@@ -18,7 +18,7 @@ SMALL = ("mnist", "bert", "tabular", "text")
 SWEPT = ("bert", "tabular")
 
 ONE, TWO, TFRIO, TENSORFLOW = "tfrio, 1 thread", "tfrio, 2 threads", "tfrio", "TensorFlow"
-LIMIT = "plain read or write"
+IN_ORDER, LIMIT = "tfrio, in order", "plain read or write"
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,22 @@ class Job:
     comparisons: Sequence[Comparison]
 
 
+def released(label: str) -> str:
+    """Return the name of the release's row, or process, that matches one of ours."""
+    return label.replace("tfrio", "release", 1)
+
+
+def _with_release(sides: Mapping[str, Side]) -> dict[str, Side]:
+    """Put the release beside each side. Both get all of the records, however long that takes."""
+    paired = {}
+    for label, side in _all_with(sides, patience=math.inf).items():
+        paired |= {label: side, released(label): replace(side, peer=released(side.peer))}
+    return paired
+
+
 _one = Side("tfrio", "read_batches")
 _two = replace(_one, threads=2)
+_write = Side("tfrio", "write_batches")
 _plain_read = Side("plain", "read_bytes")
 _plain_write = Side("plain", "write_bytes")
 _tensorflow = Side(
@@ -100,7 +114,8 @@ JOBS = {
     "read": Job(
         "Reading batches",
         ALL,
-        {ONE: _one, TWO: _two, TENSORFLOW: _tensorflow, **_other_readers, LIMIT: _plain_read},
+        _with_release({ONE: _one, TWO: _two})
+        | {TENSORFLOW: _tensorflow, **_other_readers, LIMIT: _plain_read},
         [
             Comparison(ONE, TENSORFLOW, 10),
             Comparison(TWO, TENSORFLOW, 16),
@@ -117,10 +132,19 @@ JOBS = {
     "shuffle": Job(
         "A shuffled epoch: an exact `Loader`, beside TensorFlow's `shuffle(10000)`",
         ALL,
-        _all_with(
-            {TWO: _two, TENSORFLOW: _tensorflow_briefly}, operation="read_shuffled", patience=2
-        ),
-        [Comparison(TWO, TENSORFLOW, 6)],
+        {
+            ONE: Side("tfrio", "read_shuffled", patience=math.inf),
+            **_with_release(
+                {
+                    TWO: replace(_two, operation="read_shuffled"),
+                    "tfrio, Source.batch": Side("tfrio", "read_from_source"),
+                }
+            ),
+            IN_ORDER: replace(_two, patience=math.inf),
+            TENSORFLOW: replace(_tensorflow_briefly, operation="read_shuffled", patience=2),
+            LIMIT: _plain_read,
+        },
+        [Comparison(TWO, TENSORFLOW, 6), Comparison(TWO, IN_ORDER, 0.75)],
     ),
     "read-gzip": Job(
         "Reading batches from gzip",
@@ -142,9 +166,9 @@ JOBS = {
     ),
     "dataloader": Job(
         "A PyTorch DataLoader with two workers",
-        ALL,
+        ("bert", "tabular", "embedding"),
         {
-            TFRIO: Side("tfrio-torch", "read_in_dataloader", threads=2),
+            **_with_release({TFRIO: Side("tfrio-torch", "read_in_dataloader", threads=2)}),
             "tfrecord": Side("tfrecord", "read_in_dataloader", threads=2, needs_index=True),
         },
         [Comparison(TFRIO, "tfrecord")],
@@ -159,8 +183,8 @@ JOBS = {
         "Writing Examples from NumPy",
         ALL,
         {
-            "tfrio, write_batch": Side("tfrio", "write_batches"),
-            "tfrio, write_example": Side("tfrio", "write_examples"),
+            "tfrio, write_batch": replace(_write, patience=math.inf),
+            **_with_release({"tfrio, write_example": Side("tfrio", "write_examples")}),
             TENSORFLOW: Side("tensorflow", "write_examples"),
             "tfrecord": Side("tfrecord", "write_examples"),
             LIMIT: _plain_write,
@@ -169,6 +193,12 @@ JOBS = {
             Comparison("tfrio, write_batch", TENSORFLOW, 50),
             Comparison("tfrio, write_example", TENSORFLOW, 20),
         ],
+    ),
+    "write-threads": Job(
+        "`write_batch` by number of threads",
+        ALL,
+        _with_release({ONE: _write}) | {TWO: replace(_write, threads=2, patience=math.inf)},
+        [Comparison(ONE, released(ONE))],
     ),
     "write-records": Job(
         "Writing serialized records",

@@ -1,36 +1,45 @@
-"""The results as JSON and as Markdown."""
+"""A run as JSON, and as Markdown made from that."""
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 import tfrio
+from benchmarks import headline
+from benchmarks.bench import Bench
+from benchmarks.environments import RELEASE
 from benchmarks.jobs import LIMIT
 from benchmarks.results import Measurement, Table
-from benchmarks.suite import Suite
 
 _LIBRARIES = ("numpy", "protobuf", "isal", "zlib-ng")
 
 
-def as_json(suite: Suite, command: str, seconds: float) -> dict[str, Any]:
+def as_json(tables: Mapping[str, Table], bench: Bench, command: str, seconds: float) -> str:
     installed = {package.name: package.version for package in distributions()}
     libraries = {name: installed[name] for name in _LIBRARIES if name in installed}
-    return {
+    run = {
+        "format": 1,
         "command": command,
         "seconds": round(seconds),
         "machine": _machine(),
-        "versions": {"python": platform.python_version(), **suite.peers.versions, **libraries},
-        "repeats": suite.repeats,
-        "not_installed": suite.peers.missing,
-        "failures": suite.failures,
-        "tables": {name: _table_json(table) for name, table in suite.tables.items()},
+        "versions": {"python": platform.python_version(), **bench.peers.versions, **libraries},
+        "release": RELEASE,
+        "repeats": bench.repeats,
+        "not_installed": list(dict.fromkeys(bench.peers.missing)),
+        "failures": bench.failures,
+        "tables": {name: asdict(table) for name, table in tables.items()},
     }
+    rounded = json.loads(json.dumps(run), parse_float=lambda text: float(f"{float(text):.4g}"))
+    # A measurement, which lies six levels deep, gets one line.
+    return re.sub(r"\n {6,}|\n {5}(?=})", " ", json.dumps(rounded, indent=1)) + "\n"
 
 
 def _machine() -> dict[str, Any]:
@@ -44,24 +53,15 @@ def _machine() -> dict[str, Any]:
     }
 
 
-def _table_json(table: Table) -> dict[str, Any]:
-    return {
-        "title": table.title,
-        "unit": table.unit,
-        "rows": {
-            label: {
-                column: {"best": cell.best, "spread": cell.spread, **vars(cell)}
-                for column, cell in row.items()
-            }
-            for label, row in table.rows.items()
-        },
-        "verdicts": [verdict._asdict() for verdict in table.verdicts],
-    }
-
-
-def as_markdown(suite: Suite, facts: dict[str, Any]) -> str:
-    tables = [table for table in suite.tables.values() if table.rows]
+def as_markdown(facts: dict[str, Any], by_job: Mapping[str, Table]) -> str:
+    tables = [table for table in by_job.values() if table.rows]
     blocks = ["# Benchmark results", _preamble(facts)]
+    if rows := list(headline.headline_rows(by_job)):
+        text = f"Speed as a multiple of the release's ({facts['release']}) and of TensorFlow's."
+        blocks += ["## Headline", text, _markdown_table(headline.HEADLINE_COLUMNS, rows)]
+    if rows := list(headline.scaling_rows(by_job)):
+        text = "Speed as a multiple of one thread's, by Amdahl's law: estimated, not measured."
+        blocks += ["## More cores", text, _markdown_table(headline.SCALING_COLUMNS, rows)]
     for heading, with_target in [("Targets", True), ("Other comparisons", False)]:
         if rows := list(_verdict_rows(tables, with_target)):
             header = ["Job", "Comparison", "Measured", *(["Target", "Met"] * with_target)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import geometric_mean, median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,24 @@ class Table:
     def add(self, label: str, column: str, measurement: Measurement) -> None:
         self.rows.setdefault(label, {})[column] = measurement
 
-    def ratios(self, label: str, baseline: str) -> dict[str, float]:
-        """Divide one row by another, in the columns that both have."""
-        ours, theirs = self.rows.get(label, {}), self.rows.get(baseline, {})
+    def ratios(self, label: str, baseline: str, other: Table | None = None) -> dict[str, float]:
+        """Divide a row by a row of this table or the `other`, in the columns that both have."""
+        ours, theirs = self.rows.get(label, {}), (other or self).rows.get(baseline, {})
         return {name: ours[name].best / theirs[name].best for name in ours if name in theirs}
+
+    def judge(self, *comparisons: Comparison) -> None:
+        for comparison in comparisons:
+            self.verdicts += comparison.verdicts(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Table:
+        """Undo `dataclasses.asdict`."""
+        rows = {
+            label: {column: Measurement(**cell) for column, cell in row.items()}
+            for label, row in saved["rows"].items()
+        }
+        verdicts = [Verdict(*verdict) for verdict in saved["verdicts"]]
+        return cls(saved["name"], saved["title"], saved["unit"], rows, verdicts)
 
 
 class Comparison(NamedTuple):

@@ -11,7 +11,7 @@ from benchmarks.processes import Peer, PeerError
 from benchmarks.results import Measurement
 from benchmarks.task import Task
 
-_IN_ANY_ORDER = ("read_shuffled", "read_in_dataloader")
+_IN_ANY_ORDER = ("read_shuffled", "read_from_source", "read_in_dataloader")
 
 
 @dataclass
@@ -65,11 +65,10 @@ class Timing:
 
     def _pass(self, records: int, setting: str) -> float:
         task = self._task(self.side, records, setting)
-        if self.peer.prepare(task):
-            self.peer.call("time")  # A first pass pays for lazy imports and caches.
         if self.side.cold:
+            self.peer.call("time", task)  # Setting a task up reads its files.
             evict(task.paths)
-        seconds, seen = self.peer.call("time")
+        seconds, seen = self.peer.call("time", task)
         if seen not in (None, wanted := records * self.side.layout.copies):
             raise PeerError(f"read {seen} records of {wanted}")
         return float(seconds)
@@ -88,12 +87,11 @@ class Timing:
             return
         side = replace(self.side, layout=replace(self.side.layout, copies=1))
         task = self._task(side, self.data.shares(side.layout)[0], setting)
-        self.peer.prepare(task)
         if task.operation.startswith("write"):
-            self.peer.call("time")
+            self.peer.call("time", task)
             found = written_fingerprints(task)
         else:
-            found = self.peer.call("fingerprints")
+            found = self.peer.call("fingerprints", task)
         expected = self.data.expected(task)
         if task.operation in _IN_ANY_ORDER:
             found, expected = sorted(found), sorted(expected)

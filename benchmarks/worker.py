@@ -8,7 +8,6 @@ import os
 import pickle
 import sys
 import time
-import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,8 +20,8 @@ class Worker:
     def __init__(self, module: str) -> None:
         self._module = module
         self._peer: Any = None
-        self._run: Callable[[], Any] = int
-        self._output = Path()
+        # The passes that are set up, by the name of their side or task.
+        self._passes: dict[str, Callable[[], Any]] = {}
 
     def load(self) -> dict[str, str] | None:
         """Import the peer and return its versions, or None if it is not installed."""
@@ -30,36 +29,50 @@ class Worker:
             self._peer = importlib.import_module(f"benchmarks.peers.{self._module}")
         except ModuleNotFoundError:
             return None
-        # No peer should pay, in every garbage collection, for the size of what it imports.
-        gc.freeze()
         return dict(self._peer.VERSIONS)
 
-    def prepare(self, task: Task) -> None:
-        self.release()
-        self._run = getattr(self._peer, task.operation)(task)
-        self._output = Path(task.output)
+    def check_origin(self, package: str, folder: Path) -> None:
+        """An editable install comes before `PYTHONPATH`, and would be compared with itself."""
+        if folder not in (origin := Path(sys.modules[package].__path__[0])).parents:
+            raise ImportError(f"{package} was imported from {origin}, not from {folder}")
 
-    def release(self) -> None:
-        """Drop the task's input and threads, so that they do not weigh on the next peer."""
-        self._run = int
-        gc.collect()
+    def time(self, task: Task) -> tuple[float, int | None]:
+        """Run a task. Return the seconds that it took and, if it reads, the records seen."""
+        run = self._pass(repr(task), lambda: getattr(self._peer, task.operation)(task))
+        Path(task.output).unlink(missing_ok=True)
+        return _timed(run.ready() if isinstance(run, Reading) else run)
 
-    def time(self) -> tuple[float, int | None]:
-        """Run the task. Return the seconds that it took and, if it reads, the records seen."""
-        self._output.unlink(missing_ok=True)
-        run = self._run.ready() if isinstance(self._run, Reading) else self._run
-        start = time.perf_counter()
-        records = run()
-        return time.perf_counter() - start, records
+    def fingerprints(self, task: Task) -> list[bytes]:
+        return fingerprints(getattr(self._peer, task.operation)(task).rows())
 
-    def fingerprints(self) -> list[bytes]:
-        assert isinstance(self._run, Reading)
-        return fingerprints(self._run.rows())
+    def rate(self, label: str, set_up: Callable[[], Callable[[], float]], least: float) -> float:
+        """Run passes for `least` seconds, and return the amount that they do in a second."""
+        run, seconds, amount = self._pass(label, set_up), 0.0, 0.0
+        while seconds < least:
+            elapsed, done = _timed(run)
+            seconds, amount = seconds + elapsed, amount + done
+        return amount / seconds
 
-    def time_checksum(self, data: bytes, calls: int) -> tuple[float, int]:
-        names = {"checksum": self._peer.checksum, "data": data}
-        seconds = timeit.timeit("checksum(data)", globals=names, number=calls)
-        return seconds, self._peer.checksum(data)
+    def tidy(self) -> None:
+        if self._passes:
+            self._passes.clear()
+            gc.unfreeze()
+            gc.collect()
+
+    def _pass(self, name: str, set_up: Callable[[], Callable[[], Any]]) -> Callable[[], Any]:
+        if name not in self._passes:
+            run = set_up()
+            run()  # A first pass pays for lazy imports and caches.
+            # No peer should pay, in every garbage collection, for its imports and its input.
+            gc.freeze()
+            self._passes[name] = run
+        return self._passes[name]
+
+
+def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
 
 
 def main() -> None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
+
+import numpy as np
 
 import tfrio
 from benchmarks.peers.common import dense_name, schema, unchecked_records
@@ -13,7 +16,8 @@ from benchmarks.workloads import Columns
 
 VERSIONS = {"tfrio": tfrio.__version__}
 
-checksum = tfrio.crc32c
+# The release writes on one thread, and takes no such argument.
+_WRITES_ON_THREADS = "threads" in inspect.signature(tfrio.TFRecordWriter).parameters
 
 
 def batch_arguments(task: Task) -> dict[str, Any]:
@@ -50,6 +54,16 @@ def read_shuffled(task: Task) -> Reading:
     return reading_of(task, lambda: tfrio.Loader(**arguments, shuffle=True, threads=task.threads))
 
 
+def read_from_source(task: Task) -> Reading:
+    """Ask an open `Source` for every record, in batches of random numbers."""
+    arguments = batch_arguments(task)
+    size = arguments.pop("batch_size")
+    source = tfrio.Source(**arguments)
+    order = np.random.default_rng(0).permutation(task.records)
+    batches = np.split(order, range(size, task.records, size))
+    return reading_of(task, lambda: map(source.batch, batches))
+
+
 def read_records(task: Task) -> Reading:
     return Reading(lambda: tfrio.read_records(list(task.paths)), record_row)
 
@@ -68,9 +82,10 @@ def write_examples(task: Task) -> Writing:
 
 def _write_each(task: Task, items: Iterable[Columns], plain: str, sequence: str) -> Writing:
     calls = [task.split(item) if task.feature_lists else (item,) for item in items]
+    options = {"threads": task.threads} if _WRITES_ON_THREADS else {}
 
     def write() -> None:
-        with tfrio.TFRecordWriter(task.output) as writer:
+        with tfrio.TFRecordWriter(task.output, **options) as writer:
             method = getattr(writer, sequence if task.feature_lists else plain)
             for arguments in calls:
                 method(*arguments)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -15,9 +16,10 @@ def _suite_is_importable(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
 
 
-def run_tiny(tmp_path, options):
+def run_tiny(tmp_path, options, release=None):
     command = [sys.executable, "-m", "benchmarks", "--tiny", *options.split()]
     folders = ["--output", tmp_path, "--scratch", tmp_path, "--environments", tmp_path]
+    folders += ["--release", release or tmp_path]
     done = subprocess.run(command + folders, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout == (tmp_path / "results.md").read_text()
@@ -42,6 +44,28 @@ def test_every_job_runs_beside_the_real_peers(tmp_path):
     assert [name for name, table in results["tables"].items() if table["rows"]] == jobs
     assert set(results["tables"]["read"]["rows"]["TensorFlow"]) == {"bert", "sequence"}
     assert "TensorFlow" in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
+
+
+def test_the_release_runs_from_its_folder_and_a_saved_run_gives_the_same_report(tmp_path):
+    shutil.copytree(tfrio.__path__[0], tmp_path / "release" / "tfrio")
+    shutil.copy(tfrio._core.__file__, tmp_path / "release" / "tfrio")
+    options = "--workloads text --jobs read shuffle write-threads --peers release"
+    results = run_tiny(tmp_path, options, tmp_path / "release")
+    assert "release, Source.batch" in results["tables"]["shuffle"]["rows"]
+    report = (tmp_path / "results.md").read_text()
+    rows = results["tables"]["read"]["rows"]
+    ours, theirs = (rows[f"{who}, 1 thread"]["text"]["samples"][0] for who in ("tfrio", "release"))
+    assert f"| In order, 1 thread | {ours / theirs:.2f}x |" in report
+    (tmp_path / "results.md").unlink()
+    run_tiny(tmp_path, f"--report {tmp_path / 'results.json'}")
+    assert (tmp_path / "results.md").read_text() == report
+
+
+def test_the_serial_share_follows_from_the_gain_on_two_threads():
+    from benchmarks.headline import serial_share, speed_up
+
+    assert [serial_share(gain) for gain in (0.9, 1, 1.6, 2, 2.1)] == [1, 1, 0.25, 0, 0]
+    assert speed_up(0.2, 16) == pytest.approx(4)
 
 
 @pytest.mark.parametrize(("kept", "words"), [(8, "values differ"), (7, "read 7 records of 8")])
