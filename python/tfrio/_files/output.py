@@ -1,242 +1,298 @@
-"""Writing bytes to a path, a URL or a file object, all or nothing where that is asked for."""
+"""The one way to commit output: a file, or a set of files, appears whole or not at all."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import fcntl
 import io
 import os
 import stat
-from types import TracebackType
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tfrio._files.files import File, LocalFile, ObjectFile
+from tfrio._files.files import File, LocalFile, NamedFile, ObjectFile
 from tfrio._files.paths import Path, as_file
 from tfrio._files.remote import RemoteFile, StorageOptions, has_protocol
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer, Self
 
+_EARLIER = "old-"
 
-class Output:
-    """A destination that ends with `commit` or `abort`, which a `with` block chooses between.
 
-    An atomic output appears only on `commit`. A remote one always is atomic; a file object, a pipe
+def open_output(
+    path: Path, *, atomic: bool, append: bool = False, storage_options: StorageOptions = None
+) -> OutputFile:
+    """Open a path, a URL or a file object for writing.
+
+    An atomic output appears only on `commit`. A remote one always is atomic. A file object, a pipe
     or a device cannot be, and takes the bytes as they come.
     """
+    file = as_file(path, storage_options)
+    output: OutputFile
+    if isinstance(file, ObjectFile):
+        return _ObjectOutput(file)
+    if isinstance(file, RemoteFile):
+        output = _RemoteOutput(file)
+    # Renaming over a device or a pipe would replace it.
+    elif atomic and file.name and (os.path.isfile(file.name) or not os.path.exists(file.name)):
+        output = _AtomicOutput(file)
+    else:
+        output = LocalOutput(file)
+    try:
+        output.start(append)
+    except BaseException:
+        output.abort()
+        raise
+    return output
 
-    def __init__(
-        self,
-        path: Path,
-        *,
-        atomic: bool,
-        append: bool = False,
-        storage_options: StorageOptions = None,
-    ) -> None:
-        file = as_file(path, storage_options)
-        self._target = _open_target(file, atomic=atomic, append=append)
-        self._ended = False
-        self.name = file.name
-        self.is_atomic = self._target.is_atomic
-        if append and self.is_atomic:
-            self._copy_existing(file)
 
-    def write(self, buffer: Buffer) -> None:
-        view = memoryview(buffer)
-        if view.nbytes:
-            self._target.write(view.cast("B"))
+Output = open_output
+
+
+class OutputFile:
+    """A binary file that ends with `commit` or `abort`, which a `with` block chooses between.
+
+    `abort` may be called at any time and more than once. After a whole `commit` it does nothing.
+    """
+
+    is_atomic = False
+    closed = False  # pyarrow asks this of a file object.
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+
+    def start(self, append: bool) -> None:
+        if append and self.file.exists():
+            for chunk in self.file.chunks():
+                self.write(chunk)
+
+    def write(self, data: Buffer) -> int:
+        view = memoryview(data)
+        done = 0
+        while done < view.nbytes:
+            done += self._write_some(view.cast("B")[done:])
+        return done
 
     def flush(self) -> None:
         """Pass on what a remote file holds back, if it can. The others hold nothing back."""
-        self._target.flush()
 
     def release(self) -> None:
-        """Give up the descriptor of a regular file until it is next needed."""
-        if isinstance(self._target, _LocalTarget):
-            self._target.close()
+        """Give up the descriptor of a local file until it is next needed."""
 
     def commit(self) -> None:
-        if self._ended:
-            return
-        try:
-            self._target.commit()
-        except BaseException:
-            self.abort()
-            raise
-        self._ended = True
+        self.release()
 
     def abort(self) -> None:
-        if not self._ended:
-            self._ended = True
-            self._target.abort()
+        with contextlib.suppress(OSError):
+            self.release()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if error is None:
-            self.commit()
-        else:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is None:
+                self.commit()
+        finally:
             self.abort()
 
-    def _copy_existing(self, file: File) -> None:
+    def _write_some(self, view: memoryview) -> int:
+        raise NotImplementedError
+
+
+class OutputSet:
+    """Files that are written in a hidden folder, and then take the place of an earlier set.
+
+    It can be pickled, so that other processes write some of the files.
+    """
+
+    def __init__(self, beside: NamedFile) -> None:
+        """Choose a hidden folder that is named after `beside` and lies next to it."""
+        self.folder = beside.temporary()
+        self._departures: list[tuple[NamedFile, NamedFile]] = []
+        self._arrivals: list[NamedFile] = []
+        self._is_published = False
+
+    def start(self) -> None:
+        self.folder.make_folder()
+
+    def staged(self, name: str) -> NamedFile:
+        """Return a hidden place for a new file."""
+        return self.folder.child(f".{name}")
+
+    def commit(self, files: Mapping[NamedFile, NamedFile], earlier: Iterable[NamedFile]) -> None:
+        """Remove `earlier`, and move each staged file to its destination; or change nothing.
+
+        `earlier` must include every destination that exists.
+        """
         try:
-            for chunk in file.chunks() if file.exists() else ():
-                self.write(chunk)
+            for staged in files if self.folder.is_local else ():
+                _sync(staged.path)
+            # A move is noted before it is made, since one that raises may be half or wholly done.
+            for number, old in enumerate(earlier):
+                aside = self.folder.child(f"{_EARLIER}{number}-{old.basename[:50]}")
+                self._departures.append((old, aside))
+                old.move_to(aside)
+            for staged, destination in files.items():
+                self._arrivals.append(destination)
+                staged.move_to(destination)
+            if self.folder.is_local:
+                _sync_folder(self.folder.parent.path)
+            self._is_published = True
+            self._remove_folder()
         except BaseException:
             self.abort()
             raise
 
-
-def sync(path: str) -> None:
-    """Make a local file's content, or a folder's renames, survive a loss of power."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def sync_folder(path: str) -> None:
-    try:
-        sync(path)
-    except OSError as error:
-        # Some folders may be written but not read, and some file systems cannot sync one.
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
-            raise
-
-
-class _Target:
-    is_atomic = False
-
-    def write(self, view: memoryview) -> None:
-        raise NotImplementedError
-
-    def flush(self) -> None:
-        pass
-
-    def commit(self) -> None:
-        pass
-
     def abort(self) -> None:
-        pass
+        """Undo an unfinished `commit`, and remove the hidden folder. It may be called again."""
+        if self._is_published or self._restore():
+            with contextlib.suppress(OSError):
+                self._remove_folder()
+
+    def _restore(self) -> bool:
+        """Put the earlier set back, and tell whether the hidden folder is free of its files."""
+        try:
+            while self._arrivals:
+                if self._arrivals[-1].exists():
+                    _remove(self._arrivals[-1])
+                self._arrivals.pop()
+            hidden = self._hidden_names()
+            for old, aside in self._departures:
+                if aside.basename in hidden and not old.exists():
+                    aside.move_to(old)
+                hidden.discard(aside.basename)
+        except OSError as error:
+            if not (self._departures or self._arrivals):
+                return False
+            raise OSError(
+                f"the files beside {self.folder.name} may not be a whole set, and could not be "
+                f"restored ({error}); the earlier ones are in that folder, as {_EARLIER}*"
+            ) from error
+        # Another process may have set files aside and failed to put them back.
+        return not any(name.startswith(_EARLIER) for name in hidden)
+
+    def _hidden_names(self) -> set[str]:
+        try:
+            return {file.basename for file in self.folder.children()}
+        except FileNotFoundError:
+            return set()
+
+    def _remove_folder(self) -> None:
+        folders = [self.folder]
+        if self.folder.is_local:
+            # A new name is out of the reach of processes that still write, as cancelled Spark
+            # tasks do. Some file systems cannot rename a folder.
+            folders.append(self.folder.sibling("~"))
+            with contextlib.suppress(OSError):
+                self.folder.move_to(folders[-1])
+        for folder in folders:
+            with contextlib.suppress(FileNotFoundError):
+                folder.remove_folder()
 
 
-def _open_target(file: File, *, atomic: bool, append: bool) -> _Target:
-    if isinstance(file, ObjectFile):
-        return _ObjectTarget(file)
-    if isinstance(file, RemoteFile):
-        return _RemoteTarget(file)
-    # Renaming over a device or a pipe would replace it.
-    if atomic and file.name and (os.path.isfile(file.name) or not os.path.exists(file.name)):
-        return _AtomicTarget(file.name)
-    return _LocalTarget(file.name, os.O_APPEND if append else os.O_TRUNC)
-
-
-class _LocalTarget(_Target):
+class LocalOutput(OutputFile):
     """A bare descriptor: with no buffer, there is nothing that a forked child could write again."""
 
-    def __init__(self, path: str, flags: int) -> None:
-        self._name = self._path = path
-        self._descriptor: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o666)
+    _descriptor: int | None = None
 
-    def write(self, view: memoryview) -> None:
-        try:
-            while view:
-                view = view[os.write(self._open(), view) :]
-        except OSError as error:
-            error.filename = self._name
-            raise
+    def start(self, append: bool) -> None:
+        self._path = self.file.name
+        self._create(os.O_APPEND if append else os.O_TRUNC)
 
-    def commit(self) -> None:
-        self.close()
-
-    def abort(self) -> None:
-        with contextlib.suppress(OSError):
-            self.close()
-
-    def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            os.close(descriptor)
-
-    def _open(self) -> int:
+    def descriptor(self) -> int:
         if self._descriptor is None:
             self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
         return self._descriptor
 
+    def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
 
-class _AtomicTarget(_LocalTarget):
+    def _create(self, flags: int) -> None:
+        try:
+            self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | flags, 0o666)
+        except OSError as error:
+            error.filename = self.file.name
+            raise
+
+    def _write_some(self, view: memoryview) -> int:
+        try:
+            return os.write(self.descriptor(), view)
+        except OSError as error:
+            error.filename = self.file.name
+            raise
+
+
+class _AtomicOutput(LocalOutput):
     is_atomic = True
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, file: File) -> None:
+        super().__init__(file)
         # The real path keeps a link a link, and stays right if the working directory changes.
-        self._destination = os.path.realpath(path)
-        try:
-            super().__init__(LocalFile(self._destination).temporary().name, os.O_EXCL)
-        except OSError as error:
-            error.filename = path
-            raise
-        self._name = path
+        self._destination = os.path.realpath(file.name)
+        self._path = LocalFile(self._destination).temporary().name
+
+    def start(self, append: bool) -> None:
+        self._create(os.O_EXCL)
         # A private file stays private, where there is one and its file system has modes.
         with contextlib.suppress(OSError):
             os.chmod(self._path, stat.S_IMODE(os.stat(self._destination).st_mode))
+        OutputFile.start(self, append)
 
     def commit(self) -> None:
-        os.fsync(self._open())
-        self.close()
+        _sync_descriptor(self.descriptor())
+        self.release()
         os.replace(self._path, self._destination)
-        sync_folder(os.path.dirname(self._destination))
+        _sync_folder(os.path.dirname(self._destination))
 
     def abort(self) -> None:
         super().abort()
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             os.remove(self._path)
 
 
-class _ObjectTarget(_Target):
+class _ObjectOutput(OutputFile):
     def __init__(self, file: ObjectFile) -> None:
-        self._name, self._stream = file.name, file.stream
+        super().__init__(file)
+        self._stream = file.stream
         writable = getattr(self._stream, "writable", lambda: hasattr(self._stream, "write"))
         if not writable():
             raise ValueError(f"{file.name} is not open for writing")
 
-    def write(self, view: memoryview) -> None:
-        while view:
-            count = self._stream.write(view if isinstance(self._stream, io.IOBase) else bytes(view))
-            if count is None and not isinstance(self._stream, io.RawIOBase):
-                break  # Many simple classes take everything and return nothing.
-            if not count:
-                raise BlockingIOError(errno.EAGAIN, "the file takes no more data", self._name)
-            view = view[count:]
+    def _write_some(self, view: memoryview) -> int:
+        count = self._stream.write(view if isinstance(self._stream, io.IOBase) else bytes(view))
+        if count is None and not isinstance(self._stream, io.RawIOBase):
+            count = len(view)  # Many simple classes take everything and return nothing.
+        if not count:
+            raise BlockingIOError(errno.EAGAIN, "the file takes no more data", self.file.name)
         # Left in the object's buffer, these bytes would be written again by a forked child.
         if hasattr(self._stream, "flush"):
             self._stream.flush()
+        return int(count)
 
 
-class _RemoteTarget(_Target):
+class _RemoteOutput(OutputFile):
     """An upload that S3 holds back until it is committed; elsewhere, a hidden file to rename."""
 
     is_atomic = True
     _stream: Any = None
 
     def __init__(self, file: RemoteFile) -> None:
-        self._file, self._process = file, os.getpid()
-        self._fs, path = file.locate()
-        if has_protocol(self._fs, "s3"):
-            self._temporary = None
-            self._stream = self._fs.open(path, "wb", autocommit=False)
-        else:
-            self._temporary = file.temporary()
-            self._stream = self._fs.open(self._temporary.path, "wb")
+        super().__init__(file)
+        self._destination, self._process = file, os.getpid()
+        self._fs = file.locate()[0]
+        self._temporary = None if has_protocol(self._fs, "s3") else file.temporary()
 
-    def write(self, view: memoryview) -> None:
-        self._stream.write(view)
+    def start(self, append: bool) -> None:
+        if self._temporary is None:
+            self._stream = self._fs.open(self._destination.path, "wb", autocommit=False)
+        else:
+            self._stream = self._fs.open(self._temporary.path, "wb")
+        super().start(append)
 
     def flush(self) -> None:
         self._stream.flush()
@@ -246,26 +302,68 @@ class _RemoteTarget(_Target):
         if self._temporary is None:
             self._stream.commit()
         else:
-            self._temporary.move_to(self._file)
-        self._fs.invalidate_cache(self._file.path)
+            self._temporary.move_to(self._destination)
+        self._stream = self._temporary = None
+        self._fs.invalidate_cache(self._destination.path)
 
     def abort(self) -> None:
         # The error that led here says more than a second one from the same storage would.
-        if self._temporary is None:
-            self._disarm()
-            with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception):
+            if self._temporary is None:
+                self._disarm()
                 self._stream.discard()
-            return
+            else:
+                self._stream.close()
         with contextlib.suppress(Exception):
-            self._stream.close()
-        with contextlib.suppress(Exception):
-            self._fs.rm_file(self._temporary.path)
+            if self._temporary is not None:
+                _remove(self._temporary)
 
     def __del__(self) -> None:
-        if self._stream is not None and self._process != os.getpid():
+        if self._process != os.getpid():
             self._disarm()
 
     def _disarm(self) -> None:
         """Keep fsspec's finalizer from uploading what is in the buffer."""
         with contextlib.suppress(AttributeError):
             self._stream.closed = True
+
+    def _write_some(self, view: memoryview) -> int:
+        self._stream.write(view)
+        return len(view)
+
+
+def _remove(file: NamedFile) -> None:
+    if isinstance(file, RemoteFile):
+        fs, path = file.locate()
+        fs.rm_file(path)
+    else:
+        os.remove(file.name)
+
+
+def _sync_descriptor(descriptor: int) -> None:
+    """Make a file's content, or a folder's renames, survive a loss of power."""
+    os.fsync(descriptor)
+    # On macOS, `fsync` stops at the drive's cache. Network file systems refuse to go further.
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):
+                raise
+
+
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        _sync_descriptor(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync_folder(path: str) -> None:
+    try:
+        _sync(path or os.curdir)
+    except OSError as error:
+        # Some folders may be written but not read, and some file systems cannot sync one.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise

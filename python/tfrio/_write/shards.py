@@ -6,18 +6,15 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Sequence
 
 import numpy as np
 
 from tfrio._arrays.columns import Array
 from tfrio._files.compression import TFRecordOptions
 from tfrio._files.files import INDEX_SUFFIX, LocalFile, NamedFile
-from tfrio._files.output import sync, sync_folder
+from tfrio._files.output import OutputSet
 from tfrio._files.paths import shard_suffix
 from tfrio._write.sink import FileSink
-
-_EARLIER = "old-"
 
 
 class ShardSet:
@@ -27,8 +24,8 @@ class ShardSet:
         self._prefix, self._options, self._index = prefix, options, index
         # The working directory may change before the shards are published.
         self._anchor = prefix.at(os.path.abspath(prefix.path)) if prefix.is_local else prefix
-        self._folder = self._anchor.temporary()
-        self._folder.make_folder()
+        self._output = OutputSet(self._anchor)
+        self._output.start()
         self._count = 0
         self._open: dict[int, FileSink] = {}
         self.paths: list[str] = []
@@ -51,22 +48,13 @@ class ShardSet:
             for extension in ((INDEX_SUFFIX, "") if self._index else ("",))
             for number, suffix in enumerate(suffixes)
         ]
-        for staged, _ in arrivals if self._anchor.is_local else ():
-            sync(staged.path)
-        earlier = [(old, self._folder.child(_EARLIER + old.basename)) for old in self._earlier()]
-        _move_all([*earlier, *arrivals])
-        if self._anchor.is_local:
-            sync_folder(self._anchor.parent.path)
+        self._output.commit(dict(arrivals), self._earlier())
         self.paths = [self._prefix.sibling(suffix).name for suffix in suffixes]
-        self._folder.remove_folder()
 
     def abort(self) -> None:
         for sink in self._open.values():
             sink.abort()
-        with contextlib.suppress(OSError):
-            # Earlier shards that could not be moved back are the caller's data, and must stay.
-            if not any(file.basename.startswith(_EARLIER) for file in self._folder.children()):
-                self._folder.remove_folder()
+        self._output.abort()
 
     def _sink(self, number: int) -> FileSink:
         if number not in self._open:
@@ -77,7 +65,7 @@ class ShardSet:
         return self._open[number]
 
     def _staged(self, number: int) -> NamedFile:
-        return self._folder.child(f".{number}")
+        return self._output.staged(str(number))
 
     def _earlier(self) -> list[NamedFile]:
         name, index = re.escape(self._anchor.basename), re.escape(INDEX_SUFFIX)
@@ -115,12 +103,3 @@ class Spool:
 
     def _path(self, number: int) -> str:
         return self._folder.child(f".{number}").name
-
-
-def _move_all(moves: Sequence[tuple[NamedFile, NamedFile]]) -> None:
-    """Make every move, or if one fails, undo those before it."""
-    with contextlib.ExitStack() as undo:
-        for source, destination in moves:
-            source.move_to(destination)
-            undo.callback(destination.move_to, source)
-        undo.pop_all()

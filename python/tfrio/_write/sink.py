@@ -9,7 +9,7 @@ from tfrio import _core
 from tfrio._arrays.columns import Array, Offsets
 from tfrio._files.compression import Compressor, TFRecordOptions
 from tfrio._files.files import INDEX_SUFFIX, File
-from tfrio._files.output import Output
+from tfrio._files.output import open_output
 
 
 class Sink(Protocol):
@@ -43,11 +43,11 @@ class FileSink:
         self._index = None
         with contextlib.ExitStack() as undo:
             if index:
-                self._index = Output(file.sibling(INDEX_SUFFIX), atomic=not hidden)
+                self._index = open_output(file.sibling(INDEX_SUFFIX), atomic=not hidden)
                 undo.callback(self._index.abort)
                 if existing is not None:
                     self._index.write(_core.format_index(existing))
-            self._data = Output(file, atomic=atomic, append=existing is not None)
+            self._data = open_output(file, atomic=atomic, append=existing is not None)
             undo.pop_all()
         self._outputs = [self._data, self._index] if self._index else [self._data]
         self.is_atomic = self._data.is_atomic
