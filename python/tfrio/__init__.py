@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tfrio import _old_pickles  # noqa: F401
 from tfrio._core import crc32c, decode_example, decode_sequence_example, kernels, masked_crc32c
 from tfrio._errors import Damage, DataLossError, Error, ParseError
 
