@@ -1,9 +1,11 @@
+import os
 import pickle
+import sys
 
 import pytest
 
 import tfrio
-from support import ROOT, frame, run_python
+from support import frame, run_python
 from tfrio import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -169,5 +171,5 @@ def test_memory_does_not_follow_a_claimed_shape():
         vast = {"a": SparseFeature("p", "a", "int64", 2**62)}
         print(parse_example([example(a=ints(1), p=ints(huge))], vast)["a"].indices.tolist())
     """
-    env = {"PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
+    env = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     assert run_python(source, env=env).strip() == str([[0, 2**33]])

@@ -1,7 +1,10 @@
+import os
+import sys
+
 import pytest
 
 from conformance import CASES, check
-from support import ROOT, run_python
+from support import run_python
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -18,5 +21,5 @@ def test_all_cases_on_the_portable_kernels():
             check(case)
         print(len(CASES), *set(tfrio.kernels().values()))
     """
-    env = {"TFRIO_KERNELS": "portable", "PYTHONPATH": str(ROOT / "tests")}
+    env = {"TFRIO_KERNELS": "portable", "PYTHONPATH": os.pathsep.join(sys.path)}
     assert run_python(source, env=env).split() == ["422", "portable"]

@@ -10,6 +10,7 @@ DType: TypeAlias = np.dtype[Any]
 
 STRING: DType = np.dtype(object)
 INT64: DType = np.dtype(np.int64)
+FLOAT32: DType = np.dtype(np.float32)
 
 
 def as_dtype(dtype: Any) -> DType:

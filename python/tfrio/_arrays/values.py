@@ -1,39 +1,96 @@
-"""Turning a caller's values into an array of a given dtype, without changing what they mean."""
+"""Turning a caller's values into arrays, without changing what they mean."""
 
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import STRING, DType, dtype_name
+from tfrio._arrays.nulls import nulls_as_none
 
 BYTES_LIKE = (bytes, bytearray, memoryview)
+MOST_AXES = 64  # NumPy's.
 
+_SCALARS = {bool, int, float, bytes, str, *(np.dtype(code).type for code in "?bhilBHILfd")}
 _UNEVEN = "expected a rectangular array, found rows of different lengths"
 # For each kind of dtype, the kinds of array and the Python numbers that it takes.
 _KINDS_TAKEN = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
 _NUMBERS_TAKEN = {"f": numbers.Real, "c": numbers.Complex}
 
 
+def unwrap(value: Any) -> Any:
+    """Return a tensor or a sequence as an array or a list, and a buffer as bytes.
+
+    What NumPy would hide comes out: a masked value raises, and a null becomes None.
+    """
+    if type(value) in (np.ndarray, list) or isinstance(value, (bytes, str)):
+        return value
+    if isinstance(value, BYTES_LIKE):
+        return bytes(value) if memoryview(value).format in ("B", "c") else np.asarray(value)
+    if hasattr(value, "recordmask") and np.ma.is_masked(value):
+        raise ValueError("masked values cannot be stored; fill or drop them")
+    if hasattr(value, "requires_grad"):  # PyTorch shows NumPy no gradients, and no bfloat16.
+        value = value.detach()
+        if str(value.dtype).startswith(("torch.bfloat16", "torch.float8")):
+            value = value.float()
+    value = nulls_as_none(value)
+    if hasattr(value, "__array__"):
+        return np.asarray(value)
+    return list(value) if isinstance(value, Sequence) else value
+
+
+def plain(value: Any, axes_left: int = MOST_AXES) -> Any:
+    """`unwrap` at every depth, after which NumPy can be trusted with the value."""
+    if type(value) in _SCALARS:
+        return value
+    if axes_left < 0:
+        raise ValueError("its lists are nested too deeply")
+    value = unwrap(value)
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "mMV":
+            if value.dtype.name != "bfloat16":
+                raise TypeError(f"cannot store values of dtype {value.dtype}")
+            value = value.astype(np.float32)
+        if value.dtype != object or _SCALARS.issuperset(map(type, value.reshape(-1))):
+            return value if value.ndim else value[()]
+        return plain(value.tolist(), axes_left - 1)
+    if not isinstance(value, list) or _SCALARS.issuperset(map(type, value)):
+        return value
+    return [plain(item, axes_left - 1) for item in value]
+
+
+def as_objects(value: Any) -> Array:
+    """Return a `plain` value as an array of its scalars, each of which keeps its own type."""
+    try:
+        array = np.array(value, object)
+    except ValueError:
+        raise ValueError(_UNEVEN) from None
+    if not {list, np.ndarray}.isdisjoint(map(type, array.reshape(-1))):
+        raise ValueError(_UNEVEN)
+    return array
+
+
 def as_array(value: Any, dtype: DType) -> Array:
     """Return `value` as an array of `dtype`. Floats may be rounded; any other change raises."""
     if dtype == STRING:
-        return _as_strings(value)
+        return np.array(value, object) if type(value) is bytes else _as_strings(plain(value))
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
-    if isinstance(value, (str, *BYTES_LIKE)):
-        raise _wrong_type(dtype, type(value).__name__)
-    array = to_numpy(value)
+    array = _guess(value := plain(value))
     if array.size == 0:
         return np.empty(array.shape, dtype)
     if array.dtype.kind not in _KINDS_TAKEN[dtype.kind]:
-        if hasattr(value, "dtype") and array.dtype != object:
+        if array is value and array.dtype != object:
             raise _wrong_type(dtype, array.dtype.name)
         # NumPy's guess may be at fault: it makes floats or objects of very large integers.
-        array = _as_python_numbers(value, dtype)
+        array = as_objects(value)
+        for kind in set(map(type, array.reshape(-1))):
+            if not issubclass(kind, (_NUMBERS_TAKEN.get(dtype.kind, numbers.Integral), np.bool_)):
+                raise _wrong_type(dtype, kind.__name__)
     return _cast_floats(array, dtype) if dtype.kind in "fc" else _cast_integers(array, dtype)
 
 
@@ -41,7 +98,9 @@ def natural_array(value: Any) -> Array:
     """Return `value` as an array of its own dtype, with strings as `bytes` objects."""
     if type(value) is np.ndarray and value.dtype.kind not in "SUT":
         return value
-    array = to_numpy(value)
+    if isinstance(value := plain(value), (bytes, str)):
+        return _as_strings(value)
+    array = _guess(value)
     return _as_strings(value) if array.dtype.kind in "OSUT" else array
 
 
@@ -52,32 +111,11 @@ def padding(value: Any, dtype: DType) -> Array:
     return as_array(value, dtype)
 
 
-def to_numpy(value: Any) -> Array:
-    """`np.asarray`, except that it takes more tensors and drops no mask."""
-    rows = value if isinstance(value, (list, tuple)) else [value]
-    may_be_masked = any(hasattr(kind, "recordmask") for kind in set(map(type, rows)))
-    if may_be_masked and any(map(np.ma.is_masked, rows)):
-        raise ValueError("a masked value cannot be stored")
-    if hasattr(value, "requires_grad"):  # PyTorch shows NumPy no tensor that tracks gradients.
-        value = value.detach()
-        if str(value.dtype) == "torch.bfloat16":
-            value = value.float()
+def _guess(value: Any) -> Array:
     try:
-        array = np.asarray(value)
+        return np.asarray(value)
     except ValueError:
         raise ValueError(_UNEVEN) from None
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
-
-
-def _as_python_numbers(value: Any, dtype: DType) -> Array:
-    array = np.array(np.array(value, dtype=object).tolist(), dtype=object)
-    taken = (_NUMBERS_TAKEN.get(dtype.kind, numbers.Integral), np.bool_)
-    for item in array.reshape(-1):
-        if isinstance(item, (list, tuple, np.ndarray)):
-            raise ValueError(_UNEVEN)
-        if not isinstance(item, taken):
-            raise _wrong_type(dtype, type(item).__name__)
-    return array
 
 
 def _cast_integers(array: Array, dtype: DType) -> Array:
@@ -100,37 +138,25 @@ def _cast_floats(array: Array, dtype: DType) -> Array:
 
 
 def _as_strings(value: Any) -> Array:
-    # NumPy is not trusted with the walk: it drops trailing NULs and takes a bytearray for a list.
-    items = [value]
-    shape: list[int] = []
-    if hasattr(value, "__array__") and not isinstance(value, (bytes, str)):
-        array = to_numpy(value)
-        items, shape = array.reshape(-1).tolist(), list(array.shape)
-    while items and all(map(_is_row, items)):
-        if len(set(map(len, items))) > 1:
-            raise ValueError(_UNEVEN)
-        if len(shape) == 64:
-            raise ValueError("the value is nested too deeply")
-        shape.append(len(items[0]))
-        items = [item for row in items for item in row]
-    if set(map(type, items)) != {bytes}:
-        items = [_as_bytes(item) for item in items]
-    return np.fromiter(items, object, len(items)).reshape(shape)
-
-
-def _is_row(item: Any) -> bool:
-    return isinstance(item, (list, tuple)) or (isinstance(item, np.ndarray) and item.ndim > 0)
+    array = as_objects(value)
+    items = array.reshape(-1)
+    if set(map(type, items)) == {bytes}:
+        return array
+    return np.fromiter(map(_as_bytes, items), object, len(items)).reshape(array.shape)
 
 
 def _as_bytes(item: Any) -> bytes:
-    if isinstance(item, np.ndarray) and item.ndim == 0:
-        item = item.item()
-    if isinstance(item, str):
-        return item.encode()
-    if isinstance(item, BYTES_LIKE):
-        return bytes(memoryview(item))
-    raise ValueError(_UNEVEN) if _is_row(item) else _wrong_type(STRING, type(item).__name__)
+    if not isinstance(item, (bytes, str)):
+        raise _wrong_type(STRING, type(item).__name__)
+    return item.encode() if isinstance(item, str) else bytes(memoryview(item))
 
 
 def _wrong_type(dtype: DType, found: str) -> TypeError:
     return TypeError(f"expected {dtype_name(dtype)} values, found {found}")
+
+
+def located(error: Exception, name: str, record: int | None = None) -> Exception:
+    """Return a TypeError or a ValueError like `error` that says which value it is about."""
+    where = "" if record is None else f"record {record}: "
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    return kind(f"{where}feature {name!r}: {error}")

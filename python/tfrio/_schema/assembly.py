@@ -16,7 +16,7 @@ from tfrio._arrays.columns import Array, Offsets
 from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
 from tfrio._arrays.splits import lengths_of, pad, positions, row_ids, spread, uniform_splits
-from tfrio._arrays.values import padding
+from tfrio._arrays.values import MOST_AXES, padding
 from tfrio._errors import RowError
 from tfrio._schema.partitions import ListError, decode_partition, divide, refuse
 from tfrio._schema.specs import (
@@ -28,8 +28,6 @@ from tfrio._schema.specs import (
     SparseFeature,
     VarLenFeature,
 )
-
-_MAX_RANK = 64  # NumPy's.
 
 
 class Decoded(Protocol):
@@ -51,13 +49,13 @@ def padded_rows(spec: FixedLenSequenceFeature, single: bool, lists: Decoded) -> 
 def padded_steps(spec: FixedLenSequenceFeature | RawFeature, single: bool, lists: Decoded) -> Array:
     assert lists.steps is not None
     if isinstance(spec, RawFeature) and -1 in spec.shape:
-        values = stacked_raw(spec, False, lists)
+        values = raw(spec, False, lists)
     else:
         values = lists.values.reshape(lists.steps[-1], *spec.shape)
     return values if single else pad(values, lists.steps, padding(None, spec.dtype))
 
 
-def stacked_raw(spec: RawFeature, single: bool, lists: Decoded) -> Array:
+def raw(spec: RawFeature, single: bool, lists: Decoded) -> Array:
     """Stack raw tensors that have an axis of -1."""
     lengths = lengths_of(divide(lists.splits, -math.prod(spec.shape)))
     length = lengths[0] if len(lengths) else 0
@@ -76,7 +74,7 @@ def shaped(spec: ShapedFeature, single: bool, lists: Decoded, shapes: Decoded) -
     values, counts, ranks = lists.values, lengths_of(lists.splits), lengths_of(shapes.splits)
     if len(counts) == 0:
         return values
-    refuse(ranks > _MAX_RANK, lambda i: f"its shape has {ranks[i]} axes, more than NumPy allows")
+    refuse(ranks > MOST_AXES, lambda i: f"its shape has {ranks[i]} axes, more than NumPy allows")
 
     if single:
         tensor = _reshape(values, shapes.values.tolist(), 0)

@@ -1,193 +1,157 @@
-"""Compiling specs into the decoder's columns, and the step that makes results of those."""
+"""Compiling a schema into the decoder's columns, and the step that makes results of those."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
 
 from tfrio import _core
-from tfrio._arrays.dtypes import INT64, DType
 from tfrio._arrays.splits import lengths_of, row_of
-from tfrio._arrays.values import as_array
 from tfrio._errors import RowError
-from tfrio._schema import assembly
-from tfrio._schema.keys import check_shared_keys, keys_of
+from tfrio._schema.nesting import Features as Features
+from tfrio._schema.nesting import as_specs, names_of, nest_like
 from tfrio._schema.partitions import ListError
+from tfrio._schema.plans import (
+    Plan,
+    check_shared_keys,
+    plan_feature_lists,
+    plan_features,
+    with_parts,
+)
 from tfrio._schema.specs import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     RaggedFeature,
-    RawFeature,
-    ShapedFeature,
     SparseFeature,
-    Spec,
     VarLenFeature,
-    as_specs,
 )
 
-# The values are specs, ours or TensorFlow's.
-Features: TypeAlias = Mapping[str, Any]
-_Items: TypeAlias = tuple[tuple[str, Spec], ...]
 _Decoded: TypeAlias = dict[Hashable, Any]
+
+_MOST_CACHED = 128
+_cache: dict[Hashable, _core.Schema] = {}
 
 
 def compile_schema(
     features: Features | None, sequence_features: Features | None = None, *, single: bool = False
 ) -> _core.Schema:
     """Compile a schema for Examples or, with `sequence_features`, for SequenceExamples."""
-    return _compile(
-        () if features is None else tuple(as_specs(features).items()),
-        None if sequence_features is None else tuple(as_specs(sequence_features).items()),
-        single,
-    )
+    key = identity_of(features), identity_of(sequence_features), single
+    if (schema := _cache.get(key)) is None:
+        if len(_cache) >= _MOST_CACHED:
+            _cache.clear()
+        schema = _cache[key] = _compile(features, sequence_features, single)
+    return schema
 
 
-class _Plan(NamedTuple):
-    """How to read one feature. Without `assemble`, its one column is the result."""
-
-    name: str
-    spec: Spec
-    columns: dict[Hashable, _core.Column]
-    assemble: Callable[..., Any] | None = None
-
-    def result(self, decoded: _Decoded, single: bool) -> Any:
-        if self.assemble is None:
-            return decoded[self.name]
-        lists = [decoded[label] for label in self.columns]
-        try:
-            return self.assemble(self.spec, single, *lists)
-        except ListError as error:
-            if (steps := lists[0].steps) is None:
-                raise RowError(error.index, self.name, str(error)) from None
-            record = row_of(steps, error.index)
-            reason = f"step {error.index - steps[record]}: {error}"
-            raise RowError(record, self.name, reason) from None
+def identity_of(features: Any) -> Hashable:
+    """Return what is equal for equal schemas. It is looked up for every call of a parser."""
+    if features is None:
+        return None
+    try:
+        return tuple([(name, spec._identity) for name, spec in features.items()])
+    except AttributeError:  # It is nested, has TensorFlow's specs, or is no schema.
+        return identity_of(as_specs(features)), repr(names_of(features))
 
 
-@functools.lru_cache(maxsize=128)
-def _compile(features: _Items, sequence_features: _Items | None, single: bool) -> _core.Schema:
-    if not features and not sequence_features:
+def assemble(plan: Plan, single: bool, lists: list[Any]) -> Any:
+    """Make a feature's result of the decoded columns of its parts."""
+    if plan.assemble is None:
+        return lists[0]
+    try:
+        return plan.assemble(plan.spec, single, *lists)
+    except ListError as error:
+        if (steps := lists[0].steps) is None:
+            raise RowError(error.index, plan.name, str(error)) from None
+        record = row_of(steps, error.index)
+        reason = f"step {error.index - steps[record]}: {error}"
+        raise RowError(record, plan.name, reason) from None
+
+
+class _Section:
+    """The features of an Example, or the context or the feature lists of a SequenceExample."""
+
+    def __init__(self, features: Features | None, plans: list[Plan], single: bool) -> None:
+        check_shared_keys(plans)
+        names = names_of(features or {})
+        self._names = names if dict in map(type, names.values()) else None
+        self._single = single
+        self._plans = [(plan, _labels(plan)) for plan in plans]
+        self.needs_finish = self._names is not None or any(plan.assemble for plan in plans)
+        self.columns = [
+            part.column(label)
+            for plan, labels in self._plans
+            for part, label in zip(plan.parts, labels, strict=True)
+        ]
+
+    def results(self, decoded: _Decoded) -> dict[str, Any]:
+        flat = {
+            plan.name: assemble(plan, self._single, [decoded[label] for label in labels])
+            if plan.assemble
+            else decoded[plan.name]
+            for plan, labels in self._plans
+        }
+        return flat if self._names is None else nest_like(self._names, flat)
+
+    def lengths(self, decoded: _Decoded) -> dict[str, Any]:
+        flat = {
+            plan.name: lengths_of(decoded[labels[0]].steps)
+            for plan, labels in self._plans
+            if not isinstance(plan.spec, (RaggedFeature, VarLenFeature))
+        }
+        return flat if self._names is None else nest_like(self._names, flat)
+
+
+def _labels(plan: Plan) -> list[Hashable]:
+    # A column that is the result goes by the feature's name, since `out=` goes by labels.
+    if plan.assemble is None:
+        return [plan.name]
+    return [(plan.name, part.feature_list, number) for number, part in enumerate(plan.parts)]
+
+
+def _compile(
+    features: Features | None, sequence_features: Features | None, single: bool
+) -> _core.Schema:
+    plans, list_plans = plan_features(features), plan_feature_lists(sequence_features)
+    if not plans and not list_plans:
         raise ValueError("the schema is empty: name at least one feature to read")
-    check_shared_keys(dict(features))
-    finish: Callable[[_Decoded], Any] | None = None
+    for plan in plans + list_plans:
+        if reason := _refusal(plan, in_sequence_example=sequence_features is not None):
+            raise ValueError(f"feature {plan.name!r}: {reason}")
     if sequence_features is None:
-        plans = [_plan_example(name, spec) for name, spec in features]
-        if any(plan.assemble for plan in plans):
-            finish = functools.partial(_finish_example, plans, single)
-    else:
-        check_shared_keys(dict(sequence_features))
-        context = [_plan_context(name, spec) for name, spec in features]
-        sequences = [_plan_feature_list(name, spec) for name, spec in sequence_features]
-        finish = functools.partial(_finish_sequence_example, context, sequences, single)
-        plans = context + sequences
-    columns = [column for plan in plans for column in plan.columns.values()]
-    return _core.Schema(columns, finish, single=single)
+        example = _Section(features, plans, single)
+        finish = example.results if example.needs_finish else None
+        return _core.Schema(example.columns, finish, single=single)
+
+    # TensorFlow takes a context Feature with no kind for an empty list, and not for a missing key.
+    for number, plan in enumerate(plans):
+        if isinstance(plan.spec, FixedLenFeature):
+            plans[number] = with_parts(plan, no_kind_is_missing=False)
+    context = _Section(features, plans, single)
+    lists = _Section(sequence_features, list_plans, single)
+
+    def finish_both(decoded: _Decoded) -> tuple[Mapping[str, Any], ...]:
+        results = context.results(decoded), lists.results(decoded)
+        return results if single else (*results, lists.lengths(decoded))
+
+    return _core.Schema(context.columns + lists.columns, finish_both, single=single)
 
 
-def _finish_example(plans: list[_Plan], single: bool, decoded: _Decoded) -> dict[str, Any]:
-    return {plan.name: plan.result(decoded, single) for plan in plans}
-
-
-def _finish_sequence_example(
-    context: list[_Plan], sequences: list[_Plan], single: bool, decoded: _Decoded
-) -> tuple[dict[str, Any], ...]:
-    results = _finish_example(context, single, decoded), _finish_example(sequences, single, decoded)
-    if single:
-        return results
-    lengths = {
-        plan.name: lengths_of(decoded[label].steps)
-        for plan in sequences
-        if plan.assemble is assembly.padded_steps
-        for label in plan.columns
-    }
-    return *results, lengths
-
-
-def _plan_example(name: str, spec: Spec, *, no_kind_is_missing: bool = True) -> _Plan:
-    match spec:
-        case FixedLenFeature(shape=shape, default_value=default):
-            if default is not None:
-                default = as_array(default, spec.dtype).reshape(-1)
-            return _plan_dense(
-                name, spec, shape=shape, default=default, no_kind_is_missing=no_kind_is_missing
+def _refusal(plan: Plan, *, in_sequence_example: bool) -> str | None:
+    """Say why a spec cannot be read where it stands. These are TensorFlow's rules."""
+    match plan.spec:
+        case FixedLenSequenceFeature(default_value=default) if plan.parts[0].feature_list:
+            return None if default is None else "a feature list takes no default_value"
+        case FixedLenSequenceFeature() | SparseFeature() if in_sequence_example:
+            return (
+                f"a {type(plan.spec).__name__} cannot read the context of a SequenceExample; "
+                "use RaggedFeature or VarLenFeature"
             )
-        case RawFeature(shape=shape) if -1 not in shape:
-            return _plan_dense(name, spec, shape=shape, raw=True)
-        case RawFeature():
-            return _plan_lists(name, spec, assembly.stacked_raw, raw=True, required=True)
-        case ShapedFeature(raw=raw):
-            return _plan_lists(name, spec, assembly.shaped, raw=raw, required=True)
         case FixedLenSequenceFeature(allow_missing=False):
-            raise ValueError(
-                f"feature {name!r}: in an Example, FixedLenSequenceFeature needs "
-                "allow_missing=True; to read a feature list, put it in sequence_features"
+            return (
+                "in an Example, FixedLenSequenceFeature needs allow_missing=True; "
+                "to read a feature list, put it in sequence_features"
             )
         case FixedLenSequenceFeature(shape=shape) if 0 in shape:
-            raise ValueError(f"feature {name!r}: rows of shape {list(shape)} cannot be counted")
-        case FixedLenSequenceFeature():
-            return _plan_lists(name, spec, assembly.padded_rows)
-        case SparseFeature():
-            return _plan_lists(name, spec, assembly.sparse)
-        case VarLenFeature():
-            return _plan_lists(name, spec, assembly.var_len)
-        case _:
-            return _plan_lists(name, spec, assembly.ragged)
-
-
-def _plan_context(name: str, spec: Spec) -> _Plan:
-    if isinstance(spec, (FixedLenSequenceFeature, SparseFeature)):
-        raise ValueError(
-            f"feature {name!r}: a {type(spec).__name__} cannot read the context of a "
-            "SequenceExample; use RaggedFeature or VarLenFeature"
-        )
-    return _plan_example(name, spec, no_kind_is_missing=False)
-
-
-def _plan_feature_list(name: str, spec: Spec) -> _Plan:
-    plan = functools.partial(_plan_lists, name, spec, feature_list=True)
-    match spec:
-        case FixedLenSequenceFeature(default_value=None):
-            return plan(assembly.padded_steps, shape=spec.shape, required=not spec.allow_missing)
-        case FixedLenSequenceFeature():
-            raise ValueError(f"feature {name!r}: a feature list takes no default_value")
-        case RawFeature(shape=shape):
-            known = None if -1 in shape else shape
-            return plan(assembly.padded_steps, shape=known, raw=True, required=True)
-        case VarLenFeature():
-            return plan(assembly.var_len)
-        case RaggedFeature():
-            return plan(assembly.ragged)
-    raise ValueError(
-        f"feature {name!r}: a {type(spec).__name__} cannot read a feature list; use "
-        "FixedLenSequenceFeature, RaggedFeature, VarLenFeature or RawFeature"
-    )
-
-
-def _plan_dense(name: str, spec: Spec, **options: Any) -> _Plan:
-    # The label is the bare name because `out=` goes by labels.
-    return _Plan(name, spec, {name: _core.Column(name, name, spec.dtype, **options)})
-
-
-def _plan_lists(
-    name: str,
-    spec: Spec,
-    assemble: Callable[..., Any],
-    *,
-    feature_list: bool = False,
-    required: bool = False,
-    **value_options: Any,
-) -> _Plan:
-    columns: dict[Hashable, _core.Column] = {}
-
-    def add(key: str, dtype: DType, **options: Any) -> None:
-        label = (name, feature_list, len(columns))
-        columns[label] = _core.Column(
-            label, key, dtype, feature_list=feature_list, required=required, **options
-        )
-
-    value_key, *other_keys = keys_of(name, spec)
-    add(value_key, spec.dtype, **value_options)
-    for key in other_keys:
-        add(key, INT64)
-    return _Plan(name, spec, columns, assemble)
+            return f"rows of shape {list(shape)} cannot be counted"
+    return None

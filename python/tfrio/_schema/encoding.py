@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio import _core
-from tfrio._schema.compiler import Features
+from tfrio._schema.nesting import Features
 from tfrio._schema.storage import Storage
 
 

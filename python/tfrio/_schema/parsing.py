@@ -10,8 +10,9 @@ import numpy as np
 from tfrio._arrays.columns import Array
 from tfrio._arrays.values import BYTES_LIKE
 from tfrio._errors import parse_error
-from tfrio._schema.compiler import Features, compile_schema
-from tfrio._schema.specs import FixedLenFeature, as_specs
+from tfrio._schema.compiler import compile_schema
+from tfrio._schema.nesting import Features, as_specs, flatten
+from tfrio._schema.specs import FixedLenFeature
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -32,7 +33,7 @@ def parse_example(
     """
     serialized = _unwrap(serialized)
     if not _is_record(serialized):
-        parsed: Parsed = compile_schema(features).parse(_as_batch(serialized), out)
+        parsed: Parsed = compile_schema(features).parse(_as_batch(serialized), out and flatten(out))
         return parsed
     if out:
         raise ValueError("out= needs a batch of records, not one record")
@@ -63,7 +64,7 @@ def parse_sequence_example(
     records = _as_batch(records)
     schema = compile_schema(context_features, _or_empty(sequence_features))
     if not records:  # TensorFlow misses a required key even in a batch of no records.
-        for name, spec in as_specs(_or_empty(context_features)).items():
+        for name, spec in as_specs(context_features).items():
             if isinstance(spec, FixedLenFeature) and spec.default_value is None:
                 raise parse_error("it is required, but the batch is empty", feature=name)
     parsed: tuple[Parsed, Parsed, dict[str, Array]] = schema.parse(records)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -23,6 +23,8 @@ _MAX_ELEMENTS = 2**56
 
 
 class Spec(Frozen):
+    """The base of the specs. A `dtype` is a NumPy dtype, its name, "string" or TensorFlow's."""
+
     dtype: DType
 
 
@@ -218,34 +220,11 @@ class ShapedFeature(Spec):
             shape_key=None if shape_key is None else _as_key("shape_key", shape_key),
         )
 
-    def _shape_key(self, name: str) -> str:
-        return f"{name}_shape" if self.shape_key is None else self.shape_key
 
-
-def as_specs(features: Mapping[str, Any]) -> dict[str, Spec]:
-    """Check a schema, and put our own specs in place of TensorFlow's."""
-    if not isinstance(features, (dict, Mapping)):
-        raise TypeError(f"features must be a dict of specs, not {type(features).__name__}")
-    specs = dict(features)
-    for name, spec in specs.items():
-        if not isinstance(name, str):
-            raise TypeError(f"a feature's name must be a str, not {name!r}")
-        if not isinstance(spec, Spec):
-            specs[name] = _adopt(spec, _TENSORFLOW_SPECS, f"a spec for feature {name!r}")
-    return specs
-
-
-_TENSORFLOW_SPECS = (
-    FixedLenFeature,
-    VarLenFeature,
-    FixedLenSequenceFeature,
-    RaggedFeature,
-    SparseFeature,
-)
 _PARTITIONS = (*KeyedPartition.__subclasses__(), RaggedFeature.UniformRowLength)
 
 
-def _adopt(foreign: Any, classes: tuple[type, ...], wanted: str) -> Any:
+def adopt(foreign: Any, classes: tuple[type, ...], wanted: str) -> Any:
     """Rebuild one of TensorFlow's named tuples as the class of ours that has its name."""
     for ours in classes:
         if type(foreign).__name__ == ours.__name__:
@@ -256,7 +235,7 @@ def _adopt(foreign: Any, classes: tuple[type, ...], wanted: str) -> Any:
 def _as_partition(partition: Any) -> Partition:
     if isinstance(partition, Partition):
         return partition
-    adopted: Partition = _adopt(partition, _PARTITIONS, "a partition")
+    adopted: Partition = adopt(partition, _PARTITIONS, "a partition")
     return adopted
 
 

@@ -17,7 +17,7 @@ from tfrio._files.paths import File
 from tfrio._files.segments import open_segments
 from tfrio._read.survey import Key, Survey, survey_files
 from tfrio._schema import specs
-from tfrio._schema.compiler import Features
+from tfrio._schema.nesting import Features, as_specs
 from tfrio.arrow._decoding import Column, compile_columns
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def given_columns(
 
 
 def _specs(features: Features | None) -> ItemsView[str, specs.Spec]:
-    return specs.as_specs({} if features is None else features).items()
+    return as_specs(features).items()
 
 
 def _context_column(name: str, spec: specs.Spec) -> Column:

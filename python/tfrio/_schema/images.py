@@ -1,0 +1,115 @@
+"""The spec for encoded images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from tfrio._arguments import int_at_least
+from tfrio._arrays.coerce import items_of
+from tfrio._arrays.columns import Array, Offsets
+from tfrio._arrays.dtypes import STRING, as_dtype
+from tfrio._arrays.nest import stack_leaves
+from tfrio._arrays.splits import lengths_of, pad, row_of
+from tfrio._arrays.values import BYTES_LIKE, padding
+from tfrio._schema.assembly import Decoded
+from tfrio._schema.partitions import ListError, refuse
+from tfrio._schema.plans import CustomSpec, Part, Plan
+
+
+class ImageFeature(CustomSpec):
+    """An encoded image, such as a JPEG or a PNG, read as `[B, height, width, channels]`.
+
+    Images of different shapes make a list of arrays. In writing, bytes are stored as they are and
+    an array becomes a PNG. Decoding and encoding need the extra `image`.
+
+    Args:
+        shape: `(height, width, channels)`, with None for any. An image of another size is an
+            error; its channels are converted to 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA).
+            A fourth, leading axis counts the images in one record's list.
+        dtype: uint8 or uint16. Values are scaled to its range.
+
+    Raises:
+        ValueError: The shape or the dtype is not an image's.
+    """
+
+    shape: tuple[int | None, ...]
+
+    def __init__(
+        self, shape: Iterable[SupportsIndex | None] = (None, None, 3), dtype: Any = "uint8"
+    ) -> None:
+        lengths: list[Any] = list(shape)
+        axes = tuple(None if n in (None, -1) else int_at_least(0, "a length", n) for n in lengths)
+        if len(axes) not in (3, 4) or 0 in axes[-3:] or (axes[-1] or 1) > 4:
+            raise ValueError(
+                "an image's shape is (height, width, 1 to 4 channels), after an optional count, "
+                f"not {lengths}"
+            )
+        if (dtype := as_dtype(dtype)) not in (np.uint8, np.uint16):
+            raise ValueError(f"an image is uint8 or uint16, not {dtype}; convert it after reading")
+        super().__init__(shape=axes, dtype=dtype)
+
+    @property
+    def _count(self) -> int | None:
+        """How many images a list holds."""
+        return self.shape[0] if len(self.shape) == 4 else 1
+
+    def _plan(self, name: str, feature_list: bool) -> Plan:
+        part = Part(name, STRING, required=feature_list or self._count is not None)
+        return Plan(name, self, [part], _assemble, _store)
+
+    def _decode(self, strings: Sequence[bytes]) -> Array | list[Array]:
+        """Decode images into one array, or a list if they differ. ListError names a bad one."""
+        from tfrio._schema.pixels import decode_images
+
+        return decode_images(strings, self.shape[-3:], self.dtype)
+
+
+def _assemble(spec: ImageFeature, single: bool, lists: Decoded) -> Any:
+    counts, wanted = lengths_of(lists.splits), spec._count
+    if wanted is not None:
+        refuse(counts != wanted, lambda i: f"expected {wanted} image(s), found {counts[i]}")
+    try:
+        images = spec._decode(lists.values.tolist())
+    except ListError as error:
+        row = row_of(lists.splits, error.index)
+        where = f"image {error.index - lists.splits[row]}: " if len(spec.shape) == 4 else ""
+        raise ListError(row, f"{where}{error}") from None
+    if len(spec.shape) == 4:
+        images = _group(spec, images, lists.splits)
+    if lists.steps is not None and isinstance(images, list):
+        images = _group(spec, images, lists.steps)
+    elif lists.steps is not None:
+        images = pad(np.asarray(images), lists.steps, padding(None, spec.dtype))
+    return images[0] if single else images
+
+
+def _group(spec: ImageFeature, items: Array | list[Any], splits: Offsets) -> Array | list[Any]:
+    """Cut `items` into rows, which are stacked as far as their shapes agree."""
+    rows = [items[start:end] for start, end in pairwise(splits.tolist())]
+    if isinstance(items, list):
+        return [stack_leaves(row) if len(row) else spec._decode([]) for row in rows]
+    lengths = set(map(len, rows)) or {spec._count or 0}
+    return items.reshape(len(rows), *lengths, *items.shape[1:]) if len(lengths) == 1 else rows
+
+
+def _store(spec: ImageFeature, value: Any, batch: bool) -> list[Any]:
+    if batch:
+        raise TypeError("images are stored a record at a time")
+    images = [value] if len(spec.shape) == 3 else items_of(value, "a list of images")
+    if spec._count not in (None, len(images)):
+        raise ValueError(f"expected {spec._count} images, found {len(images)}")
+    return [np.fromiter((_encode(spec, image) for image in images), object, len(images))]
+
+
+def _encode(spec: ImageFeature, image: Any) -> bytes:
+    if isinstance(image, np.ndarray) and image.dtype == object and image.size == 1:
+        image = image.item()
+    if isinstance(image, BYTES_LIKE):
+        return bytes(image)
+    from tfrio._schema.pixels import encode_png
+
+    return encode_png(image, spec.shape[-3:], spec.dtype)
