@@ -30,7 +30,7 @@ endif()
 find_package(Threads REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS
   cpp/base/*.cpp cpp/crc32c/*.cpp cpp/wire/*.cpp cpp/record/*.cpp cpp/example/*.cpp
-  cpp/pipeline/*.cpp)
+  cpp/pool/*.cpp cpp/pipeline/*.cpp)
 add_library(tfrio_core STATIC ${core_sources})
 target_include_directories(tfrio_core PUBLIC cpp)
 target_link_libraries(tfrio_core PUBLIC Threads::Threads)

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 namespace tfrio {
 
@@ -40,21 +41,48 @@ class Permutation {
     for (uint64_t& round_key : keys_) round_key = random.next();
   }
 
-  // Needs position < count.
-  uint64_t operator()(uint64_t position) const {
-    do {
-      uint64_t low = position & mask(low_bits_);
-      uint64_t high = position >> low_bits_;
-      for (size_t round = 0; round < keys_.size(); round += 2) {
-        low ^= Random::mix(high + keys_[round]) & mask(low_bits_);
-        high ^= Random::mix(low + keys_[round + 1]) & mask(high_bits_);
-      }
-      position = high << low_bits_ | low;
-    } while (position >= count_);
-    return position;
+  // Replaces each position, which must be below `count`, by its image.
+  void apply(std::span<uint64_t> positions) const {
+    for (size_t first = 0; first < positions.size(); first += kGroupSize) {
+      apply_to_group(positions.subspan(first, std::min(kGroupSize, positions.size() - first)));
+    }
   }
 
  private:
+  static constexpr size_t kGroupSize = 256;
+
+  // One position's rounds each wait for the last, and whether it needs more is a coin toss. Taking
+  // a group through each round together, with no branch, is several times as fast.
+  void apply_to_group(std::span<uint64_t> positions) const {
+    std::array<uint64_t, kGroupSize> low, high;
+    std::array<size_t, kGroupSize> places;
+    const auto start_over = [&](size_t slot, size_t place) {
+      low[slot] = positions[place] & mask(low_bits_);
+      high[slot] = positions[place] >> low_bits_;
+      places[slot] = place;
+    };
+    size_t pending = positions.size();
+    for (size_t i = 0; i < pending; ++i) start_over(i, i);
+    while (pending > 0) {
+      for (size_t round = 0; round < keys_.size(); round += 2) {
+        for (size_t i = 0; i < pending; ++i) {
+          low[i] ^= Random::mix(high[i] + keys_[round]) & mask(low_bits_);
+        }
+        for (size_t i = 0; i < pending; ++i) {
+          high[i] ^= Random::mix(low[i] + keys_[round + 1]) & mask(high_bits_);
+        }
+      }
+      size_t out_of_range = 0;
+      for (size_t i = 0; i < pending; ++i) {
+        const size_t place = places[i];
+        positions[place] = high[i] << low_bits_ | low[i];
+        start_over(out_of_range, place);
+        out_of_range += positions[place] >= count_;
+      }
+      pending = out_of_range;
+    }
+  }
+
   static constexpr int kFewestBits = 8;
   static constexpr uint64_t mask(int bits) { return (uint64_t{1} << bits) - 1; }
 

@@ -1,8 +1,7 @@
-// Reading batch by batch: tables, feeds, and the iterator over a pipeline.
-#include "bindings/large_strings.h"
-#include "bindings/results.h"
+// Reading batch by batch: feeds, and the iterator over a pool that draws from one.
+#include "bindings/batch_results.h"
+#include "bindings/pool.h"
 #include "bindings/segments.h"
-#include "pipeline/pipeline.h"
 #include "pipeline/stream_feed.h"
 #include "pipeline/table_feed.h"
 
@@ -11,70 +10,6 @@ namespace {
 
 using namespace py::literals;
 using pipeline::Job;
-using record::Table;
-
-constexpr std::chrono::milliseconds kTimeBetweenSignalChecks{50};
-
-Results results_of(const CompiledSchema& schema, Job& job) {
-  Results results(schema, *job.decoder, [&job](size_t row) {
-    const record::Location& location = job.records[row].location;
-    return Origin{location.path, location.number};
-  });
-  results.use_strings(static_cast<LargeStrings*>(job.attachment.get()));
-  return results;
-}
-
-Table::Fetch python_fetch(py::object function) {
-  return [fetch = share(std::move(function))](std::span<Table::Range> ranges) {
-    const WithGil gil;
-    py::list shards, starts, ends;
-    for (const Table::Range& range : ranges) {
-      shards.append(range.shard);
-      starts.append(range.offset);
-      ends.append(range.offset + range.into.size());
-    }
-    const py::sequence parts = call(fetch.get(), shards, starts, ends);
-    for (size_t i = 0; i < ranges.size(); ++i) {
-      const BytesView part(parts[i]);
-      if (part.bytes().size() > ranges[i].into.size()) {
-        throw py::value_error("a ranged read returned more bytes than were asked for");
-      }
-      copy_bytes(part.bytes(), ranges[i].into.data());
-      ranges[i].into = ranges[i].into.first(part.bytes().size());
-    }
-  };
-}
-
-std::shared_ptr<Table> make_table(const py::sequence& paths, const py::sequence& offsets,
-                                  const py::object& fetch) {
-  const py::tuple arrays(offsets);
-  std::vector<Table::Shard> shards;
-  for (size_t i = 0; i < paths.size(); ++i)
-    shards.push_back({from_text(paths[i]), int64_view(arrays[i])});
-  return {new Table(std::move(shards), fetch.is_none() ? nullptr : python_fetch(fetch)),
-          [kept = share(arrays)](Table* table) { delete table; }};
-}
-
-py::object read_table(const Table& table, py::handle indices, const CompiledSchema* schema,
-                      const ReadOptions& options) {
-  Job job;
-  job.indices = int64_copy(indices);
-  job.batch_ends = {job.indices.size()};
-  {
-    const WithoutGil unlocked;
-    pipeline::fetch_records(table, options.core, job);
-    if (schema) job.decode(schema->core);
-  }
-  for (const Job::Damaged& one : job.damage) report_damage(options.on_damage, one.damage);
-  if (job.error) std::rethrow_exception(job.error);
-  if (schema) {
-    if (schema->single && job.records.size() != 1) throw py::value_error("expected one record");
-    return results_of(*schema, job).make(0, job.records.size());
-  }
-  py::list records;
-  for (const record::Record& record : job.records) records.append(to_bytes(record.payload()));
-  return records;
-}
 
 struct Feed {
   std::shared_ptr<pipeline::Feed> core;
@@ -100,54 +35,61 @@ std::function<int64_t()> python_schedule(py::object iterator) {
 }
 
 Feed stream_feed(py::object segments, const ReadOptions& options, size_t batch_size,
-                 bool drop_remainder, py::object schedule, size_t shuffle_buffer, uint64_t seed) {
-  pipeline::StreamFeed::Batching batching{batch_size, drop_remainder, nullptr, shuffle_buffer,
-                                          seed};
+                 size_t batch_bytes, bool drop_remainder, py::object schedule,
+                 size_t shuffle_buffer, uint64_t seed) {
+  pipeline::StreamFeed::Batching batching{batch_size,     batch_bytes ? batch_bytes : SIZE_MAX,
+                                          drop_remainder, nullptr,
+                                          shuffle_buffer, seed};
   if (!schedule.is_none()) batching.schedule = python_schedule(std::move(schedule));
   return {std::make_shared<pipeline::StreamFeed>(segment_source(std::move(segments)), options.core,
                                                  std::move(batching)),
           options.on_damage};
 }
 
-Feed table_feed(std::shared_ptr<Table> table, const ReadOptions& options, py::object iterator) {
+Feed table_feed(const ReadOptions& options, py::object iterator) {
   using Plan = pipeline::TableFeed::Plan;
   auto next_plan = [plans = share(std::move(iterator))]() -> std::optional<Plan> {
     const WithGil gil;
-    const py::object pair = next_item(plans.get());
-    if (!pair) return std::nullopt;
-    return Plan{int64_copy(pair[py::int_(0)]), int64_copy(pair[py::int_(1)])};
+    const py::object item = next_item(plans.get());
+    if (!item) return std::nullopt;
+    auto [table, indices, sizes] =
+        item.cast<std::tuple<std::shared_ptr<record::Table>, py::object, py::object>>();
+    if (!table) throw py::type_error("expected a RecordTable, not None");
+    return Plan{std::move(table), int64_copy(indices), int64_copy(sizes)};
   };
-  return {
-      std::make_shared<pipeline::TableFeed>(std::move(table), options.core, std::move(next_plan)),
-      options.on_damage};
+  return {std::make_shared<pipeline::TableFeed>(options.core, std::move(next_plan)),
+          options.on_damage};
 }
 
 class BatchReader {
  public:
-  BatchReader(py::handle feed_object, std::shared_ptr<CompiledSchema> schema, size_t workers,
+  BatchReader(std::shared_ptr<Pool> pool, Feed& feed, py::object schema, bool has_workers,
               size_t prefetch)
-      : schema_(std::move(schema)), feed_(feed_object), has_workers_(workers > 0) {
-    Feed& feed = feed_object.cast<Feed&>();
+      : pool_(std::move(pool)),
+        schema_(schema.cast<const CompiledSchema*>()),
+        on_damage_(feed.on_damage) {
     if (!feed.core) throw py::value_error("a feed can be read only once");
-    pipeline_ = std::make_unique<pipeline::Pipeline>(std::move(feed.core), schema_->core, workers,
-                                                     prefetch, decode_with_large_strings());
+    pipeline::Reading& reading = feed.core->reading;
+    reading = reading_of(reading.options, schema_, has_workers);
+    // A worker can outlive this reader, and its job needs the schema until it ends.
+    reading.owner = share(std::move(schema));
+    pool_->core().draw_from(std::move(feed.core), prefetch);
   }
 
-  ~BatchReader() {
-    if (is_orphaned()) pipeline_.release();
+  static void set_up_type(PyHeapTypeObject* type) {
+    make_iterator<BatchReader>(type);
+    track_member<BatchReader, &BatchReader::on_damage_>(type);
   }
 
   py::object next() {
-    if (is_orphaned()) {
-      throw std::runtime_error(
-          "this iterator's threads stayed in the parent process: start a new one");
-    }
     const InUse in_use(is_running_);
     try {
       while (!is_finished_) {
-        if (!job_) await_job();
+        // Only the interpreter's exit stops a reader in use. That must not pass for the end.
+        if (pool_->core().is_stopped()) throw_system_exit();
+        if (!job_) job_.reset(static_cast<Job*>(pool_->next().release()));
         report_damage_so_far();
-        if (batch_ < job_->batch_ends.size()) return make_batch();
+        if (batch_ < job_->batch_ends.size()) return take_batch(*job_, schema_, batch_++);
         finish_job();
       }
     } catch (const std::exception&) {
@@ -157,99 +99,43 @@ class BatchReader {
     return {};
   }
 
-  void work() {
-    const WithoutGil unlocked;
-    try {
-      pipeline_->work();
-    } catch (const std::bad_alloc&) {
-      has_lost_worker_ = true;
-      pipeline_->stop();
-    }
-  }
-
-  void stop() {
-    if (!is_orphaned()) pipeline_->stop();
-  }
-
  private:
-  // After a fork the workers are gone, and may have left the pipeline locked or half changed.
-  bool is_orphaned() const { return has_workers_ && !process_.is_current(); }
-
-  void await_job() {
-    while (!job_) {
-      if (has_lost_worker_) throw std::bad_alloc();
-      if (pipeline_->is_stopped()) {
-        // Only the interpreter's exit stops a reader in use. That must not pass for the end of
-        // data.
-        PyErr_SetNone(PyExc_SystemExit);
-        throw py::error_already_set();
-      }
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-      const WithoutGil unlocked;
-      job_ = pipeline_->next(kTimeBetweenSignalChecks);
-    }
-    batch_ = damage_reported_ = 0;
-  }
-
   void report_damage_so_far() {
     const std::vector<Job::Damaged>& damage = job_->damage;
     while (damage_reported_ < damage.size() && damage[damage_reported_].before_batch <= batch_) {
-      report_damage(feed_().cast<Feed&>().on_damage, damage[damage_reported_++].damage);
+      report_damage(on_damage_, damage[damage_reported_++].damage);
     }
   }
 
-  py::object make_batch() {
-    if (!results_) results_.emplace(results_of(*schema_, *job_));
-    const size_t begin = batch_ == 0 ? 0 : job_->batch_ends[batch_ - 1];
-    const size_t end = job_->batch_ends[batch_++];
-    if (schema_->single && end - begin != 1) throw py::value_error("expected one record");
-    return results_->make(begin, end);
-  }
-
   void finish_job() {
-    results_.reset();
     const std::unique_ptr<Job> job = std::move(job_);
+    batch_ = damage_reported_ = 0;
     if (job->error) std::rethrow_exception(job->error);
     is_finished_ = job->is_last;
   }
 
-  std::shared_ptr<CompiledSchema> schema_;
-  // Weak, because the workers keep this alive, and through on_damage would keep its owner too.
-  py::weakref feed_;
-  bool has_workers_;
-  std::atomic<bool> has_lost_worker_ = false;
-  OwningProcess process_;
-  std::unique_ptr<pipeline::Pipeline> pipeline_;
+  std::shared_ptr<Pool> pool_;
+  const CompiledSchema* schema_;
+  py::object on_damage_;
 
   std::unique_ptr<Job> job_;
-  std::optional<Results> results_;
   size_t batch_ = 0;
   size_t damage_reported_ = 0;
-  bool is_running_ = false;
+  std::atomic<bool> is_running_ = false;
   bool is_finished_ = false;
 };
 
 }  // namespace
 
 void bind_batches(py::module_& module) {
-  py::class_<Table, std::shared_ptr<Table>>(module, "RecordTable")
-      .def(py::init(&make_table), "paths"_a, "offsets"_a, "fetch"_a = py::none())
-      .def("__len__", &Table::size)
-      .def("read", &read_table, "indices"_a, "schema"_a.none(), "options"_a)
-      .def("locate", [](const Table& table, int64_t index) {
-        const auto [path, number, offset] = table.locate(index);
-        return py::make_tuple(to_text(*path), number, offset);
-      });
   py::class_<Feed>(module, "Feed", py::custom_type_setup(track_member<Feed, &Feed::on_damage>));
   module.def("stream_feed", &stream_feed, "segments"_a, "options"_a, py::kw_only(),
-             "batch_size"_a = 1, "drop_remainder"_a = false, "schedule"_a = py::none(),
-             "shuffle_buffer"_a = 0, "seed"_a = 0);
-  module.def("table_feed", &table_feed, "table"_a.none(false), "options"_a, "plan"_a);
-  py::class_<BatchReader>(module, "BatchReader", py::custom_type_setup(make_iterator<BatchReader>))
-      .def(py::init<py::handle, std::shared_ptr<CompiledSchema>, size_t, size_t>(), "feed"_a,
-           "schema"_a.none(false), "workers"_a, "prefetch"_a)
-      .def("work", &BatchReader::work)
-      .def("stop", &BatchReader::stop);
+             "batch_size"_a = 1, "batch_bytes"_a = 0, "drop_remainder"_a = false,
+             "schedule"_a = py::none(), "shuffle_buffer"_a = 0, "seed"_a = 0);
+  module.def("table_feed", &table_feed, "options"_a, "plan"_a);
+  py::class_<BatchReader>(module, "BatchReader", py::custom_type_setup(BatchReader::set_up_type))
+      .def(py::init<std::shared_ptr<Pool>, Feed&, py::object, bool, size_t>(), "pool"_a.none(false),
+           "feed"_a, "schema"_a, "has_workers"_a, "prefetch"_a);
 }
 
 }  // namespace tfrio::bindings

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "bindings/python.h"
-#include "pipeline/pipeline.h"
 
 namespace tfrio::bindings {
 
@@ -24,9 +23,5 @@ class LargeStrings {
  private:
   std::unordered_map<const uint8_t*, py::object> objects_;
 };
-
-// Decodes the jobs of one pipeline, and takes the GIL only to allocate. If any strings are large,
-// the job's `attachment` becomes their LargeStrings.
-pipeline::Pipeline::Decode decode_with_large_strings();
 
 }  // namespace tfrio::bindings

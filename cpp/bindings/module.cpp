@@ -21,6 +21,7 @@ PYBIND11_MODULE(_core, module) {
   keep_freed_batches_mapped();
   register_error_translation();
   bind_hooks(module);
+  bind_pool(module);
   bind_checksums(module);
   bind_decoding(module);
   bind_schemaless(module);
@@ -28,5 +29,6 @@ PYBIND11_MODULE(_core, module) {
   bind_writing(module);
   bind_offsets(module);
   bind_records(module);
+  bind_tables(module);
   bind_batches(module);
 }

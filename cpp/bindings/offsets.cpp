@@ -10,15 +10,9 @@ namespace {
 
 // Calls `visit` with each whole record of a writer's block, framing included.
 template <typename Visit>
-void for_each_frame(Bytes block, Visit visit) {
-  while (!block.empty()) {
-    const bool has_framing = block.size() >= record::kFramingSize;
-    const uint64_t size = has_framing ? record::payload_size(block.data()) : 0;
-    if (!has_framing || size > block.size() - record::kFramingSize) {
-      throw py::value_error("the block ends inside a record");
-    }
-    visit(block.first(size + record::kFramingSize));
-    block = block.subspan(size + record::kFramingSize);
+void for_each_whole_frame(Bytes block, Visit visit) {
+  if (!record::for_each_frame(block, visit).empty()) {
+    throw py::value_error("the block ends inside a record");
   }
 }
 
@@ -31,8 +25,8 @@ py::object record_offsets(py::handle block) {
   Buffer offsets;
   int64_t offset = 0;
   offsets.push(offset);
-  for_each_frame(BytesView(block).bytes(),
-                 [&](Bytes frame) { offsets.push(offset += frame.size()); });
+  for_each_whole_frame(BytesView(block).bytes(),
+                       [&](Bytes frame) { offsets.push(offset += frame.size()); });
   return to_array(std::move(offsets), NPY_INT64);
 }
 
@@ -40,8 +34,8 @@ py::list deal_records(py::handle block, size_t hands) {
   if (hands == 0) throw py::value_error("hands must be at least 1");
   std::vector<Buffer> parts(hands);
   size_t dealt = 0;
-  for_each_frame(BytesView(block).bytes(),
-                 [&](Bytes frame) { parts[dealt++ % hands].append(frame); });
+  for_each_whole_frame(BytesView(block).bytes(),
+                       [&](Bytes frame) { parts[dealt++ % hands].append(frame); });
   py::list arrays;
   for (Buffer& part : parts) arrays.append(to_array(std::move(part), NPY_UINT8));
   return arrays;
@@ -63,14 +57,14 @@ py::bytes format_index(py::handle array) {
 
 py::object permute(py::handle array, int64_t count, uint64_t key) {
   const std::vector<int64_t> positions = int64_copy(array);
-  const Permutation permutation(count, key);
   Buffer indices(positions.size() * sizeof(int64_t));
+  for (const int64_t position : positions) {
+    if (position < 0 || position >= count) throw std::out_of_range("a position is out of range");
+    indices.push(position);
+  }
   {
-    const WithoutGil unlocked;
-    for (const int64_t position : positions) {
-      if (position < 0 || position >= count) throw std::out_of_range("a position is out of range");
-      indices.push(permutation(position));
-    }
+    const WithoutGil unlocked(indices.size() >= WithoutGil::kWorthwhileBytes);
+    Permutation(count, key).apply(indices.as<uint64_t>());
   }
   return to_array(std::move(indices), NPY_INT64);
 }

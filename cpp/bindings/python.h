@@ -195,6 +195,8 @@ void bind_tensor(py::module_& module);
 void bind_writing(py::module_& module);
 void bind_offsets(py::module_& module);
 void bind_records(py::module_& module);
+void bind_pool(py::module_& module);
+void bind_tables(py::module_& module);
 void bind_batches(py::module_& module);
 
 }  // namespace tfrio::bindings

@@ -1,5 +1,6 @@
 // Reading record by record: iterating, counting, and finding offsets.
 #include "bindings/errors.h"
+#include "bindings/pool.h"
 #include "bindings/schemaless.h"
 #include "bindings/segments.h"
 
@@ -29,7 +30,7 @@ bool read_unlocked(RecordStream& records, py::handle on_damage, Read read) {
   }
   report_all(records, on_damage);
   // Loops in C, such as list(), would otherwise not notice Ctrl-C.
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  check_interrupt();
   return found;
 }
 
@@ -91,7 +92,7 @@ class RecordReader {
   std::optional<RecordStream> records_;
   py::object on_damage_;
   bool decodes_;
-  bool is_running_ = false;
+  std::atomic<bool> is_running_ = false;
   Record record_{};
   SchemalessDecoder decoder_;
 };
@@ -144,7 +145,8 @@ void bind_records(py::module_& module) {
   py::class_<ReadOptions>(module, "ReadOptions",
                           py::custom_type_setup(track_member<ReadOptions, &ReadOptions::on_damage>))
       .def(py::init([](bool check_crc, uint64_t max_record_size, py::object on_damage) {
-             return ReadOptions{{check_crc, max_record_size, !on_damage.is_none()}, on_damage};
+             return ReadOptions{{check_crc, max_record_size, !on_damage.is_none(), check_interrupt},
+                                on_damage};
            }),
            py::kw_only(), "check_crc"_a = true,
            "max_record_size"_a = record::ReadOptions{}.max_record_size, "on_damage"_a = py::none());

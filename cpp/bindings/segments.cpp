@@ -1,6 +1,7 @@
 #include "bindings/segments.h"
 
 #include "bindings/hooks.h"
+#include "record/file.h"
 
 namespace tfrio::bindings {
 namespace {
@@ -28,7 +29,7 @@ class PythonStream final : public record::Input {
       unread_ = view.bytes();
     } catch (const py::error_already_set& error) {
       if (!error.matches(hook(&Hooks::stream_error))) throw;
-      throw record::StreamDamage(from_text(py::str(error.value())));
+      throw record::InputDamage(from_text(py::str(error.value())));
     }
   }
 

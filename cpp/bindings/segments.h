@@ -17,15 +17,16 @@ record::SegmentSource segment_source(py::object iterator);
 // Marks an iterator as in use, since it lets go of the GIL and calls back into Python.
 class InUse {
  public:
-  explicit InUse(bool& flag) : flag_(flag) {
-    if (std::exchange(flag, true)) throw py::value_error("this iterator is already running");
+  explicit InUse(std::atomic<bool>& flag) : flag_(flag) {
+    if (flag.exchange(true, std::memory_order_acquire))
+      throw py::value_error("this iterator is already running");
   }
   InUse(const InUse&) = delete;
   InUse& operator=(const InUse&) = delete;
-  ~InUse() { flag_ = false; }
+  ~InUse() { flag_.store(false, std::memory_order_release); }
 
  private:
-  bool& flag_;
+  std::atomic<bool>& flag_;
 };
 
 }  // namespace tfrio::bindings

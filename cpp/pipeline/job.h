@@ -1,14 +1,13 @@
-// The unit of parallel work: a few whole batches, planned in order and then run on any thread.
+// A reader's unit of parallel work: a few whole batches, planned in order and run on any thread.
 #pragma once
 
-#include <exception>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "example/decoder.h"
-#include "record/format.h"
-#include "record/input.h"
+#include "pool/pool.h"
+#include "record/table.h"
 
 namespace tfrio::pipeline {
 
@@ -21,15 +20,29 @@ struct RecordFailure : example::ParseFailure {
   uint64_t number;
 };
 
-struct Job {
+struct Job;
+
+// What all jobs of one reader have in common.
+struct Reading {
+  record::ReadOptions options;
+  const example::Schema* schema = nullptr;  // Without one, records are only read and checked.
+  // Stands in for Job::decode, to do more before and after it on the same thread.
+  std::function<void(Job&)> decode;
+  std::shared_ptr<void> owner;  // Of the schema.
+};
+
+// Its `error` comes after all its batches, and ends the feed.
+struct Job final : pool::Job {
   // Enough work to make handing it to another thread cheap, and little enough to stay in cache.
   static constexpr size_t kTargetBytes = 256 << 10;
   static constexpr size_t kTargetRecords = 4096;
 
+  // A large payload, which is read only when it is about to be decoded.
   struct Unread {
     size_t row;
-    std::shared_ptr<record::Input> file;
-    uint8_t* home = nullptr;  // If given, room for payload and footer, to be decoded in place.
+    std::shared_ptr<record::Input> input;
+    uint64_t input_start = 0;  // In the file, of the input's first byte.
+    uint8_t* into = nullptr;   // If given, room for payload and footer, to be decoded in place.
   };
 
   struct Damaged {
@@ -37,28 +50,12 @@ struct Job {
     record::Damage damage;
   };
 
-  // Counts towards the target, since a tiny record can decode into large defaults.
-  size_t default_bytes_per_row = 0;
+  explicit Job(const Reading& shared) : reading(shared) {}
 
-  // Batch i ends at row batch_ends[i]. Rows after the last batch are checked but not decoded.
-  std::vector<size_t> batch_ends;
-  std::vector<record::Record> records;
-  std::vector<int64_t> indices;  // Stand for `records` until a table's feed has fetched them.
-  std::vector<Unread> unread;
-  bool needs_check = false;  // The payloads' checksums are yet to be checked.
-
-  // The memory that the records are in.
-  std::vector<std::shared_ptr<Buffer>> blocks;
-  std::vector<Buffer> copies;
-
-  std::vector<Damaged> damage;
-  std::exception_ptr error;  // Comes after all batches, and ends the feed.
-  bool is_last = false;
-  std::optional<example::Decoder> decoder;
-  std::shared_ptr<void> attachment;  // Whatever the pipeline's Decode made.
+  void run() override;
 
   // Reads what is unread, checks and decodes. A failure becomes `error`.
-  void decode(const example::Schema& schema);
+  void decode();
 
   // Frees the payloads, and with them any strings that the columns view.
   void release_records() {
@@ -68,23 +65,48 @@ struct Job {
 
   // Keeps the batches that end by `row`, and makes `failure` what follows them.
   void fail_at(size_t row, std::exception_ptr failure);
+
+  // What a row decodes into beyond its own bytes, since a tiny record can have large defaults.
+  size_t default_bytes_per_row() const {
+    return reading.schema ? reading.schema->default_bytes_per_row() : 0;
+  }
+
+  const Reading& reading;
+
+  // Batch i ends at row batch_ends[i]. Rows after the last batch are checked but not decoded.
+  std::vector<size_t> batch_ends;
+  std::vector<record::Record> records;
+  std::vector<Unread> unread;
+
+  // With a table, these stand for `records` until the job runs.
+  std::shared_ptr<const record::Table> table;
+  std::vector<int64_t> indices;
+
+  // The memory that the records are in.
+  std::vector<std::shared_ptr<Buffer>> blocks;
+  std::vector<Buffer> copies;
+
+  std::vector<Damaged> damage;
+  std::optional<example::Decoder> decoder;
+  std::shared_ptr<void> attachment;  // Whatever Reading::decode made.
+
+ private:
+  void fetch();
+  void leave_out(std::span<record::Table::Fault> faults);
+  void read(const Unread& payload, uint8_t* into);
 };
 
-class Feed {
+class Feed : public pool::Feed {
  public:
-  virtual ~Feed() = default;
+  explicit Feed(const record::ReadOptions& options) { reading.options = options; }
 
-  // Decides what the next job holds. It is called by one thread at a time. If it throws, the whole
-  // batches planned so far still count.
-  virtual void plan(Job& job) = 0;
+  std::unique_ptr<pool::Job> plan() final;
 
-  // These do the reading that need not be sequential: before planning, when so many jobs are
-  // waiting to be planned, and after.
-  virtual void read_ahead(size_t /*jobs*/) {}
-  virtual void fetch(Job& /*job*/) {}
+  Reading reading;  // Settled before the first job is planned.
 
-  // Whether planning is at present most of the work and may block, as decompressing a stream is.
-  virtual bool plans_slowly() const { return false; }
+ protected:
+  // Decides what the next job holds. If it throws, the whole batches planned so far still count.
+  virtual void fill(Job& job) = 0;
 };
 
 }  // namespace tfrio::pipeline

@@ -10,33 +10,29 @@ using record::Record;
 constexpr size_t kMostFilesHeld = 3;
 
 bool holds_records(Bytes bytes, size_t count) {
-  for (; count > 0; --count) {
-    if (bytes.size() < record::kFramingSize) return false;
-    const uint64_t size = record::payload_size(bytes.data());
-    if (size > bytes.size() - record::kFramingSize) return false;
-    bytes = bytes.subspan(size + record::kFramingSize);
-  }
-  return true;
+  size_t found = 0;
+  record::for_each_frame(bytes, [&](Bytes) { return ++found < count; });
+  return found >= count;
 }
 
 }  // namespace
 
 StreamFeed::StreamFeed(record::SegmentSource segments, const record::ReadOptions& options,
                        Batching batching)
-    : records_(std::move(segments), options, &ahead_),
-      options_(options),
+    : Feed(options),
+      records_(std::move(segments), options, &ahead_),
       batching_(std::move(batching)),
       random_(batching_.seed) {
   if (batching_.batch_size == 0) throw std::invalid_argument("batch_size must be at least 1");
 }
 
-void StreamFeed::plan(Job& job) {
+void StreamFeed::fill(Job& job) {
   job_bytes_ = bytes_scanned_ = files_held_ = 0;
-  job.needs_check = options_.check_crc && !options_.recover;
   job.records.reserve(std::min(batching_.batch_size, Job::kTargetRecords));
   do {
     job.is_last = !plan_batch(job);
   } while (!job.is_last && !is_full(job));
+  job.bytes = job_bytes_ + job.records.size() * job.default_bytes_per_row();
   publish_progress();
 }
 
@@ -52,19 +48,23 @@ bool StreamFeed::plan_batch(Job& job) {
   if (size < 0) return pass_over(-static_cast<uint64_t>(size), job);
 
   int64_t taken = 0;
-  while (taken < size && take(job)) taken += 1 + take_neighbours(size - taken - 1, job);
+  const size_t start = job_bytes_;
+  const auto is_whole = [&] {
+    return taken == size || job_bytes_ - start >= batching_.batch_bytes;
+  };
+  while (!is_whole() && take(job)) taken += 1 + take_neighbours(size - taken - 1, job);
   if (batching_.schedule) {
     // Under recovery a short batch is still delivered, so that the ranks stay in step.
-    if (taken < size && !options_.recover) {
+    if (taken < size && !reading.options.recover) {
       throw record::DataLoss(records_.end(), record::kFewerRecords);
     }
     job.batch_ends.push_back(job.records.size());
     return true;
   }
-  if (taken == size || (taken > 0 && !batching_.drop_remainder)) {
+  if (is_whole() || (taken > 0 && !batching_.drop_remainder)) {
     job.batch_ends.push_back(job.records.size());
   }
-  return taken == size;
+  return is_whole();
 }
 
 bool StreamFeed::pass_over(uint64_t count, Job& job) {
@@ -72,7 +72,7 @@ bool StreamFeed::pass_over(uint64_t count, Job& job) {
     const bool found = batching_.shuffle_buffer > 0 ? take_shuffled(skipped, job)
                                                     : scan(skipped.record, Need::kLocation, job);
     if (found) continue;
-    if (!options_.recover) throw record::DataLoss(records_.end(), record::kFewerRecords);
+    if (!reading.options.recover) throw record::DataLoss(records_.end(), record::kFewerRecords);
     break;
   }
   return true;
@@ -90,7 +90,7 @@ inline bool StreamFeed::take(Job& job) {
     if (!scan(record, need, job)) return false;
     const record::Window& window = *records_.window();
     if (!record.data) {
-      files_held_ += job.unread.empty() || job.unread.back().file != window.input();
+      files_held_ += job.unread.empty() || job.unread.back().input != window.input();
       job.unread.push_back({job.records.size(), window.input()});
     } else if (job.blocks.empty() || job.blocks.back() != window.block()) {
       job.blocks.push_back(window.block());
@@ -154,7 +154,8 @@ void StreamFeed::collect_damage(Job& job) {
 }
 
 bool StreamFeed::is_full(const Job& job) const {
-  if (job_bytes_ + job.records.size() * job.default_bytes_per_row >= Job::kTargetBytes) return true;
+  if (job_bytes_ + job.records.size() * job.default_bytes_per_row() >= Job::kTargetBytes)
+    return true;
   if (std::max(job.records.size(), job.batch_ends.size()) >= Job::kTargetRecords) return true;
   // A pipe that has nothing more for now must not hold back the batches that it has given.
   const record::Window* window = records_.window();

@@ -13,8 +13,9 @@ class StreamFeed final : public Feed {
  public:
   struct Batching {
     size_t batch_size = 1;
+    size_t batch_bytes = SIZE_MAX;  // A batch also ends once it holds about so many.
     bool drop_remainder = false;
-    // Replaces the two above. n > 0 is a batch of n records, n < 0 passes over -n, and 0 ends.
+    // Replaces the three above. n > 0 is a batch of n records, n < 0 passes over -n, and 0 ends.
     std::function<int64_t()> schedule;
     size_t shuffle_buffer = 0;
     uint64_t seed = 0;
@@ -22,7 +23,6 @@ class StreamFeed final : public Feed {
 
   StreamFeed(record::SegmentSource segments, const record::ReadOptions& options, Batching batching);
 
-  void plan(Job& job) override;
   void read_ahead(size_t jobs) override;
   bool plans_slowly() const override { return plans_slowly_; }
 
@@ -32,6 +32,7 @@ class StreamFeed final : public Feed {
     Buffer memory;
   };
 
+  void fill(Job& job) override;
   bool plan_batch(Job& job);
   bool pass_over(uint64_t count, Job& job);
   bool take(Job& job);
@@ -44,7 +45,6 @@ class StreamFeed final : public Feed {
 
   record::ReadAhead ahead_;
   record::RecordStream records_;
-  record::ReadOptions options_;
   Batching batching_;
   Random random_;
   std::vector<Copy> shuffled_;

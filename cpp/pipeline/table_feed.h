@@ -2,36 +2,29 @@
 #pragma once
 
 #include "pipeline/job.h"
-#include "record/table.h"
 
 namespace tfrio::pipeline {
 
 class TableFeed final : public Feed {
  public:
-  // Some batches to come: the sizes that `indices` are cut into.
+  // Some batches to come: records of a table, and the sizes that they are cut into.
   struct Plan {
+    std::shared_ptr<const record::Table> table;
     std::vector<int64_t> indices;
     std::vector<int64_t> sizes;
   };
   using PlanSource = std::function<std::optional<Plan>()>;
 
-  TableFeed(std::shared_ptr<const record::Table> table, const record::ReadOptions& options,
-            PlanSource plans)
-      : table_(std::move(table)), options_(options), plans_(std::move(plans)) {}
-
-  void plan(Job& job) override;
-  void fetch(Job& job) override;
+  TableFeed(const record::ReadOptions& options, PlanSource plans)
+      : Feed(options), plans_(std::move(plans)) {}
 
  private:
-  std::shared_ptr<const record::Table> table_;
-  record::ReadOptions options_;
+  void fill(Job& job) override;
+
   PlanSource plans_;
   Plan plan_;
   size_t next_index_ = 0;
   size_t next_size_ = 0;
 };
-
-// Turns the `indices` of a job into its records. A failure becomes its `error`.
-void fetch_records(const record::Table& table, const record::ReadOptions& options, Job& job);
 
 }  // namespace tfrio::pipeline

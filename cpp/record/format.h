@@ -34,6 +34,24 @@ inline uint8_t* seal(uint8_t* header, size_t size) {
   return payload + size + kFooterSize;
 }
 
+// Calls `visit` with each whole frame of `bytes`, or until it returns false, and returns the bytes
+// after that. It goes by lengths alone, so it is for bytes that are trusted or are checked later.
+template <typename Visit>
+Bytes for_each_frame(Bytes bytes, Visit visit) {
+  while (bytes.size() >= kFramingSize &&
+         payload_size(bytes.data()) <= bytes.size() - kFramingSize) {
+    const size_t extent = payload_size(bytes.data()) + kFramingSize;
+    const Bytes frame = bytes.first(extent);
+    bytes = bytes.subspan(extent);
+    if constexpr (std::is_void_v<decltype(visit(frame))>) {
+      visit(frame);
+    } else if (!visit(frame)) {
+      break;
+    }
+  }
+  return bytes;
+}
+
 struct Location {
   const std::string* path;  // Lives as long as whatever produced the record.
   uint64_t number;
@@ -48,10 +66,21 @@ struct Record {
   Bytes payload() const { return {data, size}; }
 };
 
+// What a caller needs of a payload. Recovery has to check every one, so it always reads them.
+enum class Need {
+  kChecked,
+  kRead,      // The caller checks it, perhaps on another thread.
+  kLocation,  // As kRead, but a large payload of a file is left unread.
+};
+
+// From this size on, a read of its own for a record costs less than reading it in passing.
+inline constexpr uint64_t kLargePayload = 32 << 10;
+
 struct ReadOptions {
   bool check_crc = true;
   uint64_t max_record_size = uint64_t{1} << 31;
-  bool recover = false;  // Skip and report damage rather than throw DataLoss.
+  bool recover = false;                 // Skip and report damage rather than throw DataLoss.
+  void (*check_interrupt)() = nullptr;  // Called now and then during long work. It may throw.
 };
 
 struct DataLoss : std::runtime_error {
@@ -73,6 +102,8 @@ struct Damage {
 inline constexpr const char* kBadLength = "the length does not match its checksum";
 inline constexpr const char* kBadPayload = "the payload does not match its checksum";
 inline constexpr const char* kFileShrank = "the file shrank while it was being read";
+inline constexpr const char* kFileChanged =
+    "the file was replaced or written to after it was opened; open it again";
 
 inline std::string over_limit(uint64_t size, const ReadOptions& options) {
   return "the record claims " + std::to_string(size) + " bytes, over the max_record_size of " +

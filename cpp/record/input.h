@@ -1,6 +1,7 @@
-// Where the bytes of one file come from.
+// Where the bytes of one file come from: a descriptor, a mapping, memory or a stream.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -10,8 +11,8 @@
 
 namespace tfrio::record {
 
-// Thrown by a stream whose bytes are damaged from here on.
-struct StreamDamage : std::runtime_error {
+// Thrown by an input whose bytes cannot be trusted from here on.
+struct InputDamage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -32,28 +33,35 @@ class Input {
 
   // Returns the number of bytes read, which is 0 only at the end.
   virtual size_t read(uint64_t offset, std::span<uint8_t> into) = 0;
+
+  // All the bytes, if they can be had in memory. They may change or vanish at any moment, so the
+  // only safe use is to copy them under bus_guard::run.
+  virtual Bytes view() { return {}; }
+
+  // Throws InputDamage if what has been read may come from another version of the file.
+  virtual void confirm() {}
+
+  // Closes what a later read can open again.
+  virtual void release() {}
 };
 
-// A regular file, up to the size that it had when opened. It is read rather than mapped, because
-// a mapped file that shrinks kills the process.
-class File final : public Input {
+// Bytes that are already in memory, and must outlive this.
+class Memory final : public Input {
  public:
-  explicit File(const std::string& path);
-  // Reads a duplicate of `descriptor`.
-  File(const std::string& path, int descriptor);
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() override;
+  explicit Memory(Bytes bytes) : bytes_(bytes) {}
 
-  std::optional<uint64_t> size() const override { return size_; }
-  size_t read(uint64_t offset, std::span<uint8_t> into) override;
+  std::optional<uint64_t> size() const override { return bytes_.size(); }
+  Bytes view() override { return bytes_; }
+
+  size_t read(uint64_t offset, std::span<uint8_t> into) override {
+    const Bytes rest = bytes_.subspan(std::min<uint64_t>(offset, bytes_.size()));
+    const size_t count = std::min(rest.size(), into.size());
+    copy_bytes(rest.first(count), into.data());
+    return count;
+  }
 
  private:
-  void adopt(int descriptor);
-
-  std::string path_;
-  int descriptor_ = -1;
-  uint64_t size_ = 0;
+  Bytes bytes_;
 };
 
 }  // namespace tfrio::record

@@ -23,6 +23,7 @@ void ReadAhead::read_to(uint64_t goal) {
     auto buffer = std::make_shared<Buffer>(kHeadroom + (end - start));
     buffer->commit(kHeadroom);
     buffer->commit(file->read(start, {buffer->end(), end - start}));
+    file->confirm();
     promise.set_value({std::move(buffer), start});
   } catch (const std::exception&) {
     // The scanner will meet the same failure, and report it after the records before it.

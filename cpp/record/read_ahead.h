@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/buffer.h"
+#include "record/format.h"
 #include "record/input.h"
 
 namespace tfrio::record {
@@ -15,7 +16,7 @@ namespace tfrio::record {
 class ReadAhead {
  public:
   // The free bytes at the start of a block, for the first part of a record that ends in it.
-  static constexpr size_t kHeadroom = 32 << 10;
+  static constexpr size_t kHeadroom = kLargePayload;
 
   struct Block {
     std::shared_ptr<Buffer> buffer;  // Null if nothing was read.

@@ -3,9 +3,6 @@
 namespace tfrio::record {
 namespace {
 
-// From this size on, a read of its own for a record costs less than reading it in passing.
-constexpr uint64_t kLargePayload = ReadAhead::kHeadroom;
-
 // No record is 256 TiB long, which rules out nearly all noise without computing a checksum.
 constexpr uint64_t kImplausibleSize = uint64_t{1} << 48;
 
@@ -21,7 +18,7 @@ uint64_t extent_of(const uint8_t* header) {
 
 Scanner::Scanner(const Segment& segment, const std::string* path, const ReadOptions& options,
                  std::vector<Damage>& damage, ReadAhead* ahead)
-    : window_(segment.input, segment.start, ahead),
+    : window_(segment.input, segment.start, ahead, options.check_interrupt),
       path_(path),
       options_(options),
       damage_(damage),
@@ -39,7 +36,7 @@ bool Scanner::next_unbuffered(Record& record, Need need) {
   }
   if (verdict == Verdict::kUnread) {
     record = {nullptr, payload_size(window_.data()), location()};
-    window_.leap(record.size + kFramingSize);
+    window_.skip(record.size + kFramingSize);
     ++number_;
   } else if (verdict == Verdict::kSound) {
     accept(record);
@@ -113,7 +110,7 @@ void Scanner::step_over(Verdict verdict) {
   const uint64_t extent = extent_of(window_.data());
   // A length that is only over the limit is believed, unless the input is known to be shorter.
   if (verdict == Verdict::kTooLarge && extent <= window_.remaining().value_or(kImplausibleSize)) {
-    return window_.is_stream() || extent <= window_.size() ? discard(extent) : window_.leap(extent);
+    return window_.is_stream() || extent <= window_.size() ? discard(extent) : window_.skip(extent);
   }
   if (verdict == Verdict::kPayload) {
     // A record that lost bytes claims the start of its successor, so look inside one that does not

@@ -23,13 +23,6 @@ struct Segment {
   bool takes_last = false;  // The input must end after the records taken.
 };
 
-// What a caller needs of a payload. Recovery has to check every one, so it always reads them.
-enum class Need {
-  kChecked,
-  kRead,      // The caller checks it, perhaps on another thread.
-  kLocation,  // As kRead, but a large payload of a file is left unread.
-};
-
 class Scanner {
  public:
   // Records point to `path`. Under recovery, what is skipped is added to `damage`.

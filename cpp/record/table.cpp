@@ -1,149 +1,241 @@
 #include "record/table.h"
 
-#include <pthread.h>
 #include <sys/resource.h>
 
-#include <mutex>
+#include "record/bus_guard.h"
 
 namespace tfrio::record {
 namespace {
 
-constexpr const char* kStale = ": the file is damaged, or its index is stale";
+// Copying from a view saves a system call for each run, and costs a few for all of them.
+constexpr size_t kFewestRunsForViews = 8;
+constexpr size_t kLargestRunFromView = 16 << 10;
+// Page faults fetch cold data a page at a time, which is slower than reading it.
+constexpr int kReadsWithoutViewsWhenCold = 64;
 
-// Guards the open files of all tables. It is held across fork, or a child could inherit it locked.
-std::mutex open_files_mutex;
-[[maybe_unused]] const int fork_guard =
-    ::pthread_atfork([] { open_files_mutex.lock(); }, [] { open_files_mutex.unlock(); },
-                     [] { open_files_mutex.unlock(); });
+constexpr size_t kCacheLine = 64;
+constexpr size_t kBytesPrefetched = 4 << 10;
 
-size_t open_file_budget() {
-  rlimit limit{256, 256};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<rlim_t>(limit.rlim_cur / 8, 1, 128);
+constexpr const char* kEndsEarly = "the file ends before this record does";
+
+std::string or_stale(const std::string& reason) {
+  return reason + ": the file is damaged, or its index is stale";
 }
 
-// How much of an entry to read: of one over the limit, only the header, to tell what is wrong.
+long faults_that_read_disk() {
+  rusage usage{};
+#ifdef RUSAGE_THREAD
+  ::getrusage(RUSAGE_THREAD, &usage);
+#else
+  ::getrusage(RUSAGE_SELF, &usage);
+#endif
+  return usage.ru_majflt;
+}
+
+// Of an entry over the limit only the header is read, to tell what is wrong.
 uint64_t bytes_to_read(uint64_t extent, const ReadOptions& options) {
   const bool is_too_large =
       extent > kFramingSize && extent - kFramingSize > options.max_record_size;
   return is_too_large ? kHeaderSize : extent;
 }
 
-// Says why `bytes` are not a sound record of `extent` bytes, if they are not.
-std::optional<std::string> find_fault(Bytes bytes, uint64_t extent, const ReadOptions& options) {
-  if (bytes.size() < bytes_to_read(extent, options)) {
-    return std::string("the file ends before this record does") + kStale;
-  }
-  if (extent < kFramingSize) return "these " + std::to_string(extent) + " bytes are no record";
-  if (options.check_crc && !header_is_sound(bytes.data())) {
-    return std::string(kBadLength) + kStale;
-  }
-  const uint64_t size = payload_size(bytes.data());
-  if (size != extent - kFramingSize) {
-    return "expected a payload of " + std::to_string(extent - kFramingSize) + " bytes, found " +
-           std::to_string(size) + kStale;
-  }
-  if (size > options.max_record_size) return over_limit(size, options);
-  if (options.check_crc && !payload_is_sound(bytes.subspan(kHeaderSize, size))) return kBadPayload;
-  return std::nullopt;
+// `bytes` are those that could be read, from the start of the record on.
+[[gnu::cold]] Table::Fault fault_of(size_t row, const Record& record, Bytes bytes,
+                                    const Shard& shard, const ReadOptions& options) {
+  const uint64_t extent = record.size + kFramingSize, start = record.location.offset;
+  const std::string reason =
+      header_fault(bytes, extent, options)
+          .value_or(bytes.size() < extent ? or_stale(kEndsEarly) : kBadPayload);
+  const bool is_another_record = bytes.size() >= kHeaderSize && header_is_sound(bytes.data()) &&
+                                 payload_size(bytes.data()) != record.size;
+  return {
+      row, {shard.path, start, start + extent, reason}, !(shard.is_indexed && is_another_record)};
 }
 
 }  // namespace
 
-Table::Table(std::vector<Shard> shards, Fetch fetch)
-    : shards_(std::move(shards)), fetch_(std::move(fetch)), open_files_(open_file_budget()) {
-  for (const Shard& shard : shards_) {
-    if (shard.offsets.empty()) throw std::invalid_argument("a file's offsets must include its end");
-    first_records_.push_back(size() + shard.offsets.size() - 1);
-    total_bytes_ += shard.offsets.back();
+std::optional<std::string> header_fault(Bytes header, uint64_t extent, const ReadOptions& options) {
+  if (extent < kFramingSize) return "these " + std::to_string(extent) + " bytes are no record";
+  if (header.size() < kHeaderSize) return or_stale(kEndsEarly);
+  if (options.check_crc && !header_is_sound(header.data())) return or_stale(kBadLength);
+  const uint64_t size = payload_size(header.data());
+  if (size != extent - kFramingSize) {
+    return or_stale("expected a payload of " + std::to_string(extent - kFramingSize) +
+                    " bytes, found " + std::to_string(size));
+  }
+  if (size > options.max_record_size) return over_limit(size, options);
+  return std::nullopt;
+}
+
+Table::Table(std::vector<std::shared_ptr<const Shard>> shards) : shards_(std::move(shards)) {
+  for (const auto& shard : shards_) {
+    if (shard->offsets.empty()) throw std::invalid_argument("offsets must include the end");
+    first_indices_.push_back(size() + shard->offsets.size() - 1);
+    total_bytes_ += static_cast<uint64_t>(shard->offsets.back()) - shard->offsets.front();
   }
 }
 
-Table::Entry Table::find(int64_t index) const {
-  if (index < 0 || static_cast<uint64_t>(index) >= size()) {
+Table::~Table() {
+  for (const auto& shard : shards_) shard->input->release();
+}
+
+Location Table::locate(int64_t index) const {
+  const size_t which = shard_of(index);
+  const Shard& shard = *shards_[which];
+  const uint64_t entry = index - first_indices_[which];
+  return {&shard.path, shard.first_record + entry, static_cast<uint64_t>(shard.offsets[entry])};
+}
+
+Table::Rows Table::read(std::span<const int64_t> indices, const ReadOptions& options,
+                        Need need) const {
+  Rows rows;
+  std::vector<Run> runs = find_runs(indices, options, need, rows);
+  fetch(runs, rows);
+  const uint8_t* bytes = rows.memory.data();
+  for (const Run& run : runs) {
+    check(run, bytes, options, need, rows);
+    bytes += run.size;
+  }
+  return rows;
+}
+
+// A binary search without branches, since a shuffle makes every one of them a coin toss.
+inline size_t Table::shard_of(int64_t index) const {
+  if (static_cast<uint64_t>(index) >= size()) [[unlikely]] {
     throw std::out_of_range("there is no record " + std::to_string(index) + " among " +
                             std::to_string(size()));
   }
-  const auto after =
-      std::upper_bound(first_records_.begin(), first_records_.end(), static_cast<uint64_t>(index));
-  const size_t shard = after - first_records_.begin() - 1;
-  const uint64_t number = index - first_records_[shard];
-  const int64_t start = shards_[shard].offsets[number];
-  const int64_t end = shards_[shard].offsets[number + 1];
-  if (start < 0 || end < start) throw std::invalid_argument("record offsets must ascend");
-  return {shard,
-          {&shards_[shard].path, number, static_cast<uint64_t>(start)},
-          static_cast<uint64_t>(end - start)};
+  size_t first = 0;
+  for (size_t count = shards_.size(); count > 1; count -= count / 2) {
+    first += (first_indices_[first + count / 2] <= static_cast<uint64_t>(index)) * (count / 2);
+  }
+  return first;
 }
 
-Buffer Table::read(std::span<const int64_t> indices, const ReadOptions& options,
-                   std::vector<Record>& records, std::vector<Damage>& damage) const {
-  std::vector<Entry> entries;
-  entries.reserve(indices.size());
-  size_t total = 0;
-  for (const int64_t index : indices) {
-    const Entry& entry = entries.emplace_back(find(index));
-    if (__builtin_add_overflow(total, bytes_to_read(entry.extent, options), &total)) {
-      throw std::bad_alloc();
+// Gives each row its location and its size. The size wraps around if the entry is too short.
+std::vector<Table::Run> Table::find_runs(std::span<const int64_t> indices,
+                                         const ReadOptions& options, Need need, Rows& rows) const {
+  std::vector<Run> runs;
+  runs.reserve(indices.size());
+  rows.records.reserve(indices.size());
+  bool may_extend = false;
+  for (size_t row = 0; row < indices.size(); ++row) {
+    const size_t which = shard_of(indices[row]);
+    const Shard& shard = *shards_[which];
+    const uint64_t entry = indices[row] - first_indices_[which];
+    const int64_t start = shard.offsets[entry], end = shard.offsets[entry + 1];
+    if (start < static_cast<int64_t>(shard.input_start) || end < start) {
+      throw std::invalid_argument("record offsets must ascend");
     }
-  }
+    const uint64_t extent = end - start, size = bytes_to_read(extent, options);
+    rows.records.push_back(
+        {nullptr,
+         extent - kFramingSize,
+         {&shard.path, shard.first_record + entry, static_cast<uint64_t>(start)}});
 
-  // Records that are neighbours in both the batch and the file share one read.
-  Buffer memory(total);
-  std::vector<Range> ranges;
-  std::vector<size_t> range_of_entry;
-  for (const Entry& entry : entries) {
-    const size_t count = bytes_to_read(entry.extent, options);
-    if (ranges.empty() || ranges.back().shard != entry.shard ||
-        ranges.back().offset + ranges.back().into.size() != entry.location.offset) {
-      ranges.push_back({entry.shard, entry.location.offset, {memory.end(), size_t{0}}});
-    }
-    ranges.back().into = {ranges.back().into.data(), ranges.back().into.size() + count};
-    range_of_entry.push_back(ranges.size() - 1);
-    memory.commit(count);
-  }
-  fetch_ ? fetch_(ranges) : read_files(ranges);
-
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const auto& [shard, location, extent] = entries[i];
-    const Range& range = ranges[range_of_entry[i]];
-    const Bytes bytes =
-        range.into.subspan(std::min<uint64_t>(location.offset - range.offset, range.into.size()));
-    if (std::optional<std::string> fault = find_fault(bytes, extent, options)) {
-      if (!options.recover) throw DataLoss(location, *fault);
-      damage.push_back({*location.path, location.offset, location.offset + extent, *fault});
+    const uint64_t offset = start - shard.input_start;
+    if (need == Need::kLocation && size >= kLargePayload && offset + size <= shard.input->size()) {
+      rows.unread.push_back({row, &shard});
+      may_extend = false;
+    } else if (may_extend && indices[row] == indices[row - 1] + 1 && runs.back().shard == which) {
+      runs.back().size += size;
+      runs.back().end_row = row + 1;
+      may_extend = size == extent;
     } else {
-      records.push_back({bytes.data() + kHeaderSize, extent - kFramingSize, location});
+      runs.push_back({which, offset, size, row, row + 1});
+      may_extend = size == extent;
     }
   }
-  return memory;
+  return runs;
 }
 
-void Table::read_files(std::span<Range> ranges) const {
-  // Going file by file opens each once, however few of them can stay open.
-  std::vector<Range*> order;
-  for (Range& range : ranges) order.push_back(&range);
-  if (shards_.size() > 1) std::ranges::sort(order, {}, &Range::shard);
+// Puts the runs end to end in the rows' memory.
+void Table::fetch(std::vector<Run>& runs, Rows& rows) const {
+  const bool is_cold = reads_without_views_ > 0 && reads_without_views_-- > 0;
+  const bool uses_views = !is_cold && runs.size() >= kFewestRunsForViews;
+  const Run* current = nullptr;
+  try {
+    size_t total = 0;
+    for (Run& run : runs) {
+      current = &run;
+      if (__builtin_add_overflow(total, run.size, &total)) throw std::bad_alloc();
+      if (!uses_views || run.size > kLargestRunFromView) continue;
+      const Bytes view = shards_[run.shard]->input->view();
+      if (run.offset + run.size <= view.size()) run.view = view.data() + run.offset;
+    }
+    uint8_t* into = rows.memory.reserve(total);
+    rows.memory.commit(total);
+    const bool has_copied = uses_views && copy_from_views(runs, into);
 
-  std::shared_ptr<File> file;
-  for (size_t i = 0; i < order.size(); ++i) {
-    Range& range = *order[i];
-    if (i == 0 || range.shard != order[i - 1]->shard) file = open(range.shard);
-    range.into = range.into.first(file->read(range.offset, range.into));
+    // Going file by file opens each once, however few of them can stay open.
+    std::vector<std::pair<Run*, uint8_t*>> to_read;
+    for (Run& run : runs) {
+      if (!has_copied || !run.view) to_read.emplace_back(&run, into);
+      into += run.size;
+    }
+    if (shards_.size() > 1) {
+      std::ranges::sort(to_read, {}, [](const auto& pair) { return pair.first->shard; });
+    }
+    for (const auto& [run, memory] : to_read) {
+      current = run;
+      run->missing = run->size - shards_[run->shard]->input->read(run->offset, {memory, run->size});
+    }
+
+    std::vector<bool> is_confirmed(shards_.size());
+    for (const Run& run : runs) {
+      if (is_confirmed[run.shard]) continue;
+      current = &run;
+      shards_[run.shard]->input->confirm();
+      is_confirmed[run.shard] = true;
+    }
+  } catch (const InputDamage& damage) {
+    throw DataLoss(rows.records[current->first_row].location, damage.what());
   }
 }
 
-std::shared_ptr<File> Table::open(size_t shard) const {
-  auto& slot = open_files_[shard % open_files_.size()];
-  {
-    const std::lock_guard lock(open_files_mutex);
-    if (slot.second && slot.first == shard) return slot.second;
+// Copying comes before checking, since a mapped file can change between two looks at it.
+bool Table::copy_from_views(std::span<const Run> runs, uint8_t* into) const {
+  const long faults = faults_that_read_disk();
+  const bool has_copied = bus_guard::run([&] {
+    auto ahead = runs.begin();
+    size_t bytes_ahead = 0;
+    for (const Run& run : runs) {
+      for (; ahead != runs.end() && bytes_ahead < kBytesPrefetched + run.size; ++ahead) {
+        bytes_ahead += ahead->size;
+        if (!ahead->view) continue;
+        for (size_t at = 0; at < ahead->size; at += kCacheLine)
+          __builtin_prefetch(ahead->view + at);
+        __builtin_prefetch(ahead->view + ahead->size);
+      }
+      if (run.view) copy_bytes({run.view, run.size}, into);
+      into += run.size;
+      bytes_ahead -= run.size;
+    }
+  });
+  if (faults_that_read_disk() > faults) reads_without_views_ = kReadsWithoutViewsWhenCold;
+  return has_copied;
+}
+
+inline void Table::check(const Run& run, const uint8_t* frame, const ReadOptions& options,
+                         Need need, Rows& rows) const {
+  size_t left = run.size - run.missing;
+  for (size_t row = run.first_row; row < run.end_row; ++row) {
+    Record& record = rows.records[row];
+    const uint64_t extent = record.size + kFramingSize;
+    const bool is_sound =
+        extent >= kFramingSize && extent <= left && payload_size(frame) == record.size &&
+        (!options.check_crc ||
+         (header_is_sound(frame) &&
+          (need != Need::kChecked || payload_is_sound({frame + kHeaderSize, record.size}))));
+    if (is_sound) {
+      record.data = frame + kHeaderSize;
+    } else {
+      rows.faults.push_back(fault_of(row, record, {frame, left}, *shards_[run.shard], options));
+    }
+    const size_t step = std::min<uint64_t>(extent, left);
+    frame += step;
+    left -= step;
   }
-  const auto file = std::make_shared<File>(shards_[shard].path);
-  std::pair evicted{shard, file};
-  const std::lock_guard lock(open_files_mutex);
-  slot.swap(evicted);
-  return file;
 }
 
 }  // namespace tfrio::record

@@ -1,7 +1,7 @@
 // Random access to the records of many files, given where each starts.
 #pragma once
 
-#include <functional>
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -11,52 +11,78 @@
 
 namespace tfrio::record {
 
+// Neighbouring records of one file.
+struct Shard {
+  std::string path;
+  std::shared_ptr<Input> input;
+  std::span<const int64_t> offsets;  // In the file, of each record and of the end of the last.
+  uint64_t input_start = 0;          // In the file, of the input's first byte.
+  uint64_t first_record = 0;
+  // An index, unlike a scan, can disagree with a sound record. That is never passed over as damage.
+  bool is_indexed = false;
+};
+
+// The reason why `header` does not start a record of `extent` bytes, if it does not.
+std::optional<std::string> header_fault(Bytes header, uint64_t extent, const ReadOptions& options);
+
+// Any thread may use it.
 class Table {
  public:
-  struct Shard {
-    std::string path;
-    std::span<const int64_t> offsets;  // Of each record and of the end. Must outlive the table.
+  struct Fault {
+    size_t row;
+    Damage damage;
+    bool is_recoverable;
   };
 
-  struct Range {
-    size_t shard;
-    uint64_t offset;
-    std::span<uint8_t> into;  // Shortened by whoever reads it, if the file ends first.
+  struct Unread {
+    size_t row;
+    const Shard* shard;
   };
-  using Fetch = std::function<void(std::span<Range>)>;
 
-  // Without `fetch`, it reads the shards' paths as local files.
-  explicit Table(std::vector<Shard> shards, Fetch fetch = nullptr);
+  // A row for each record asked for, which holds only a location if it has a fault.
+  struct Rows {
+    std::vector<Record> records;
+    std::vector<Fault> faults;
+    std::vector<Unread> unread;  // Even their headers are yet to be checked.
+    Buffer memory;
+  };
 
-  uint64_t size() const { return first_records_.back(); }
+  // Numbers the records through the shards.
+  explicit Table(std::vector<std::shared_ptr<const Shard>> shards);
+  ~Table();
 
-  // Throws std::out_of_range, as read() does.
-  Location locate(int64_t index) const { return find(index).location; }
-
-  // Reads and checks records, appends them to `records`, and returns the memory that they are in.
-  // Under recovery, a damaged one goes to `damage` instead. Any thread may call it.
-  Buffer read(std::span<const int64_t> indices, const ReadOptions& options,
-              std::vector<Record>& records, std::vector<Damage>& damage) const;
-
+  uint64_t size() const { return first_indices_.back(); }
   uint64_t mean_record_size() const { return size() == 0 ? 0 : total_bytes_ / size(); }
 
+  // These throw std::out_of_range. read() throws DataLoss if a file has changed.
+  Location locate(int64_t index) const;
+  Rows read(std::span<const int64_t> indices, const ReadOptions& options, Need need) const;
+
  private:
-  struct Entry {
+  // The bytes of records that are neighbours in both the rows and a file.
+  struct Run {
     size_t shard;
-    Location location;
-    uint64_t extent;
+    uint64_t offset;  // In the shard's input.
+    size_t size;
+    size_t first_row;
+    size_t end_row;
+    const uint8_t* view = nullptr;  // Where they can be copied from, if they are in memory.
+    size_t missing = 0;             // How many of them the file turned out to lack.
   };
 
-  Entry find(int64_t index) const;
-  void read_files(std::span<Range> ranges) const;
-  std::shared_ptr<File> open(size_t shard) const;
+  size_t shard_of(int64_t index) const;
+  std::vector<Run> find_runs(std::span<const int64_t> indices, const ReadOptions& options,
+                             Need need, Rows& rows) const;
+  void fetch(std::vector<Run>& runs, Rows& rows) const;
+  bool copy_from_views(std::span<const Run> runs, uint8_t* into) const;
+  void check(const Run& run, const uint8_t* frame, const ReadOptions& options, Need need,
+             Rows& rows) const;
 
-  std::vector<Shard> shards_;
-  std::vector<uint64_t> first_records_{0};
+  std::vector<std::shared_ptr<const Shard>> shards_;
+  std::vector<uint64_t> first_indices_{0};
   uint64_t total_bytes_ = 0;
-  Fetch fetch_;
-  // Shard i can only be in slot i modulo the size. For random access that is as good as any policy.
-  mutable std::vector<std::pair<size_t, std::shared_ptr<File>>> open_files_;
+  // After a view has had to wait for the disk, so many calls of read() do without views.
+  mutable std::atomic<int> reads_without_views_ = 0;
 };
 
 }  // namespace tfrio::record

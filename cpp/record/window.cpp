@@ -7,17 +7,20 @@ namespace {
 
 // A block stays in the L2 cache while it is checked and decoded.
 constexpr size_t kBlockSize = 128 << 10;
-// After a leap the next record is likely to be large too, and then only its header is wanted.
-constexpr size_t kReadSizeAfterLeap = 256;
+// After a skip the next record is likely to be large too, and then only its header is wanted.
+constexpr size_t kReadSizeAfterSkip = 256;
 // Short reads from a stream share a block until less than this is free.
 constexpr size_t kSmallestStreamRead = 4 << 10;
+constexpr uint64_t kBytesBetweenInterruptChecks = 16 << 20;
 
 }  // namespace
 
-Window::Window(std::shared_ptr<Input> input, uint64_t offset, ReadAhead* ahead)
+Window::Window(std::shared_ptr<Input> input, uint64_t offset, ReadAhead* ahead,
+               void (*check_interrupt)())
     : input_(std::move(input)),
       input_size_(input_->size()),
       ahead_(input_size_ ? ahead : nullptr),
+      check_interrupt_(check_interrupt),
       end_offset_(offset),
       read_size_(kBlockSize) {}
 
@@ -31,10 +34,10 @@ std::optional<uint64_t> Window::remaining() const {
   return *input_size_ - std::min(offset(), *input_size_);
 }
 
-void Window::leap(uint64_t count) {
+void Window::skip(uint64_t count) {
   end_offset_ = offset() + count;
   begin_ = end_;
-  read_size_ = kReadSizeAfterLeap;
+  read_size_ = kReadSizeAfterSkip;
   if (std::exchange(reading_ahead_, false)) ahead_->follow(nullptr, 0);
 }
 
@@ -47,6 +50,12 @@ bool Window::refill(uint64_t wanted) {
     const size_t read_size =
         left ? std::min(std::max<uint64_t>(missing, read_size_), *left - size())
              : std::max<uint64_t>(std::min<uint64_t>(missing, size()), read_size_);
+    // Even the shortest read may wait for a disk, so it counts as a whole block.
+    bytes_since_check_ += std::max(read_size, kBlockSize);
+    if (check_interrupt_ && bytes_since_check_ >= kBytesBetweenInterruptChecks) {
+      bytes_since_check_ = 0;
+      check_interrupt_();
+    }
     if (!take_read_ahead(read_size)) read(read_size);
     read_size_ = std::min(read_size_ * 2, kBlockSize);
   }
@@ -81,9 +90,12 @@ void Window::read(size_t read_size) {
   }
   size_t count = 0;
   try {
-    count = input_->read(end_offset_, {block_->end(), std::min(read_size, block_->room())});
+    const size_t got =
+        input_->read(end_offset_, {block_->end(), std::min(read_size, block_->room())});
+    input_->confirm();
+    count = got;
     if (count == 0 && !is_stream()) failure_ = kFileShrank;
-  } catch (const StreamDamage& damage) {
+  } catch (const InputDamage& damage) {
     failure_ = damage.what();
   }
   ended_ = count == 0;

@@ -12,7 +12,8 @@ namespace tfrio::record {
 
 class Window {
  public:
-  Window(std::shared_ptr<Input> input, uint64_t offset, ReadAhead* ahead);
+  Window(std::shared_ptr<Input> input, uint64_t offset, ReadAhead* ahead,
+         void (*check_interrupt)());
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();
@@ -38,7 +39,7 @@ class Window {
   void consume(size_t count) { begin_ += count; }
 
   // Passes over bytes without reading them. Needs a file, and size() <= count <= remaining().
-  void leap(uint64_t count);
+  void skip(uint64_t count);
 
  private:
   bool refill(uint64_t wanted);
@@ -49,6 +50,8 @@ class Window {
   std::shared_ptr<Input> input_;
   std::optional<uint64_t> input_size_;
   ReadAhead* ahead_;
+  void (*check_interrupt_)();
+  uint64_t bytes_since_check_ = 0;
   bool reading_ahead_ = false;
   std::shared_ptr<Buffer> block_;
   const uint8_t* begin_ = nullptr;

@@ -1,6 +1,6 @@
 """The native core. It is private: its names may change in any release."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -197,23 +197,49 @@ def scan_offsets(segments: Iterator[Segment], options: ReadOptions) -> Offsets:
     stretch becomes an entry, which a `RecordTable` reports when it is read.
     """
 
-class RecordTable:
-    """Random access to the records of many files, numbered through all of them.
+class FileVersion:
+    """What a local file held at one moment. One that has only grown since is the same version.
 
-    It shares `offsets`, which are as from `scan_offsets`. It is thread-safe and fork-safe, and
-    keeps few files open. With `fetch`, it opens none and calls `fetch(files, starts, ends)`, where
-    `files` are positions in `paths`, for the bytes of each range.
+    A pickled one goes by the file's size and ends alone, so that it holds on another machine.
     """
 
-    def __init__(
-        self,
-        paths: Sequence[str],
-        offsets: Sequence[Offsets],
-        fetch: Callable[[list[int], list[int], list[int]], Sequence[Buffer]] | None = None,
-    ) -> None: ...
+    def __init__(self, path: str) -> None: ...
+    @property
+    def size(self) -> int: ...
+    def check(self) -> None:
+        """Raise DataLossError if the path now names another version. A missing file passes."""
+
+class Shard:
+    """Neighbouring records of one file. It shares `offsets`, which are as from `scan_offsets`.
+
+    If they are `indexed` rather than scanned, a sound record of another length is an error even
+    under `on_damage`. `path` is the name in messages.
+    """
+
+    @staticmethod
+    def on_disk(
+        path: str, offsets: Offsets, version: FileVersion, *, indexed: bool = False
+    ) -> Shard:
+        """The whole of a local file, which stays mapped for as long as the shard lives."""
+
+    @staticmethod
+    def in_memory(
+        path: str, content: Buffer, offsets: Offsets, first_record: int, *, indexed: bool = False
+    ) -> Shard:
+        """Records that are fetched already. `content` starts at the file's byte `offsets[0]`."""
+
+    def __len__(self) -> int: ...
+
+class RecordTable:
+    """Random access to records, numbered through the shards. Threads and forks may share it.
+
+    Files that it has had to open are closed when it goes.
+    """
+
+    def __init__(self, shards: Iterable[Shard]) -> None: ...
     def __len__(self) -> int: ...
     def read(self, indices: Offsets, schema: Schema | None, options: ReadOptions) -> Any:
-        """Read and decode records as one batch; with no schema, return a list of bytes."""
+        """Read and decode records as one batch; with no schema, as an object array of bytes."""
 
     def locate(self, index: int) -> tuple[str, int, int]:
         """Return a record's path, its number in that file and its offset."""
@@ -229,6 +255,8 @@ def stream_feed(
     options: ReadOptions,
     *,
     batch_size: int = 1,
+    # If not 0, a batch also ends once it holds this many bytes, give or take 128 KiB and a record.
+    batch_bytes: int = 0,
     drop_remainder: bool = False,
     # Replaces `batch_size` with arrays of sizes: n > 0 makes a batch of the next n records, and
     # n < 0 passes over -n. Reading ends with the schedule; running out of records first is damage.
@@ -237,23 +265,40 @@ def stream_feed(
     seed: int = 0,
 ) -> Feed: ...
 def table_feed(
-    table: RecordTable,
     options: ReadOptions,
-    # Pairs of record indices and the sizes of the batches that they are cut into. Under
-    # `on_damage`, a damaged record shortens its batch, which is yielded even if nothing is left.
-    plan: Iterator[tuple[Offsets, Offsets]],
+    # Records of a table, and the sizes of the batches that they are cut into. Under `on_damage`,
+    # a damaged record shortens its batch, which is yielded even if nothing is left.
+    plan: Iterator[tuple[RecordTable, Offsets, Offsets]],
 ) -> Feed: ...
 
 class BatchReader:
-    """Yields a feed's batches in order, decoded by the caller and by threads that call `work`.
+    """Yields a feed's batches in order. With no schema, each is an object array of bytes.
 
-    The caller must keep the feed alive.
+    It takes over `pool`, which must be new and have no workers yet.
     """
 
-    def __init__(self, feed: Feed, schema: Schema, workers: int, prefetch: int) -> None: ...
+    def __init__(
+        self, pool: Pool, feed: Feed, schema: Schema | None, has_workers: bool, prefetch: int
+    ) -> None: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...
-    def work(self) -> None:
-        """Read and decode until the feed ends or `stop` is called."""
 
+# Threads.
+
+class Pool:
+    """Runs jobs on the threads that call `work` and on the one that waits in `next`."""
+
+    def __init__(self) -> None: ...
+    def submit(self, function: Callable[[Any], Any], item: Any) -> None: ...
+    def next(self) -> Any:
+        """Return the result of the oldest job, or raise its error. It works after `stop` too."""
+
+    def __len__(self) -> int: ...
+    def expect_workers(self) -> None:
+        """Make the pool refuse any use in a forked child, where its workers would be gone."""
+
+    def work(self) -> None: ...
     def stop(self) -> None: ...
+
+def is_stopping() -> bool:
+    """Tell whether this thread works for a pool that was stopped, and so should stop waiting."""

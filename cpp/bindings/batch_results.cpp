@@ -1,0 +1,149 @@
+#include "bindings/batch_results.h"
+
+namespace tfrio::bindings {
+namespace {
+
+using pipeline::Job;
+
+// Below this mean size, allocating a string costs about as much as copying it.
+constexpr size_t kLargeString = 4 << 10;
+
+// Objects that no string takes over only hold memory, so an attempt that fails is not soon
+// repeated.
+constexpr int64_t kJobsBetweenAttempts = 64;
+
+// The Python objects of a job.
+struct Objects {
+  LargeStrings strings;
+  std::optional<Results> results;
+  std::vector<py::object> batches;  // Those that are made already.
+};
+
+Objects& objects_of(Job& job) {
+  if (!job.attachment) {
+    job.attachment = std::shared_ptr<Objects>(new Objects, [](Objects* objects) {
+      const WithGil gil;
+      delete objects;
+    });
+  }
+  return *static_cast<Objects*>(job.attachment.get());
+}
+
+bool has_object(Job& job, Bytes string) {
+  return job.attachment && objects_of(job).strings.holds(string);
+}
+
+template <typename Visit>
+void for_each_string(Job& job, Visit visit) {
+  for (size_t i = 0; i < job.decoder->columns().size(); ++i) {
+    std::ranges::for_each(job.decoder->strings_in(i), visit);
+  }
+}
+
+// A large record is often little more than one string. Reading it into an object, which is then cut
+// down to that string, saves a copy to cold memory. Returns whether strings took most of the bytes.
+bool decode_in_objects(Job& job) {
+  size_t allocated = 0;
+  {
+    const WithGil gil;
+    for (Job::Unread& unread : job.unread) {
+      const size_t size = job.records[unread.row].size + record::kFooterSize;
+      unread.into = objects_of(job).strings.allocate(size);
+      allocated += size;
+    }
+  }
+  job.decode();
+  if (job.batch_ends.empty()) return false;
+  size_t taken = 0;
+  for_each_string(job, [&](Bytes string) {
+    if (has_object(job, string)) taken += string.size();
+  });
+  return taken >= allocated - allocated / 4;
+}
+
+void copy_to_objects_if_large(Job& job) {
+  size_t count = 0;
+  size_t bytes = 0;
+  for_each_string(job, [&](Bytes string) {
+    if (has_object(job, string)) return;
+    ++count;
+    bytes += string.size();
+  });
+  if (bytes <= count * kLargeString) return;
+
+  std::vector<std::pair<Bytes, uint8_t*>> copies;
+  {
+    const WithGil gil;
+    for_each_string(job, [&](Bytes& string) {
+      if (string.empty() || has_object(job, string)) return;
+      uint8_t* contents = objects_of(job).strings.allocate(string.size());
+      copies.emplace_back(string, contents);
+      string = {contents, string.size()};
+    });
+  }
+  for (const auto& [from, to] : copies) copy_bytes(from, to);
+  job.release_records();
+}
+
+// Takes the GIL only to allocate.
+void decode_with_large_strings(Job& job, std::atomic<int64_t>& pause) {
+  if (job.unread.empty() || --pause >= 0) {
+    job.decode();
+  } else if (!decode_in_objects(job)) {
+    pause = kJobsBetweenAttempts;
+  }
+  if (!job.batch_ends.empty()) copy_to_objects_if_large(job);
+}
+
+py::object make_batch(Job& job, const CompiledSchema* schema, size_t batch) {
+  const size_t begin = batch == 0 ? 0 : job.batch_ends[batch - 1], end = job.batch_ends[batch];
+  if (!schema) {
+    const npy_intp count = end - begin;
+    return object_array({&count, 1}, count,
+                        [&](size_t i) { return to_bytes(job.records[begin + i].payload()); });
+  }
+  if (schema->single && end - begin != 1) throw py::value_error("expected one record");
+  Objects& objects = objects_of(job);
+  if (!objects.results) {
+    objects.results.emplace(*schema, *job.decoder, [&job](size_t row) {
+      const record::Location& location = job.records[row].location;
+      return Origin{location.path, location.number};
+    });
+    objects.results->use_strings(&objects.strings);
+  }
+  return objects.results->make(begin, end);
+}
+
+void make_all_batches(Job& job, const CompiledSchema* schema) {
+  const WithGil gil;
+  std::vector<py::object>& batches = objects_of(job).batches;
+  try {
+    while (batches.size() < job.batch_ends.size()) {
+      batches.push_back(make_batch(job, schema, batches.size()));
+    }
+  } catch (const std::exception&) {
+    job.batch_ends.resize(batches.size());
+    job.fail_at(SIZE_MAX, std::current_exception());
+  }
+}
+
+}  // namespace
+
+pipeline::Reading reading_of(const record::ReadOptions& options, const CompiledSchema* schema,
+                             bool has_workers) {
+  if (!schema) return {options, nullptr, nullptr, nullptr};
+  // Arrays alone take less time to make than it takes to hand the GIL from thread to thread.
+  const bool finishes_early = has_workers && !schema->finish.is_none();
+  auto decode = [=, pause = std::make_shared<std::atomic<int64_t>>(0)](Job& job) {
+    schema->core.views_records() ? decode_with_large_strings(job, *pause) : job.decode();
+    if (finishes_early) make_all_batches(job, schema);
+  };
+  return {options, &schema->core, decode, nullptr};
+}
+
+py::object take_batch(Job& job, const CompiledSchema* schema, size_t batch) {
+  const bool is_made = job.attachment && batch < objects_of(job).batches.size();
+  return is_made ? std::move(objects_of(job).batches[batch]) : make_batch(job, schema, batch);
+}
+
+}  // namespace tfrio::bindings

@@ -1,0 +1,122 @@
+// Records by number: the versions of files, their shards, and tables of those.
+#include "bindings/batch_results.h"
+#include "bindings/segments.h"
+#include "record/mapped_file.h"
+
+namespace tfrio::bindings {
+namespace {
+
+using namespace py::literals;
+using record::FileVersion;
+using record::Shard;
+using record::Table;
+
+std::shared_ptr<FileVersion> take_version(py::handle path) {
+  const std::string name = from_text(path);
+  const WithoutGil unlocked;
+  return std::make_shared<FileVersion>(record::Descriptor(name));
+}
+
+void check_version(FileVersion& version) {
+  const WithoutGil unlocked;
+  try {
+    version.check();
+  } catch (const record::InputDamage& damage) {
+    throw record::DataLoss({&version.path(), 0, 0}, damage.what());
+  }
+}
+
+py::tuple save_version(const FileVersion& version) {
+  return py::make_tuple(to_text(version.path()), version.content().size,
+                        version.content().ends_checksum);
+}
+
+std::shared_ptr<FileVersion> load_version(const py::tuple& state) {
+  return std::make_shared<FileVersion>(
+      from_text(state[0]),
+      FileVersion::Content{state[1].cast<uint64_t>(), state[2].cast<uint32_t>()});
+}
+
+// A shard that keeps alive the Python objects whose memory it views.
+std::shared_ptr<Shard> keeping(py::object objects, Shard shard) {
+  return {new Shard(std::move(shard)),
+          [kept = share(std::move(objects))](Shard* gone) { delete gone; }};
+}
+
+std::shared_ptr<Shard> shard_on_disk(py::handle path, py::object offsets,
+                                     std::shared_ptr<FileVersion> version, bool indexed) {
+  return keeping(offsets, {.path = from_text(path),
+                           .input = std::make_shared<record::MappedFile>(std::move(version)),
+                           .offsets = int64_view(offsets),
+                           .is_indexed = indexed});
+}
+
+std::shared_ptr<Shard> shard_in_memory(py::handle path, py::handle content, py::handle offsets,
+                                       uint64_t first_record, bool indexed) {
+  const BytesView view(content);
+  const std::span<const int64_t> starts = int64_view(offsets);
+  if (starts.empty() || starts[0] < 0) throw py::value_error("offsets must start at 0 or later");
+  return keeping(py::make_tuple(view.owner(), offsets),
+                 {.path = from_text(path),
+                  .input = std::make_shared<record::Memory>(view.bytes()),
+                  .offsets = starts,
+                  .input_start = static_cast<uint64_t>(starts[0]),
+                  .first_record = first_record,
+                  .is_indexed = indexed});
+}
+
+std::shared_ptr<Table> make_table(const py::iterable& objects) {
+  std::vector<std::shared_ptr<const Shard>> shards;
+  for (const py::handle object : objects) {
+    if (!shards.emplace_back(object.cast<std::shared_ptr<Shard>>())) {
+      throw py::type_error("expected a Shard, not None");
+    }
+  }
+  return std::make_shared<Table>(std::move(shards));
+}
+
+py::object read_table(std::shared_ptr<Table> table, py::handle indices,
+                      const CompiledSchema* schema, const ReadOptions& options) {
+  const pipeline::Reading reading = reading_of(options.core, schema, false);
+  pipeline::Job job(reading);
+  job.table = std::move(table);
+  job.indices = int64_copy(indices);
+  job.batch_ends = {job.indices.size()};
+  {
+    const WithoutGil unlocked;
+    job.run();
+  }
+  for (const auto& one : job.damage) report_damage(options.on_damage, one.damage);
+  if (job.error) std::rethrow_exception(job.error);
+  return take_batch(job, schema, 0);
+}
+
+py::tuple locate(const Table& table, int64_t index) {
+  const auto [path, number, offset] = table.locate(index);
+  return py::make_tuple(to_text(*path), number, offset);
+}
+
+}  // namespace
+
+void bind_tables(py::module_& module) {
+  py::class_<FileVersion, std::shared_ptr<FileVersion>>(module, "FileVersion")
+      .def(py::init(&take_version), "path"_a)
+      .def(py::pickle(&save_version, &load_version))
+      .def_property_readonly("size",
+                             [](const FileVersion& version) { return version.content().size; })
+      .def("check", &check_version);
+  py::class_<Shard, std::shared_ptr<Shard>>(module, "Shard")
+      .def_static("on_disk", &shard_on_disk, "path"_a, "offsets"_a, "version"_a.none(false),
+                  py::kw_only(), "indexed"_a = false)
+      .def_static("in_memory", &shard_in_memory, "path"_a, "content"_a, "offsets"_a,
+                  "first_record"_a, py::kw_only(), "indexed"_a = false)
+      .def("__len__",
+           [](const Shard& shard) { return std::max<size_t>(shard.offsets.size(), 1) - 1; });
+  py::class_<Table, std::shared_ptr<Table>>(module, "RecordTable")
+      .def(py::init(&make_table), "shards"_a)
+      .def("__len__", &Table::size)
+      .def("read", &read_table, "indices"_a, "schema"_a.none(), "options"_a)
+      .def("locate", &locate, "index"_a);
+}
+
+}  // namespace tfrio::bindings

@@ -1,0 +1,111 @@
+#include "record/mapped_file.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+namespace tfrio::record {
+namespace {
+
+constexpr size_t kMostOpenFiles = 1024;
+// An eighth of what Linux allows by default.
+constexpr size_t kMostMappings = 8192;
+
+struct OpenFile {
+  const MappedFile* owner = nullptr;
+  std::shared_ptr<Descriptor> file;
+};
+
+// It is never destroyed, since threads may still read while the process exits.
+std::array<OpenFile, kMostOpenFiles>& open_files = *new std::array<OpenFile, kMostOpenFiles>;
+
+// It is held across fork, or a child could inherit it locked.
+std::mutex& open_files_mutex = *new std::mutex;
+[[maybe_unused]] const int fork_guard =
+    ::pthread_atfork([] { open_files_mutex.lock(); }, [] { open_files_mutex.unlock(); },
+                     [] { open_files_mutex.unlock(); });
+
+std::atomic<size_t> files_made = 0;
+std::atomic<size_t> mappings = 0;
+std::atomic<uint64_t> bytes_mapped = 0;
+
+rlim_t limit_of(auto resource) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  return limit.rlim_cur;
+}
+
+// A file can be in only one slot. For random access that is as good as any policy.
+size_t slot_for_new_file() {
+  return files_made++ % std::clamp<rlim_t>(limit_of(RLIMIT_NOFILE) / 8, 1, kMostOpenFiles);
+}
+
+// More than the machine's memory cannot all be cached, and would only cost page tables.
+uint64_t most_bytes_mapped() {
+  if (limit_of(RLIMIT_AS) != RLIM_INFINITY) return 0;
+  return static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace
+
+MappedFile::MappedFile(std::shared_ptr<FileVersion> version)
+    : version_(std::move(version)), slot_(slot_for_new_file()) {}
+
+MappedFile::~MappedFile() {
+  release();
+  if (!mapping_) return;
+  ::munmap(mapping_, *size());
+  --mappings;
+  bytes_mapped -= *size();
+}
+
+size_t MappedFile::read(uint64_t offset, std::span<uint8_t> into) {
+  return open()->read(offset, into);
+}
+
+Bytes MappedFile::view() {
+  if (!has_tried_mapping_ && !has_tried_mapping_.exchange(true)) map();
+  const uint8_t* mapping = mapping_;
+  return mapping ? Bytes(mapping, *size()) : Bytes();
+}
+
+void MappedFile::release() {
+  OpenFile closed;  // Closing may be slow, so it happens after the lock is let go.
+  const std::lock_guard lock(open_files_mutex);
+  if (open_files[slot_].owner == this) std::swap(open_files[slot_], closed);
+}
+
+std::shared_ptr<Descriptor> MappedFile::open() {
+  {
+    const std::lock_guard lock(open_files_mutex);
+    if (open_files[slot_].owner == this) return open_files[slot_].file;
+  }
+  const auto file = std::make_shared<Descriptor>(version_->path());
+  version_->check(*file);
+  OpenFile evicted{this, file};
+  const std::lock_guard lock(open_files_mutex);
+  std::swap(open_files[slot_], evicted);
+  return file;
+}
+
+// A mapping needs no open descriptor. Where there can be none, the file is read instead.
+void MappedFile::map() {
+  const uint64_t bytes = *size();
+  if (mappings >= kMostMappings || bytes_mapped + bytes > most_bytes_mapped()) return;
+  const Descriptor file(version_->path());
+  version_->check(file);
+  void* mapping = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.number(), 0);
+  if (mapping == MAP_FAILED) return;
+  // A record that is not cached is to cost its own pages, and none of its neighbours'.
+  ::madvise(mapping, bytes, MADV_RANDOM);
+  ++mappings;
+  bytes_mapped += bytes;
+  mapping_ = static_cast<uint8_t*>(mapping);
+}
+
+}  // namespace tfrio::record

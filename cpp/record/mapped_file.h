@@ -1,0 +1,33 @@
+// A regular file that is read at random, again and again. A data set can have more files than a
+// process may open or map, so all of these together stay within a share of each limit.
+#pragma once
+
+#include <memory>
+
+#include "record/file_version.h"
+
+namespace tfrio::record {
+
+// It is opened and mapped when that is first needed. Threads and forked processes may share it.
+class MappedFile final : public Input {
+ public:
+  explicit MappedFile(std::shared_ptr<FileVersion> version);
+  ~MappedFile() override;
+
+  std::optional<uint64_t> size() const override { return version_->content().size; }
+  size_t read(uint64_t offset, std::span<uint8_t> into) override;
+  Bytes view() override;
+  void confirm() override { version_->check(); }
+  void release() override;
+
+ private:
+  std::shared_ptr<Descriptor> open();
+  void map();
+
+  const std::shared_ptr<FileVersion> version_;
+  const size_t slot_;  // Among the open files of the process.
+  std::atomic<bool> has_tried_mapping_ = false;
+  std::atomic<uint8_t*> mapping_ = nullptr;
+};
+
+}  // namespace tfrio::record
