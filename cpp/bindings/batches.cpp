@@ -64,10 +64,11 @@ Feed table_feed(const ReadOptions& options, py::object iterator) {
 class BatchReader {
  public:
   BatchReader(std::shared_ptr<Pool> pool, Feed& feed, py::object schema, bool has_workers,
-              size_t prefetch)
+              size_t prefetch, bool locates)
       : pool_(std::move(pool)),
         schema_(schema.cast<const CompiledSchema*>()),
-        on_damage_(feed.on_damage) {
+        on_damage_(feed.on_damage),
+        locates_(locates) {
     if (!feed.core) throw py::value_error("a feed can be read only once");
     pipeline::Reading& reading = feed.core->reading;
     reading = reading_of(reading.options, schema_, has_workers);
@@ -89,7 +90,7 @@ class BatchReader {
         if (pool_->core().is_stopped()) throw_system_exit();
         if (!job_) job_.reset(static_cast<Job*>(pool_->next().release()));
         report_damage_so_far();
-        if (batch_ < job_->batch_ends.size()) return take_batch(*job_, schema_, batch_++);
+        if (batch_ < job_->batch_ends.size()) return next_batch();
         finish_job();
       }
     } catch (const std::exception&) {
@@ -107,6 +108,21 @@ class BatchReader {
     }
   }
 
+  py::object next_batch() {
+    const size_t begin = batch_ == 0 ? 0 : job_->batch_ends[batch_ - 1];
+    const size_t end = job_->batch_ends[batch_];
+    py::object batch = take_batch(*job_, schema_, batch_++);
+    if (!locates_) return batch;
+    py::list paths;
+    Buffer numbers;
+    for (size_t row = begin; row < end; ++row) {
+      const record::Location& location = job_->records[row].location;
+      paths.append(to_text(*location.path));
+      numbers.push<int64_t>(location.number);
+    }
+    return py::make_tuple(batch, paths, to_array(std::move(numbers), NPY_INT64));
+  }
+
   void finish_job() {
     const std::unique_ptr<Job> job = std::move(job_);
     batch_ = damage_reported_ = 0;
@@ -117,6 +133,7 @@ class BatchReader {
   std::shared_ptr<Pool> pool_;
   const CompiledSchema* schema_;
   py::object on_damage_;
+  bool locates_;
 
   std::unique_ptr<Job> job_;
   size_t batch_ = 0;
@@ -134,8 +151,8 @@ void bind_batches(py::module_& module) {
              "schedule"_a = py::none(), "shuffle_buffer"_a = 0, "seed"_a = 0);
   module.def("table_feed", &table_feed, "options"_a, "plan"_a);
   py::class_<BatchReader>(module, "BatchReader", py::custom_type_setup(BatchReader::set_up_type))
-      .def(py::init<std::shared_ptr<Pool>, Feed&, py::object, bool, size_t>(), "pool"_a.none(false),
-           "feed"_a, "schema"_a, "has_workers"_a, "prefetch"_a);
+      .def(py::init<std::shared_ptr<Pool>, Feed&, py::object, bool, size_t, bool>(),
+           "pool"_a.none(false), "feed"_a, "schema"_a, "has_workers"_a, "prefetch"_a, "locates"_a);
 }
 
 }  // namespace tfrio::bindings

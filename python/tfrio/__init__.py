@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     )
     from tfrio._read.source import Source
     from tfrio._schema.encoding import encode_example, encode_sequence_example
+    from tfrio._schema.images import ImageFeature
     from tfrio._schema.parsing import (
         parse_example,
         parse_sequence_example,
@@ -69,6 +70,7 @@ _MODULES = {
         "tf_record_iterator",
     ],
     "_write.recovery": ["Report", "repair", "verify"],
+    "_schema.images": ["ImageFeature"],
     "_schema.specs": [
         "FixedLenFeature",
         "FixedLenSequenceFeature",
@@ -93,6 +95,7 @@ __all__ = [
     "Error",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
+    "ImageFeature",
     "Loader",
     "ParseError",
     "Ragged",

@@ -278,7 +278,14 @@ class BatchReader:
     """
 
     def __init__(
-        self, pool: Pool, feed: Feed, schema: Schema | None, has_workers: bool, prefetch: int
+        self,
+        pool: Pool,
+        feed: Feed,
+        schema: Schema | None,
+        has_workers: bool,
+        prefetch: int,
+        # Yield `(batch, paths, numbers)`, which say where each record is from.
+        locates: bool,
     ) -> None: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...

@@ -106,11 +106,19 @@ def ordered_map(
 
 
 def run_pipeline(
-    feed: _core.Feed, schema: _core.Schema | None, threads: int, prefetch: int = 2
+    feed: _core.Feed,
+    schema: _core.Schema | None,
+    threads: int,
+    prefetch: int = 2,
+    *,
+    locates: bool = False,
 ) -> Generator[Any, None, None]:
-    """Yield the batches of `feed`. With no schema, each is an object array of records' bytes."""
+    """Yield the batches of `feed`. With no schema, each is an object array of records' bytes.
+
+    With `locates`, yield `(batch, paths, numbers)`, which say where each record is from.
+    """
     pool = Pool(threads)
-    reader = _core.BatchReader(pool, feed, schema, threads > 1, prefetch)
+    reader = _core.BatchReader(pool, feed, schema, threads > 1, prefetch, locates)
     try:
         pool.start()
         yield from reader

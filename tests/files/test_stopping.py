@@ -13,7 +13,7 @@ import pytest
 
 import tfrio
 from support import frame, run_python
-from tfrio._files.pipes import dismiss
+from tfrio._pool import Pool
 
 FEATURES = {"x": tfrio.FixedLenFeature([], "int64")}
 PRELUDE = """
@@ -51,18 +51,22 @@ def test_exit_is_clean_while_a_worker_waits_for_standard_input():
 def test_a_thread_at_a_silent_pipe_can_be_dismissed(buffering):
     read_end, write_end = os.pipe()
     outcome = []
+    is_reading = threading.Event()
 
-    def read():
+    def read(pipe):
+        is_reading.set()
         try:
             next(tfrio.read_records(pipe))
         except SystemExit:
             outcome.append("dismissed")
 
     with open(read_end, "rb", buffering) as pipe, open(write_end, "wb"):
-        thread = threading.Thread(target=read, daemon=True)
-        thread.start()
-        dismiss(thread)
-        thread.join(30)
+        pool = Pool(2)
+        pool.submit(read, pipe)
+        pool.start()
+        is_reading.wait(30)
+        pool.close()
+        pool.next()
         assert outcome == ["dismissed"]
         assert os.get_blocking(read_end)
 

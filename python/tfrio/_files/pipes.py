@@ -5,18 +5,11 @@ from __future__ import annotations
 import io
 import os
 import select
-import threading
-import weakref
 from collections.abc import Iterator
 
+from tfrio._pool import is_stopping
+
 _MILLISECONDS_BETWEEN_CHECKS = 50
-
-_dismissed: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-
-
-def dismiss(thread: threading.Thread) -> None:
-    """Make `thread` raise SystemExit instead of waiting for a pipe, now or later."""
-    _dismissed.add(thread)
 
 
 def is_pipe(stream: object) -> bool:
@@ -53,5 +46,5 @@ def _await_data(descriptor: int) -> None:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     while not poller.poll(_MILLISECONDS_BETWEEN_CHECKS):
-        if threading.current_thread() in _dismissed:
+        if is_stopping():
             raise SystemExit

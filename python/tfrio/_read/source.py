@@ -108,8 +108,7 @@ class Source:
 
     def record(self, index: SupportsIndex) -> bytes:
         """Return one record's payload."""
-        payloads: list[bytes] = self._table.read(self._one(index), None, self._options)
-        return payloads[0]
+        return bytes(self._table.read(self._one(index), None, self._options)[0])
 
     def batch(self, indices: Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]) -> Any:
         """Return the records at `indices`, in that order, as a batch of `read_batches`."""

@@ -6,7 +6,6 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,28 +23,12 @@ _BYTES_SAMPLED = 64
 
 def open_table(files: Sequence[File], offsets: Sequence[Offsets]) -> _core.RecordTable:
     """Return a table, which keeps some of the files open for as long as it lives."""
-    fetch = None if all(file.is_local for file in files) else partial(_fetch_records, files)
-    return _core.RecordTable([file.name for file in files], offsets, fetch)
-
-
-def _fetch_records(
-    files: Sequence[File], numbers: list[int], starts: list[int], ends: list[int]
-) -> list[memoryview]:
-    """Fetch ranges, with one request for each run of ranges that touch."""
-    run_files: list[File] = []
-    run_starts: list[int] = []
-    run_ends: list[int] = []
-    places = []
-    for number, start, end in zip(numbers, starts, ends, strict=True):
-        if run_files and run_files[-1] is files[number] and run_ends[-1] == start:
-            run_ends[-1] = end
-        else:
-            run_files.append(files[number])
-            run_starts.append(start)
-            run_ends.append(end)
-        places.append((len(run_files) - 1, slice(start - run_starts[-1], end - run_starts[-1])))
-    runs = [memoryview(run) for run in fetch_ranges(run_files, run_starts, run_ends)]
-    return [runs[run][part] for run, part in places]
+    return _core.RecordTable(
+        _core.Shard.on_disk(file.name, starts, _core.FileVersion(file.name))
+        if file.is_local
+        else _core.Shard.in_memory(file.name, file.read_range(0, int(starts[-1])), starts, 0)
+        for file, starts in zip(files, offsets, strict=True)
+    )
 
 
 def rereadable(files: Sequence[File]) -> list[File]:

@@ -67,7 +67,7 @@ class RandomAccess:
 
         # Each iteration has its own table, so that its files are closed when it ends.
         table = open_table(self._files, self._offsets)
-        return _core.table_feed(table, self._checks.options(), indices())
+        return _core.table_feed(self._checks.options(), ((table, *pair) for pair in indices()))
 
 
 class Streams:
