@@ -217,10 +217,8 @@ def test_a_stream_loses_no_record_to_the_sample():
 @pytest.mark.parametrize(
     "features",
     [
-        {"a": tfrio.ShapedFeature("int64")},
         {"a": tfrio.RaggedFeature("int64", partitions=[tfrio.RaggedFeature.RowLengths("n")])},
         pa.schema({"a": pa.timestamp("s")}),
-        pa.schema({"a": pa.dictionary(pa.int8(), pa.string())}),
         pa.schema({"a": pa.list_(pa.list_(pa.int64()), 2)}),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 
 import tfrio
 from support import require
-from tfrio._schema.images import ImageFeature
+from tfrio import ImageFeature
 
 require("PIL", "simplejpeg")
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, read_options
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
 from tfrio._errors import DamageHandler
-from tfrio._files.paths import Paths, resolve
+from tfrio._files.compression import Options
+from tfrio._files.fileset import FileSet
+from tfrio._files.paths import Paths
 from tfrio._read.survey import SHAPE_SUFFIX, Key, Survey, survey_files
 from tfrio._schema.specs import (
     FixedLenFeature,
@@ -15,9 +17,6 @@ from tfrio._schema.specs import (
     RaggedFeature,
     ShapedFeature,
 )
-
-if TYPE_CHECKING:
-    from tfrio._files.compression import Options
 
 DEFAULT_LIMIT = 1000
 
@@ -43,17 +42,29 @@ def infer_features(
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     on_damage: DamageHandler | None = None,
 ) -> InferredFeatures:
-    """Return a schema that reads a sample of `limit` records, or with None, all of them.
+    """Return a schema that reads a sample of the records.
 
     A key that is always there with one length is a `FixedLenFeature`, one that fits the
-    `<name>_shape` beside it a `ShapedFeature`, and any other a `RaggedFeature`. The dict's
-    `sequence_features` has the specs of any feature lists, and its `sampled` tells whether records
-    were left unread; if so, and some key was at times missing, no scalar is taken to be required.
-    A key of two kinds, or a record that is no Example, raises `ParseError`.
+    `<name>_shape` beside it a `ShapedFeature`, and any other a `RaggedFeature`. If records were
+    left unread and some key was at times missing, no scalar is taken to be required.
+
+    `paths`, `compression_type`, `storage_options`, `check_crc`, `max_record_size` and `on_damage`
+    are as in `read_records`.
+
+    Args:
+        limit: How many records to look at, or None for all.
+
+    Returns:
+        A dict of specs. Its `sequence_features` has those of any feature lists, `records` says
+        how many were looked at, and `sampled` whether there are more.
+
+    Raises:
+        ParseError: A key holds two kinds of list, or a record is not an Example.
     """
-    options = read_options(check_crc, max_record_size, on_damage)
-    files = resolve(paths, storage_options)
-    return features_of(survey_files(files, limit, compression_type, options))
+    files = FileSet.of(
+        paths, compression_type, storage_options, check_crc, max_record_size, on_damage
+    )
+    return features_of(survey_files(files, limit))
 
 
 def features_of(survey: Survey) -> InferredFeatures:
@@ -80,7 +91,7 @@ def features_of(survey: Survey) -> InferredFeatures:
 
 
 def _context_spec(name: str, key: Key, records: int, may_have_gaps: bool) -> Any:
-    dtype = _dtype(name, key)
+    dtype = key.only_kind(name)
     if key.fits_shape == records:
         return ShapedFeature(dtype)
     # Only for one-byte elements does the size tell the type; wider ones stay strings.
@@ -93,15 +104,10 @@ def _context_spec(name: str, key: Key, records: int, may_have_gaps: bool) -> Any
 
 
 def _feature_list_spec(name: str, key: Key, records: int) -> Any:
-    dtype = _dtype(name, key)
+    dtype = key.only_kind(name)
     if key.lengths.constant:
         return FixedLenSequenceFeature(_shape(key), dtype, allow_missing=key.present < records)
     return RaggedFeature(dtype)
-
-
-def _dtype(name: str, key: Key) -> str:
-    # Any dtype reads a key that never has a kind.
-    return key.only_kind(name) or "string"
 
 
 def _shape(key: Key) -> list[int]:

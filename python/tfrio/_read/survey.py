@@ -5,20 +5,19 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 from tfrio import _core
-from tfrio._arguments import positive_int, read_options
+from tfrio._arguments import positive_int
 from tfrio._arrays.columns import Array
+from tfrio._arrays.dtypes import as_dtype
 from tfrio._errors import ParseError, parse_error
-from tfrio._files.paths import File
-from tfrio._files.segments import open_segments
-
-if TYPE_CHECKING:
-    from tfrio._files.compression import Options
+from tfrio._files.compression import stated_compression
+from tfrio._files.fileset import FileSet
+from tfrio._schema.plans import Part
 
 SHAPE_SUFFIX = "_shape"
 
@@ -30,6 +29,7 @@ _EMPTY_EXAMPLES = (b"", b"\n\0", b"\x12\0", b"\n\0\x12\0")
 _MAX_RANK = 32
 # Data sets are often sorted, so a sample is drawn from this many places in the list of files.
 _SAMPLE_POINTS = 8
+_RECORDS_A_CHECK = 64
 
 
 @dataclass
@@ -78,13 +78,13 @@ class Key:
         if kind_of(values) == "string" and len(values) == 1:
             self.fits_shape_as_bytes += len(values[0]) == size
 
-    def only_kind(self, name: str) -> str | None:
-        """Return the kind, or None if it never had one. No schema can read a key of two kinds."""
+    def only_kind(self, name: str) -> str:
+        """Return the kind, or any if it never had one. No schema can read a key of two kinds."""
         if len(self.kinds) > 1:
             (first, (first_path, first_record)), (second, location), *_ = self.kinds.items()
             reason = f"holds {second}, but {first} in record {first_record} of {first_path}"
             raise parse_error(reason, *location, name)
-        return next(iter(self.kinds), None)
+        return next(iter(self.kinds), "string")
 
 
 @dataclass
@@ -120,35 +120,75 @@ class Survey:
                 key.add_list(values, (path, number))
         return bool(feature_lists)
 
+    def parts(self) -> list[Part]:
+        """Return the keys by name, with feature lists last. Those of one value are scalars."""
+        return [
+            Part(
+                name,
+                as_dtype(key.only_kind(name)),
+                () if key.lengths.constant == 1 and not feature_list else None,
+                feature_list=feature_list,
+                nullable=True,
+            )
+            for feature_list, keys in ((False, self.features), (True, self.feature_lists))
+            for name, key in sorted(keys.items())
+        ]
 
-def survey_files(
-    files: Sequence[File],
-    limit: int | None,
-    compression_type: Options = None,
-    options: _core.ReadOptions | None = None,
-) -> Survey:
+
+def survey_files(files: Any, limit: int | None, *old: Any) -> Survey:
     """Survey up to `limit` records, from the starts of files throughout `files`, or all of them."""
-    if limit is not None:
-        limit = positive_int("limit", limit)
-    options = options or read_options()
-    points = 1 if limit is None else min(_SAMPLE_POINTS, len(files))
-    bounds = [len(files) * point // points for point in range(points + 1)] if files else []
+    limit = None if limit is None else positive_int("limit", limit)
+    files = as_file_set(files, *old)
     survey = Survey()
+    with closing(_sample(files, 1 if limit is None else _SAMPLE_POINTS)) as records:
+        for record in itertools.islice(records, limit):
+            survey.add(*record)
+        survey.sampled = next(records, None) is not None
+    return survey
+
+
+def skim_files(files: FileSet, limit: int | None) -> Survey:
+    """Return a survey whose `parts` read the first `limit` records, and a few from throughout.
+
+    A survey is slow, so records that the decoder finds to fit are left out, and go uncounted.
+    """
+    survey = survey_files(files, min(limit or _RECORDS_A_CHECK, _RECORDS_A_CHECK))
+    with closing(_sample(files, 1)) as sample:
+        records = itertools.islice(sample, limit)
+        while True:
+            columns = [part.column(label) for label, part in enumerate(survey.parts())]
+            schema = _core.Schema(columns, exhaustive=True) if columns else None
+            while chunk := list(itertools.islice(records, _RECORDS_A_CHECK)):
+                if schema is None or not _fits(schema, [record for record, _, _ in chunk]):
+                    break
+            else:
+                return survey
+            # Taking in a record for each key pays for compiling again, however the keys vary.
+            for record in itertools.chain(chunk, itertools.islice(records, len(columns))):
+                survey.add(*record)
+
+
+def _sample(files: FileSet, points: int) -> Generator[tuple[bytes, str, int], None, None]:
+    """Yield every record with its path and number, in turn from `points` places in `files`."""
+    bounds = sorted({len(files.files) * point // points for point in range(points + 1)})
     with ExitStack() as stack:
-        readers = []
-        for start, end in itertools.pairwise(bounds):
-            segments = open_segments(list(files[start:end]), compression_type)
-            readers.append(stack.enter_context(closing(_core.RecordReader(segments, options))))
+        readers = [
+            stack.enter_context(closing(replace(files, files=files.files[start:end]).records()))
+            for start, end in itertools.pairwise(bounds)
+        ]
         while readers:
             reader = readers.pop(0)
-            if (record := next(reader, None)) is None:
-                continue
-            if survey.records == limit:
-                survey.sampled = True
-                break
-            survey.add(record, *reader._location[:2])
-            readers.append(reader)
-    return survey
+            if (record := next(reader, None)) is not None:
+                yield record, *reader._location[:2]
+                readers.append(reader)
+
+
+def _fits(schema: _core.Schema, records: list[bytes]) -> bool:
+    try:
+        schema.parse(records)
+    except ParseError:
+        return False
+    return True
 
 
 def kind_of(values: Array) -> str:
@@ -171,3 +211,10 @@ def _has_a_real_key(context: Mapping[str, Array | None], feature_lists: FeatureL
         or any(values is not None for steps in feature_lists.values() for values in steps)
         or any(name.isprintable() for name in (*context, *feature_lists))
     )
+
+
+def as_file_set(files: Any, compression: Any = None, *options: Any) -> FileSet:
+    """For callers that have yet to pass a FileSet."""
+    if isinstance(files, FileSet):
+        return files
+    return FileSet(tuple(files), stated_compression(compression))

@@ -54,10 +54,9 @@ def identity_of(features: Any) -> Hashable:
         return identity_of(as_specs(features)), repr(names_of(features))
 
 
-def assemble(plan: Plan, single: bool, lists: list[Any]) -> Any:
+def _assemble(plan: Plan, single: bool, lists: list[Any]) -> Any:
     """Make a feature's result of the decoded columns of its parts."""
-    if plan.assemble is None:
-        return lists[0]
+    assert plan.assemble is not None
     try:
         return plan.assemble(plan.spec, single, *lists)
     except ListError as error:
@@ -86,7 +85,7 @@ class _Section:
 
     def results(self, decoded: _Decoded) -> dict[str, Any]:
         flat = {
-            plan.name: assemble(plan, self._single, [decoded[label] for label in labels])
+            plan.name: _assemble(plan, self._single, [decoded[label] for label in labels])
             if plan.assemble
             else decoded[plan.name]
             for plan, labels in self._plans

@@ -61,29 +61,34 @@ class ImageFeature(CustomSpec):
         part = Part(name, STRING, required=feature_list or self._count is not None)
         return Plan(name, self, [part], _assemble, _store)
 
-    def _decode(self, strings: Sequence[bytes]) -> Array | list[Array]:
+    def _decode(self, strings: Sequence[bytes]) -> Any:
         """Decode images into one array, or a list if they differ. ListError names a bad one."""
         from tfrio._schema.pixels import decode_images
 
         return decode_images(strings, self.shape[-3:], self.dtype)
 
+    def _decode_lists(self, strings: Sequence[bytes], splits: Offsets, present: Any = True) -> Any:
+        """`_decode` the images of several lists. ListError names a bad list."""
+        if (wanted := self._count) is not None:
+            counts = lengths_of(splits)
+            wrong = (counts != wanted) & present
+            refuse(wrong, lambda i: f"expected {wanted} image(s), found {counts[i]}")
+        try:
+            return self._decode(strings)
+        except ListError as error:
+            row = row_of(splits, error.index)
+            where = f"image {error.index - splits[row]}: " if len(self.shape) == 4 else ""
+            raise ListError(row, f"{where}{error}") from None
+
 
 def _assemble(spec: ImageFeature, single: bool, lists: Decoded) -> Any:
-    counts, wanted = lengths_of(lists.splits), spec._count
-    if wanted is not None:
-        refuse(counts != wanted, lambda i: f"expected {wanted} image(s), found {counts[i]}")
-    try:
-        images = spec._decode(lists.values.tolist())
-    except ListError as error:
-        row = row_of(lists.splits, error.index)
-        where = f"image {error.index - lists.splits[row]}: " if len(spec.shape) == 4 else ""
-        raise ListError(row, f"{where}{error}") from None
+    images = spec._decode_lists(lists.values.tolist(), lists.splits)
     if len(spec.shape) == 4:
         images = _group(spec, images, lists.splits)
     if lists.steps is not None and isinstance(images, list):
         images = _group(spec, images, lists.steps)
     elif lists.steps is not None:
-        images = pad(np.asarray(images), lists.steps, padding(None, spec.dtype))
+        images = pad(images, lists.steps, padding(None, spec.dtype))
     return images[0] if single else images
 
 

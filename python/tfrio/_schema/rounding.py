@@ -36,7 +36,8 @@ class Rounding:
 
     def check_columns(self, columns: Mapping[str, Any]) -> None:
         """`check_column` for a batch that has no schema."""
-        for name, column in columns.items():
+        # The encoder refuses what is no dict.
+        for name, column in columns.items() if hasattr(columns, "items") else ():
             self.check_column(name, column)
 
     def check_column(self, name: str, column: Any) -> None:

@@ -2,58 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from itertools import pairwise
-from typing import Any
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio._arrays.coerce import items_of
-from tfrio._arrays.columns import Lists, Strings
+from tfrio._arrays.columns import Array, Lists, Strings
+from tfrio._arrays.dtypes import FLOAT32
 from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
+from tfrio._arrays.splits import splits_of, uniform_splits
 from tfrio._arrays.values import located
 from tfrio._schema.nesting import Features, flatten
-from tfrio._schema.plans import Plan, check_shared_keys, plan_features, with_parts
+from tfrio._schema.plans import Plan, check_shared_keys, plan_features
 from tfrio._schema.rounding import Rounding
 
 
-class Storage:
-    """A schema as one writer sees it. Its results are what the native encoder takes.
+class Rows(NamedTuple):
+    """A table's column: `values` for the rows that are `present`, which count from `first`.
 
-    With `optional`, any feature may be left out.
+    The other rows leave the feature out, even where its spec requires it.
     """
 
-    def __init__(self, features: Features, *, optional: bool = False) -> None:
+    values: Any
+    present: Array
+    first: int
+
+
+class Storage:
+    """A schema as one writer sees it. Its results are what the native encoder takes."""
+
+    def __init__(self, features: Features) -> None:
         plans = plan_features(features)
         if not plans:
             raise ValueError("the schema is empty: name at least one feature to write")
         check_shared_keys(plans)
-        self.plans = {p.name: with_parts(p, required=False) if optional else p for p in plans}
-        self._required = {name for name, plan in self.plans.items() if plan.parts[0].required}
-        self._float64 = {
-            p.name for p in plans if p.parts[0].dtype.char == "d" and not p.parts[0].raw
-        }
+        self.plans = {plan.name: plan for plan in plans}
+        self._required = {plan.name for plan in plans if plan.parts[0].required}
+        self._floats = {p.name for p in plans if p.spec.dtype.kind == "f" and not p.parts[0].raw}
         self._rounding = Rounding()
 
     def example(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return self._store(values, self._record, lambda part: [part])
+        return self._store(values, self._record, _comparable)
 
     def batch(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        return self._store(columns, self._column, as_records)
+        return self._store(columns, self._column, lambda c: list(map(_comparable, _records(c))))
 
     def _store(
         self,
         values: Mapping[str, Any],
         store: Callable[[Plan, Any], list[Any]],
-        records_of: Callable[[Any], Any],
+        comparable: Callable[[Any], Any],
     ) -> dict[str, Any]:
         stored: dict[str, Any] = {}
         for name, value in self._given(values).items():
             plan = self.plans[name]
             for part, data in zip(plan.parts, store(plan, value), strict=True):
                 other = stored.setdefault(part.key, data)
-                if other is not data and _text(records_of(other)) != _text(records_of(data)):
+                if other is not data and comparable(other) != comparable(data):
                     reason = f"another feature stores different values under {part.key!r}"
                     raise located(ValueError(reason), name)
         return stored
@@ -85,54 +95,60 @@ class Storage:
         except (TypeError, ValueError) as error:
             raise located(error, plan.name, record) from None
 
-    def _column(self, plan: Plan, column: Any) -> list[Any]:
-        if plan.spec.dtype.char == "f" and not plan.parts[0].raw:
-            self._rounding.check_column(plan.name, column)
+    def _column(self, plan: Plan, column: Any, numbers: Iterable[int] | None = None) -> list[Any]:
+        if isinstance(column, Rows):
+            parts = self._column(plan, column.values, np.flatnonzero(column.present) + column.first)
+            return [_spread(part, column.present) for part in parts]
         try:
-            if isinstance(column, Lists):
-                column = as_records(column)
-            elif isinstance(column, Sparse):
+            if isinstance(column, Sparse):
                 return self._parts(plan, column, True)
-            elif not isinstance(column, (Ragged, np.ma.MaskedArray)):
+            if not isinstance(column, (Ragged, np.ma.MaskedArray)):
                 column = items_of(column, "a column with a value for each record")
         except (TypeError, ValueError) as error:
             raise located(error, plan.name) from None
-        try:
+        if plan.name in self._floats and plan.spec.dtype == FLOAT32:
+            self._rounding.check_column(plan.name, column)
+        # Going record by record either copes, as with a None, or finds the one at fault.
+        with suppress(TypeError, ValueError):
             return self._parts(plan, column, True)
-        except (TypeError, ValueError):
-            pass  # Going record by record either copes, as with a None, or finds the one at fault.
-        records = [self._record(plan, value, record) for record, value in enumerate(column)]
+        numbered = zip(column, itertools.count() if numbers is None else numbers, strict=False)
+        records = [self._record(plan, value, number) for value, number in numbered]
         return [[parts[number] for parts in records] for number in range(len(plan.parts))]
 
     def _parts(self, plan: Plan, value: Any, batch: bool) -> list[Any]:
         if plan.store is None:
             raise TypeError(f"a {type(plan.spec).__name__} cannot be written")
         parts = plan.store(plan.spec, value, batch)
-        if plan.name in self._float64:
+        if plan.name in self._floats and plan.spec.dtype.itemsize == 8:
             parts[0] = self._rounding.to_float32(plan.name, parts[0])
         return parts
 
 
-def as_records(column: Any) -> Any:
-    """Return a stored column as something that yields each record's values, or None."""
-    if not isinstance(column, Lists):
-        return column
-    values, splits = column.values, column.splits
-    assert splits is not None
-    start, end = splits[0], splits[-1]
+def _spread(stored: Any, present: Array) -> Any:
+    """Spread a stored column over the records that are `present`."""
+    if present.all():
+        return stored
+    if isinstance(stored, list):
+        rows = iter(stored)
+        return [next(rows) if flag else None for flag in present.tolist()]
+    if isinstance(stored, np.ndarray):
+        stored = Lists(stored, uniform_splits(len(stored), math.prod(stored.shape[1:])))
+    return Lists(stored.values, stored.splits[splits_of(present)], present=present)
+
+
+def _records(stored: Any) -> Iterable[Any]:
+    if not isinstance(stored, Lists):
+        return list(stored)
+    values: Any = stored.values
     if isinstance(values, Strings):
-        bounds = pairwise(values.offsets[start : end + 1].tolist())
-        strings = np.fromiter((values.data[a:b].tobytes() for a, b in bounds), object)
-        rows = Ragged(strings, [splits - start])
-    else:
-        rows = Ragged(values[start:end], [splits - start])
-    if column.present is None:
-        return rows
-    return [row if present else None for row, present in zip(rows, column.present, strict=True)]
+        values = [values.data[a:b].tobytes() for a, b in itertools.pairwise(values.offsets)]
+    return (
+        values[start:end] if stored.present is None or stored.present[row] else None
+        for row, (start, end) in enumerate(itertools.pairwise(np.asarray(stored.splits)))
+    )
 
 
-def _text(records: Any) -> list[str | None]:
-    """Return records in a form in which NaN equals itself."""
-    return [
-        None if row is None else repr(np.array(row, object).ravel().tolist()) for row in records
-    ]
+def _comparable(values: Any) -> str:
+    """Return one record's values in a form in which NaN equals itself."""
+    array = np.asarray(values, None if hasattr(values, "dtype") else object)
+    return repr(array.ravel().tolist())

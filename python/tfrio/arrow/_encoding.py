@@ -10,7 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfrio._arrays.columns import Array, Lists, Offsets, Strings
-from tfrio.arrow._types import Form, is_list, plain_type
+from tfrio._arrays.ragged import Ragged
+from tfrio._arrays.splits import lengths_of, row_of, splits_of
+from tfrio._schema.storage import Rows
+from tfrio.arrow._types import Form, form_of, is_list, plain_type
 
 _OFFSET_DTYPES = {
     pa.string(): np.int32,
@@ -20,36 +23,65 @@ _OFFSET_DTYPES = {
 }
 _LIST_OFFSET_DTYPES = {pa.ListArray: "i4", pa.LargeListArray: "i8"}
 _INDIRECT = (pa.ExtensionArray, pa.DictionaryArray, pa.RunEndEncodedArray)
+_TIMES = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time, pa.types.is_duration)
 
 
-class NullInsideList(Exception):
-    """A list holds a null, in the row that is the argument."""
-
-
-def to_column(array: pa.Array, form: Form) -> Array | Lists:
+def to_column(name: str, array: pa.Array, form: Form, first_row: int) -> Array | Lists:
     if not form.feature_list and (simple := _simple_lists(array, form)) is not None:
         return simple
-    array = _plain(array)
-    rows = len(array)
-    present = _flags(array.is_valid()) if array.null_count else None
-
-    if not is_list(array.type):
+    array, levels, present = _unnest(name, array, first_row)
+    values = _flat_values(array, form.dtype)
+    if not levels:
         if present is not None:
-            values = _flat_values(_widened(array).drop_null(), form.dtype)
-            return Lists(values, _offsets_of(present), present=present)
-        values = _flat_values(array, form.dtype)
-        return Lists(values, np.arange(rows + 1)) if isinstance(values, Strings) else values
+            return Lists(values, splits_of(present), present=present)
+        return Lists(values, np.arange(len(array) + 1)) if isinstance(values, Strings) else values
+    steps = levels.pop(0) if form.feature_list else None
+    splits = levels[0] * math.prod(form.shape[1:]) if form.shape else levels[0]
+    return Lists(values, splits, steps, present)
 
+
+def to_rows(name: str, array: pa.Array, first_row: int) -> Rows:
+    """Return a column for a spec to store: an array, or a Ragged if its lists' lengths vary."""
+    leaves, levels, present = _unnest(name, array, first_row)
+    if any(is_time(leaves.type) for is_time in _TIMES):
+        leaves = leaves.view(pa.int32() if leaves.type.bit_width == 32 else pa.int64())
+    dtype = form_of(pa.field(name, leaves.type)).dtype
+    values: Any = _flat_values(leaves, dtype)
+    if isinstance(values, Strings):
+        values = np.array(leaves.cast(pa.large_binary()).to_pylist(), object)
+    if present is None:
+        present = np.ones(len(array), bool)
+    elif levels:
+        levels[0] = levels[0][np.append(present, True)]
+    while levels and len(lengths := np.unique(lengths_of(levels[-1]))) == 1:
+        values = values.reshape(len(levels.pop()) - 1, *lengths, *values.shape[1:])
+    if isinstance(array.type, pa.FixedShapeTensorType) and not levels:
+        values = values.reshape(len(values), *array.type.shape)
+    return Rows(Ragged(values, levels) if levels else values, present, first_row)
+
+
+def _unnest(
+    name: str, array: pa.Array, first_row: int
+) -> tuple[pa.Array, list[Offsets], Array | None]:
+    """Return a column's values, its lists' offsets, and if it has nulls, which rows are not."""
+    array = _plain(array)
+    present = _flags(array.is_valid()) if array.null_count else None
+    if present is not None and not is_list(array.type):
+        return _widened(array).drop_null(), [], present
     levels: list[Offsets] = []
     while is_list(array.type):
         levels.append(_list_offsets(array))
         # This leaves out whatever lies under a null list.
         array = _plain(array.flatten())
         if array.null_count:
-            raise NullInsideList(_row_of_first_null(array, levels))
-    steps = levels.pop(0) if form.feature_list else None
-    splits = levels[0] * math.prod(form.shape[1:]) if form.shape else levels[0]
-    return Lists(_flat_values(array, form.dtype), splits, steps, present)
+            row = array.is_null().index(True).as_py()
+            for offsets in reversed(levels):
+                row = row_of(offsets, row)
+            raise ValueError(
+                f"column {name!r} has a null inside the list of row {first_row + row}, "
+                "which has no TFRecord form; fill it in or leave it out"
+            )
+    return array, levels, present
 
 
 def _simple_lists(array: pa.Array, form: Form) -> Array | Lists | None:
@@ -130,17 +162,4 @@ def _list_offsets(array: pa.Array) -> Offsets:
     counts = _view(lengths, np.dtype(f"i{lengths.type.byte_width}"), len(lengths))
     if array.null_count:
         counts = counts * _flags(array.is_valid())
-    return _offsets_of(counts)
-
-
-def _offsets_of(counts: Array) -> Offsets:
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, dtype=np.int64, out=offsets[1:])
-    return offsets
-
-
-def _row_of_first_null(values: pa.Array, levels: list[Offsets]) -> int:
-    position = values.is_null().index(True).as_py()
-    for offsets in reversed(levels):
-        position = np.searchsorted(offsets, position, side="right") - 1
-    return int(position)
+    return splits_of(counts)

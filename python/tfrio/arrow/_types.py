@@ -57,7 +57,9 @@ def form_of(field: pa.Field) -> Form:
     elif leaf in TEXT or leaf in BYTES or leaf == pa.null() or pa.types.is_fixed_size_binary(leaf):
         dtype = np.dtype(object)
     elif pa.types.is_nested(leaf):
-        raise _refusal(field, "make a column of each of its parts")
+        raise _refusal(field, "make a column of each part, or give a struct a dict in features=")
+    elif pa.types.is_temporal(leaf):
+        raise _refusal(field, "cast it, or give it an int64 spec in features=")
     else:
         raise _refusal(field, "cast it to an integer, a float or a string")
     return Form(dtype, None if None in sizes else shape, feature_list)

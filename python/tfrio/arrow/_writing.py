@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, TYPE_CHECKING, Any
+import sys
+from collections.abc import Container, Iterable, Iterator, Mapping
+from typing import IO, Any
 
 import pyarrow as pa
 
+from tfrio._files.compression import Options
+from tfrio._schema.nesting import Features
+from tfrio._schema.storage import Storage
 from tfrio._write.sharded import ShardedWriter
 from tfrio._write.writer import TFRecordWriter
-from tfrio.arrow._encoding import NullInsideList, to_column
-from tfrio.arrow._types import Form, check_distinct, form_of
-
-if TYPE_CHECKING:
-    from tfrio._files.compression import Options
+from tfrio.arrow._layout import Layout
 
 # The writer holds all that one call encodes, so a large batch goes in pieces.
 _BYTES_A_PIECE = 4 << 20
 _MAX_ROWS_A_PIECE = 8192
-_UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+forms_of = Layout
 
 
 def write(
@@ -28,21 +27,35 @@ def write(
     path: str | os.PathLike[str] | IO[bytes],
     options: Options = None,
     *,
+    features: Features | None = None,
     shards: int | None = None,
     max_records: int | None = None,
     max_bytes: int | None = None,
     index: bool = False,
     storage_options: Mapping[str, Any] | None = None,
 ) -> int:
-    """Write a record for each row of `data`, and return how many.
+    """Write a record for each row of a table. The output appears only if every row was written.
 
-    `data` is a table, a batch, a batch reader, or anything with the Arrow stream interface, such as
-    a pandas or Polars frame or a DuckDB relation. A null leaves its key out. With a column that is
-    a list of lists, the records are SequenceExamples. With `shards`, `max_records` or `max_bytes`,
-    `path` is the prefix of a `ShardedWriter`. The output appears only if every row was written.
+    A null leaves its key out. With a column that is a list of lists and has no spec, the records
+    are SequenceExamples. `options`, `shards`, `max_records`, `max_bytes`, `index` and
+    `storage_options` are as in `tfrio.ShardedWriter`.
+
+    Args:
+        data: A table, a batch, a batch reader, or anything with the Arrow stream interface, such
+            as a pandas or Polars frame or a DuckDB relation.
+        path: A file or, with `shards`, `max_records` or `max_bytes`, the prefix of shards.
+        features: Specs that say how some or all columns are stored. A dict is for a struct.
+
+    Returns:
+        The number of records.
+
+    Raises:
+        TypeError: A column's type cannot be stored, or not by its spec.
+        ValueError: A value cannot be stored, or `features` names no column.
     """
-    reader = _batch_reader(data)
-    forms = forms_of(reader.schema)
+    storage = None if features is None or features == {} else Storage(features)
+    reader = _batch_reader(data, storage.plans if storage else ())
+    layout = Layout(reader.schema, storage)
     common: dict[str, Any] = {"index": index, "storage_options": storage_options}
     writer: TFRecordWriter | ShardedWriter
     if shards is None and max_records is None and max_bytes is None:
@@ -54,10 +67,10 @@ def write(
     else:
         raise TypeError(f"shards need a path as their prefix, not {type(path).__name__}")
     with writer:
-        return write_batches(writer, reader, forms)
+        return write_batches(writer, reader, layout)
 
 
-def _batch_reader(data: Any) -> pa.RecordBatchReader:
+def _batch_reader(data: Any, with_specs: Container[str]) -> pa.RecordBatchReader:
     # Through the C interface, a reader's own errors would lose their class.
     if isinstance(data, pa.RecordBatchReader):
         return data
@@ -68,39 +81,19 @@ def _batch_reader(data: Any) -> pa.RecordBatchReader:
             "data must be an Arrow table, batch or reader, or have `__arrow_c_stream__`, "
             f"not {type(data).__name__}"
         )
+    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
+        from tfrio.arrow._pandas import convert_array_cells
+
+        data = convert_array_cells(data, with_specs)
     return pa.RecordBatchReader.from_stream(data)
 
 
-def forms_of(schema: pa.Schema) -> dict[str, Form]:
-    """Return the form of each column to write, or refuse the schema."""
-    check_distinct(schema.names)
-    # The row labels that filtering or shuffling leaves on a frame are not data.
-    labels = (schema.pandas_metadata or {}).get("index_columns", [])
-    return {
-        field.name: form_of(field)
-        for field in schema
-        if not (field.name in labels and _UNNAMED_PANDAS_INDEX.fullmatch(field.name))
-    }
-
-
 def write_batches(
-    writer: TFRecordWriter | ShardedWriter,
-    batches: Iterable[pa.RecordBatch],
-    forms: Mapping[str, Form],
+    writer: TFRecordWriter | ShardedWriter, batches: Iterable[pa.RecordBatch], layout: Layout
 ) -> int:
     rows = 0
     for batch in _pieces(batches):
-        context: dict[str, Any] = {}
-        feature_lists: dict[str, Any] = {}
-        for name, form in forms.items():
-            try:
-                column = to_column(batch.column(name), form)
-            except NullInsideList as error:
-                raise ValueError(
-                    f"column {name!r} has a null inside the list of row {rows + error.args[0]}, "
-                    "which has no TFRecord form; fill it in or leave it out"
-                ) from None
-            (feature_lists if form.feature_list else context)[name] = column
+        context, feature_lists = layout.columns(batch, rows)
         if feature_lists:
             writer.write_sequence_batch(context, feature_lists)
         else:

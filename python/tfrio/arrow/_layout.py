@@ -1,0 +1,87 @@
+"""Under which keys a table's columns are written, and which of them go by a spec."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfrio._arrays.values import located, natural_array
+from tfrio._schema.specs import ShapedFeature
+from tfrio._schema.storage import Rows, Storage
+from tfrio.arrow._encoding import to_column, to_rows
+from tfrio.arrow._types import check_distinct, form_of
+
+_UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+class Layout:
+    """Refuses a schema that cannot be written, before any of its batches is."""
+
+    def __init__(self, schema: pa.Schema, storage: Storage | None = None) -> None:
+        self._storage, self._plans = storage, storage.plans if storage else {}
+        self._fields = list(schema)
+        named = list(self._flat(self._fields, self._fields, lambda field: list(field.type)))
+        check_distinct(name for name, _ in named)
+        # The row labels that filtering or shuffling leaves on a frame are not data.
+        labels = (schema.pandas_metadata or {}).get("index_columns", [])
+        fields = {
+            name: field.with_name(name)
+            for name, field in named
+            if not (name in labels and _UNNAMED_PANDAS_INDEX.fullmatch(name))
+        }
+        if missing := self._plans.keys() - fields.keys():
+            raise ValueError(f"features names {min(missing)!r}, but the columns are {list(fields)}")
+        self._forms = {name: form_of(f) for name, f in fields.items() if name not in self._plans}
+        # The column of each tensor's shapes, where the table has one as `read` gives it.
+        self._shapes = {
+            name: plan.parts[1].key
+            for name, plan in self._plans.items()
+            if isinstance(plan.spec, ShapedFeature) and plan.parts[1].key in self._forms
+        }
+        for key in self._shapes.values():
+            self._forms.pop(key, None)
+        keys = {part.key for plan in self._plans.values() for part in plan.parts}
+        if shared := keys & self._forms.keys():
+            raise ValueError(f"{min(shared)!r} is both a column and the key of another's spec")
+
+    def columns(self, batch: pa.RecordBatch, first_row: int) -> tuple[dict[str, Any], ...]:
+        """Return the context and the feature lists of a batch, as a writer takes them."""
+        arrays = dict(self._flat(self._fields, batch.columns, pa.StructArray.flatten))
+        context: dict[str, Any] = {}
+        feature_lists: dict[str, Any] = {}
+        if self._storage:
+            rows = {name: to_rows(name, arrays[name], first_row) for name in self._plans}
+            for name, key in self._shapes.items():
+                rows[name] = _reshaped(name, rows[name], arrays[key].to_pylist())
+            context = self._storage.batch(rows)
+        for name, form in self._forms.items():
+            column = to_column(name, arrays[name], form, first_row)
+            (feature_lists if form.feature_list else context)[name] = column
+        return context, feature_lists
+
+    def _flat(
+        self, fields: Iterable[pa.Field], items: Iterable[Any], open: Any, prefix: str = ""
+    ) -> Iterator[tuple[str, Any]]:
+        """Name an item for each field, and `open` those of structs that have a spec inside."""
+        for field, item in zip(fields, items, strict=True):
+            name = prefix + field.name
+            is_struct = bool(self._plans) and pa.types.is_struct(field.type)
+            if is_struct and any(other.startswith(f"{name}/") for other in self._plans):
+                yield from self._flat(field.type, open(item), open, f"{name}/")
+            else:
+                yield name, item
+
+
+def _reshaped(name: str, rows: Rows, shapes: list[Any]) -> Rows:
+    tensors = []
+    for row, values in zip(np.flatnonzero(rows.present), rows.values, strict=True):
+        try:
+            tensor = natural_array(values)
+            tensors.append(tensor if shapes[row] is None else tensor.reshape(shapes[row]))
+        except (TypeError, ValueError) as error:
+            raise located(error, name, rows.first + row) from None
+    return rows._replace(values=tensors)

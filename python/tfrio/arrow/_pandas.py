@@ -1,0 +1,46 @@
+"""A pandas frame's cells that hold arrays, which Arrow's own conversion changes or refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tfrio._arrays.values import located, unwrap
+from tfrio.arrow._building import tensor_array, with_nulls
+
+
+def convert_array_cells(frame: pd.DataFrame, keep_shapes: Container[str]) -> pd.DataFrame:
+    """Return `frame` with Arrow lists for its columns of arrays or lists.
+
+    A NaN in such a cell stays a value. An array is flattened, except in the columns `keep_shapes`.
+    """
+    frame = frame.copy(deep=False)
+    for position in np.flatnonzero(frame.dtypes == np.dtype(object)).tolist():
+        name, column = frame.columns[position], frame.iloc[:, position]
+        present = column.notna().to_numpy()
+        cells = column.to_numpy()[present]
+        if len(cells) and (isinstance(cells[0], (list, tuple)) or getattr(cells[0], "ndim", 0)):
+            try:
+                array = _as_lists(list(map(unwrap, cells)), name in keep_shapes)
+            except (TypeError, ValueError) as error:
+                raise located(error, name) from None
+            frame.isetitem(position, pd.arrays.ArrowExtensionArray(with_nulls(array, present)))
+    return frame
+
+
+def _as_lists(cells: list[Any], keep_shapes: bool) -> pa.Array:
+    if not keep_shapes:
+        cells = [cell.reshape(-1) if isinstance(cell, np.ndarray) else cell for cell in cells]
+    if all(getattr(cell, "ndim", 1) == 1 for cell in cells):
+        return pa.array(cells, from_pandas=False)
+    if not all(isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf" for cell in cells):
+        return pa.array([np.array(cell, object).tolist() for cell in cells], from_pandas=False)
+    if len({cell.ndim for cell in cells}) > 1:
+        raise ValueError("its arrays differ in their number of axes")
+    sizes = [set(axis) for axis in zip(*(cell.shape for cell in cells), strict=True)]
+    dtype = np.result_type(*({cell.dtype for cell in cells if cell.size} or {cells[0].dtype}))
+    return tensor_array(cells, dtype, [max(axis) if len(axis) == 1 else None for axis in sizes])
