@@ -83,6 +83,7 @@ def test_folders_pass_over_what_is_plainly_something_else(folder):
         ("b", b"\xff" + frame(b"damaged")[1:]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*shards is missing")
 def test_folders_do_not_hide_broken_shards(folder, name, data):
     root, put = folder
     put("a")

@@ -14,6 +14,7 @@ from s3_server import s3_options  # noqa: F401
 from streams import COMPRESS, payloads
 from support import frame, require, run_python
 from tfrio._files.paths import fetch_ranges, filesystem, resolve
+from web_server import proxy
 
 require("fsspec")
 
@@ -116,18 +117,13 @@ def test_a_failed_range_is_raised_and_credentials_stay_out_of_sight(s3):
         fetch_ranges([file, file.sibling("bsent")], [0, 0], [5, 5])
 
 
-def test_the_first_record_does_not_fetch_the_whole_object(s3, monkeypatch):
-    import s3fs
-
-    def fetch(file, start, end):
-        sizes.append(end - start)
-        return original(file, start, end)
-
+def test_the_first_record_does_not_fetch_the_whole_object(s3):
     s3.write("a", RECORDS * 5)
-    sizes, original = [], s3fs.S3File._fetch_range
-    monkeypatch.setattr(s3fs.S3File, "_fetch_range", fetch)
-    assert next(tfrio.read_records(f"{s3.url}/a", **s3.options)) == RECORDS[0]
-    assert 0 < sum(sizes) < 1 << 20
+    options = s3.options["storage_options"]
+    with proxy(options["endpoint_url"]) as server:
+        options = options | {"endpoint_url": server.url}
+        assert next(tfrio.read_records(f"{s3.url}/a", storage_options=options)) == RECORDS[0]
+        assert 0 < server.sent < 1 << 20
 
 
 def test_fork_and_exit(s3):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import glob
 import io
 import os
 import stat
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import IO, Any, ClassVar, Literal, TypeAlias
+from typing import IO, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from tfrio._files.pipes import is_pipe, pipe_chunks
 
@@ -22,6 +22,19 @@ INDEX_SUFFIX = ".index"
 
 Chunks: TypeAlias = Generator[bytes, None, None]
 Kind: TypeAlias = Literal["file", "folder", "missing"]
+Range: TypeAlias = tuple[int, int]
+
+
+class Version(NamedTuple):
+    """What tells one content of a remote file from another. Not every server gives a size."""
+
+    size: int | None
+    tag: str = ""
+    has_ranges: bool = True
+
+    @property
+    def end(self) -> int:
+        return sys.maxsize if self.size is None else self.size
 
 
 class File(ABC):
@@ -29,6 +42,21 @@ class File(ABC):
 
     name: str
     is_local: ClassVar[bool] = False
+
+    def __str__(self) -> str:
+        """Return the name as messages show it, with no password."""
+        return self.name
+
+    def is_visible(self) -> bool:
+        """As `exists`, but a refusal is a no: a store that may not be listed refuses to say."""
+        try:
+            return self.exists()
+        except PermissionError:
+            return False
+
+    def pinned(self) -> File:
+        """Return a file whose reads give the present version or DataLossError, if it is remote."""
+        return self
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -44,8 +72,8 @@ class File(ABC):
     def open(self) -> AbstractContextManager[IO[bytes]]: ...
 
     @abstractmethod
-    def chunks(self) -> Chunks:
-        """Yield the whole content, in pieces of at most `CHUNK_SIZE`."""
+    def chunks(self, start: int = 0) -> Chunks:
+        """Yield the content from `start` on, in pieces of at most `CHUNK_SIZE`."""
 
     @abstractmethod
     def read_range(self, start: int, end: int) -> bytes:
@@ -76,8 +104,11 @@ class NamedFile(File):
         """Return what this folder holds."""
 
     @abstractmethod
-    def matches(self) -> dict[NamedFile, Kind]:
-        """Return what this pattern matches. As in a shell, wildcards match no leading dot."""
+    def open(self) -> IO[bytes]: ...
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Remove this file, if it is there."""
 
     @abstractmethod
     def make_folder(self) -> None: ...
@@ -138,8 +169,10 @@ class LocalFile(NamedFile):
     def open(self) -> IO[bytes]:
         return open(self.name, "rb")
 
-    def chunks(self) -> Chunks:
+    def chunks(self, start: int = 0) -> Chunks:
         with open(self.name, "rb", buffering=0) as stream:
+            if start:
+                stream.seek(start)
             while chunk := stream.read(CHUNK_SIZE):
                 yield chunk
 
@@ -149,12 +182,13 @@ class LocalFile(NamedFile):
             return stream.read(end - start)
 
     def children(self) -> dict[NamedFile, Kind]:
-        entries = map(self.child, os.listdir(self.name or os.curdir))
-        return {entry: entry.kind() for entry in entries}
+        # A broken link counts as a file, to fail when it is opened rather than go unnoticed.
+        with os.scandir(self.name or os.curdir) as entries:
+            return {self.child(one.name): "folder" if one.is_dir() else "file" for one in entries}
 
-    def matches(self) -> dict[NamedFile, Kind]:
-        entries = map(LocalFile, glob.glob(self.name, recursive=True))
-        return {entry: entry.kind() for entry in entries}
+    def remove(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(self.name)
 
     def make_folder(self) -> None:
         os.makedirs(self.name, exist_ok=True)
@@ -206,8 +240,8 @@ class ObjectFile(File):
         self._consumed = True
         yield self.stream
 
-    def chunks(self) -> Chunks:
-        if self._origin is None:
+    def chunks(self, start: int = 0) -> Chunks:
+        if self._origin is None and not start:
             with self.open():
                 if is_pipe(self.stream):
                     yield from pipe_chunks(self.stream, CHUNK_SIZE)
@@ -215,9 +249,8 @@ class ObjectFile(File):
                     yield from iter(lambda: self._read(CHUNK_SIZE), b"")
             return
         # Each pass keeps its own position, so that two readers of one object do not meet.
-        position = 0
-        while chunk := self._read_at(position, CHUNK_SIZE):
-            position += len(chunk)
+        while chunk := self._read_at(start, CHUNK_SIZE):
+            start += len(chunk)
             yield chunk
 
     def read_range(self, start: int, end: int) -> bytes:

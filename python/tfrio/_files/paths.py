@@ -6,12 +6,22 @@ import contextlib
 import errno
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any, TypeAlias
 
-from tfrio._files.files import INDEX_SUFFIX, File, Kind, LocalFile, NamedFile, ObjectFile
-from tfrio._files.remote import RemoteFile, StorageOptions, fetch_remote_ranges, filesystem
-from tfrio._files.segments import format_of
+from tfrio._errors import Damage, DamageHandler
+from tfrio._files.files import File, Kind, LocalFile, NamedFile, ObjectFile, Range
+from tfrio._files.listing import (
+    WILDCARD,
+    fits,
+    folder_files,
+    matches,
+    not_found,
+    pattern_files,
+    report_missing_shards,
+)
+from tfrio._files.remote import RemoteFile, StorageOptions, filesystem, read_remote
 
 __all__ = [
     "File",
@@ -20,43 +30,49 @@ __all__ = [
     "as_file",
     "fetch_ranges",
     "filesystem",
+    "matches",
     "resolve",
+    "same_file",
     "shard_suffix",
+    "split_sharded",
 ]
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | IO[bytes] | File
 Paths: TypeAlias = Path | Iterable[Path]
 
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]*://")
-_SHARDED = re.compile(r"(?P<prefix>.+)@(?P<count>[1-9][0-9]*)(?P<extension>\.[^/@]*)?", re.DOTALL)
-_WILDCARD = re.compile(r"[*?[]")
-_NAMED_AS_RECORDS = re.compile(
-    r"(\.(tfrecords?|tfrec|tfr)|-\d+-of-\d+|^part-[-\dmr]+)(\.(gz|gzip|z|zz|zlib))?$", re.IGNORECASE
-)
+# Hadoop writes file:/path.
+_FILE_SCHEME = re.compile(r"file:(//(localhost(?=/))?|(?=/))")
+_SHARDED = re.compile(r"(.+)@([1-9][0-9]*)(\.[^/@]*)?", re.DOTALL)
 
 
 def as_file(path: Path, storage_options: StorageOptions = None) -> File:
     """Return the one file that `path` names, whether or not it exists."""
-    if isinstance(path, str):
-        name = path
-    elif isinstance(path, File):
+    if isinstance(path, File):
         return path
-    elif isinstance(path, bytes | os.PathLike) and not hasattr(path, "read"):
-        name = os.fsdecode(path)
-    elif hasattr(path, "read") or hasattr(path, "write"):
-        return ObjectFile(path)
-    else:
+    if not isinstance(path, str | bytes | os.PathLike) or hasattr(path, "read"):
+        if hasattr(path, "read") or hasattr(path, "write"):
+            return ObjectFile(path)
         raise TypeError(f"expected a path, a URL or a binary file, not {type(path).__name__}")
-    if not _URL.match(name):
-        return LocalFile(name)
-    if name.startswith("file://"):
-        return LocalFile(name.removeprefix("file://"))
-    return RemoteFile(name, dict(storage_options or {}))
+    name = os.fsdecode(path)
+    if scheme := _FILE_SCHEME.match(name):
+        return LocalFile(name[scheme.end() :])
+    return RemoteFile(name, dict(storage_options or {})) if _URL.match(name) else LocalFile(name)
 
 
-def resolve(paths: Paths, storage_options: StorageOptions = None) -> list[File]:
-    """Return the files that `paths` names: a list's items in order, each one's matches sorted."""
+def resolve(
+    paths: Paths, storage_options: StorageOptions = None, on_missing: DamageHandler | None = None
+) -> list[File]:
+    """Return the files that `paths` names: a list's items in order, each one's matches sorted.
+
+    A folder or pattern that lacks a shard of a set is reported to `on_missing`, or as a warning.
+    """
     items: list[Any]
+    if isinstance(paths, Mapping):
+        raise TypeError(
+            "paths cannot be a dict, whose values would be ignored; "
+            "to draw from data sets by weight, use tfrio.Mix(sources, weights)"
+        )
     if isinstance(paths, str | bytes) or hasattr(paths, "read") or not isinstance(paths, Iterable):
         items = [paths]
     elif isinstance(paths, set | frozenset):
@@ -69,7 +85,10 @@ def resolve(paths: Paths, storage_options: StorageOptions = None) -> list[File]:
     files: list[File] = []
     for item in items:
         file = as_file(item, storage_options)
-        files += _expand(file) if isinstance(file, NamedFile) and file is not item else [file]
+        if isinstance(file, NamedFile) and file is not item:
+            files += _expand(file, on_missing or _warn)
+        else:
+            files.append(file)
     return files
 
 
@@ -77,85 +96,81 @@ def shard_suffix(number: int, count: int) -> str:
     return f"-{number:05d}-of-{count:05d}"
 
 
+def split_sharded(name: str) -> tuple[str, int, str] | None:
+    """Return the prefix, count and extension of a name such as `train@8.gz`."""
+    parts = _SHARDED.fullmatch(name)
+    return (parts[1], int(parts[2]), parts[3] or "") if parts else None
+
+
+def same_file(one: File, other: File) -> bool:
+    """Tell whether writing one would destroy the other, however each is spelled."""
+    return _identity(one) == _identity(other)
+
+
 def fetch_ranges(files: Sequence[File], starts: Sequence[int], ends: Sequence[int]) -> list[bytes]:
     """Return the bytes of `files[i]` from `starts[i]` up to `ends[i]`, for every i."""
-    remote = {i: file for i, file in enumerate(files) if isinstance(file, RemoteFile)}
-    ranges = [starts[i] for i in remote], [ends[i] for i in remote]
-    fetched = dict(zip(remote, fetch_remote_ranges(list(remote.values()), *ranges), strict=True))
+    wanted = list(zip(files, zip(starts, ends, strict=True), strict=True))
+    # Equal files are kept apart, since they may differ in version or credentials.
+    remote: dict[int, tuple[RemoteFile, list[Range]]] = {}
+    for file, one in wanted:
+        if isinstance(file, RemoteFile):
+            remote.setdefault(id(file), (file, []))[1].append(one)
+    replies = read_remote(list(remote.values())) if remote else []
+    fetched = dict(zip(remote, map(iter, replies), strict=True))
     return [
-        fetched[i] if i in fetched else file.read_range(starts[i], ends[i])
-        for i, file in enumerate(files)
+        next(fetched[id(file)]) if id(file) in remote else file.read_range(*one)
+        for file, one in wanted
     ]
 
 
-def _expand(file: NamedFile) -> Sequence[NamedFile]:
-    kind = file.kind()
+def _identity(file: File) -> object:
+    if isinstance(file, RemoteFile):
+        fs, path = file.locate()
+        return fs.unstrip_protocol(path)
+    try:
+        status = os.stat(file.stream.fileno() if isinstance(file, ObjectFile) else file.name)
+    except (OSError, AttributeError):
+        return id(file.stream) if isinstance(file, ObjectFile) else os.path.realpath(file.name)
+    return status.st_dev, status.st_ino
+
+
+def _expand(file: NamedFile, on_missing: DamageHandler) -> Sequence[NamedFile]:
+    try:
+        kind = file.kind()
+    except PermissionError:
+        # A store that may not be listed refuses to say that a name is missing.
+        if not split_sharded(file.path):
+            raise
+        kind = "missing"
     if kind == "file":
         return [file]
     if kind == "folder":
-        return _folder_files(file)
-    if sharded := _SHARDED.fullmatch(file.path):
-        prefix = file.at(sharded["prefix"])
-        return _shards(prefix, int(sharded["count"]), sharded["extension"] or "")
-    if _WILDCARD.search(file.path):
-        return _pattern_files(file)
-    raise _not_found(os.strerror(errno.ENOENT), file)
-
-
-def _folder_files(folder: NamedFile) -> list[NamedFile]:
-    files = [file for file in _data_files(folder.children()) if _may_hold_records(file)]
-    if not files:
-        raise _not_found("No TFRecord files directly in the folder", folder)
+        files, pattern = folder_files(file), "*"
+    elif sharded := split_sharded(file.path):
+        return _shards(file.at(sharded[0]), *sharded[1:])
+    elif WILDCARD.search(file.path):
+        files = pattern_files(file)
+        # Where the pattern matched folders, it says nothing of the names in them.
+        pattern = file.basename if fits(files[0].basename, file.basename) else "*"
+    else:
+        raise not_found(os.strerror(errno.ENOENT), file)
+    report_missing_shards(files, pattern, on_missing)
     return files
-
-
-def _pattern_files(pattern: NamedFile) -> list[NamedFile]:
-    matches = pattern.matches()
-    if files := _data_files(matches):
-        return files
-    # Folders count only where nothing else matches, since `**` matches them beside their files.
-    folders = _sorted(file for file, kind in matches.items() if kind == "folder")
-    if not folders:
-        raise _not_found("No files match the pattern", pattern)
-    return [file for folder in folders for file in _folder_files(folder)]
 
 
 def _shards(prefix: NamedFile, count: int, extension: str) -> list[NamedFile]:
     # One listing saves a request for each shard, where the storage allows it.
     listed: Mapping[NamedFile, Kind] = {}
     with contextlib.suppress(OSError):
-        listed = prefix.sibling(f"-*-of-{count:05d}{extension}").matches()
+        listed = prefix.parent.children()
     shards = []
     for number in range(count):
         shard = prefix.sibling(shard_suffix(number, count) + extension)
         if listed.get(shard) != "file" and not shard.exists():
-            raise _not_found(f"One of {count} shards is missing", shard)
+            raise not_found(f"One of {count} shards is missing", shard)
         shards.append(shard)
     return shards
 
 
-def _data_files(entries: Mapping[NamedFile, Kind]) -> list[NamedFile]:
-    # A broken link stays in, to fail when it is opened rather than go unnoticed.
-    files = (file for file, kind in entries.items() if kind != "folder")
-    return _sorted(file for file in files if not file.basename.endswith(INDEX_SUFFIX))
-
-
-def _may_hold_records(file: NamedFile) -> bool:
-    """When in doubt, say yes: a damaged shard must be reported, not passed over."""
-    name = file.basename
-    if name.startswith("."):
-        return False
-    if _NAMED_AS_RECORDS.search(name):
-        return True
-    if not file.is_seekable() or (name.startswith("_") and file.size() == 0):
-        return False
-    found = format_of(file)
-    return found is None or found.may_stand_for_records
-
-
-def _sorted(files: Iterable[NamedFile]) -> list[NamedFile]:
-    return sorted(files, key=lambda file: file.name)
-
-
-def _not_found(reason: str, file: File) -> FileNotFoundError:
-    return FileNotFoundError(errno.ENOENT, reason, file.name)
+def _warn(missing: Damage) -> None:
+    warnings.warn(f"{os.path.dirname(missing.path) or '.'}: {missing.reason}", stacklevel=1)

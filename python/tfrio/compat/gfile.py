@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import glob as _glob
+import errno
 import os
+import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 
-from tfrio._files.paths import as_file, filesystem
+from tfrio._files.files import NamedFile
+from tfrio._files.paths import as_file, matches
+from tfrio._files.remote import RemoteFile
 from tfrio.compat._coverage import module_getattr
 
 __all__ = [
@@ -39,10 +42,9 @@ class GFile:
         access = mode.replace("b", "")
         if access not in ("r", "w", "a", "r+", "w+", "a+"):
             raise ValueError(f"mode must be r, w or a, with or without + and b, not {mode!r}")
-        remote, path = _locate(name)
         self.name = name
         self.mode = mode
-        self._file: IO[bytes] = (remote.open if remote else open)(path, f"{access}b")
+        self._file = _open(_named(name), f"{access}b")
 
     def read(self, n: int | None = -1) -> Any:
         data = self._file.read(-1 if n is None else n)
@@ -96,46 +98,53 @@ class GFile:
 
 
 def exists(path: Any) -> bool:
-    remote, path = _locate(path)
-    return bool((remote or os.path).exists(path))
+    return _named(path).kind() != "missing"
 
 
 def isdir(path: Any) -> bool:
-    remote, path = _locate(path)
-    return bool((remote or os.path).isdir(path))
+    return _named(path).kind() == "folder"
 
 
 def glob(pattern: Any) -> list[str]:
     """Return the sorted matches of a pattern, or of each of a list in turn."""
     if isinstance(pattern, list | tuple):
         return [match for one in pattern for match in glob(one)]
-    remote, path = _locate(pattern)
-    if remote:
-        return sorted(map(remote.unstrip_protocol, remote.glob(path)))
-    return sorted(_glob.glob(path))
+    # TensorFlow takes the character after a backslash literally.
+    name = re.sub(r"\\([*?[])", r"[\1]", _named(pattern).name)
+    return sorted(file.name for file in matches(_named(name), as_tensorflow=True))
 
 
 def listdir(path: Any) -> list[str]:
-    remote, path = _locate(path)
-    entries = remote.ls(path, detail=False) if remote else os.listdir(path)
-    return sorted(os.path.basename(entry.rstrip("/")) for entry in entries)
+    return sorted(file.basename for file in _named(path).children())
 
 
 def makedirs(path: Any) -> None:
-    remote, path = _locate(path)
-    if path:  # Scripts pass the folder of a bare file name.
-        (remote or os).makedirs(path, exist_ok=True)
+    folder = _named(path)
+    if folder.name:  # Scripts pass the folder of a bare file name.
+        folder.make_folder()
 
 
 def remove(path: Any) -> None:
-    remote, path = _locate(path)
-    (remote.rm_file if remote else os.remove)(path)
+    file = _named(path)
+    if not os.path.islink(file.name) and file.kind() == "missing":
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
+    file.remove()
 
 
-def _locate(name: Any) -> tuple[Any, str]:
-    """Return the fsspec file system of a URL, or None for a local path, and the path within it."""
+def _named(name: Any) -> NamedFile:
     file = as_file(os.fsdecode(name.item() if isinstance(name, np.ndarray) else name))
-    return (None, file.name) if file.is_local else filesystem(file.name, None)
+    return cast(NamedFile, file)
+
+
+def _open(file: NamedFile, mode: str) -> IO[bytes]:
+    if not isinstance(file, RemoteFile):
+        return open(file.name, mode)
+    if mode == "rb":
+        return file.open()
+    fs, path = file.locate()
+    with file.errors():
+        fs.invalidate_cache(path)
+        return cast(IO[bytes], fs.open(path, mode))
 
 
 # TensorFlow 1's spellings.

@@ -1,0 +1,81 @@
+"""The text of fsspec URLs, and errors that name them."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from tfrio._errors import Error
+
+_PASSWORD = re.compile(r"(://[^/:?#]*):[^/?#]*@")
+_ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
+_ERRNO_OF_CLASS = {
+    FileNotFoundError: errno.ENOENT,
+    FileExistsError: errno.EEXIST,
+    PermissionError: errno.EACCES,
+    NotADirectoryError: errno.ENOTDIR,
+    IsADirectoryError: errno.EISDIR,
+    ConnectionRefusedError: errno.ECONNREFUSED,
+    TimeoutError: errno.ETIMEDOUT,
+}
+_CALLERS_MISTAKES = (TypeError, ValueError, NotImplementedError)
+
+
+def without_password(text: str) -> str:
+    return _PASSWORD.sub(r"\1:***@", text)
+
+
+def split_url(url: str) -> tuple[str, str, str]:
+    """Return the text up to `://`, the address, and any chained links or web query after it."""
+    before, mark, rest = url.partition("://")
+    end = r"::|\?" if before.endswith(("http", "https")) else "::"
+    address = re.split(end, rest, maxsplit=1)[0]
+    return before + mark, address, rest[len(address) :]
+
+
+def with_paths(url: str, own: str, paths: Iterable[str]) -> list[str]:
+    """Return `url` with each of `paths` in place of `own`, its path within its file system."""
+    before, address, after = split_url(url)
+    # Without the names that both end in, what is left of the URL is its user, host and port.
+    host, root = address.rstrip("/").split("/"), own.rstrip("/").split("/")
+    while host and root and host[-1] == root[-1]:
+        del host[-1], root[-1]
+    urls = []
+    for names in (path.split("/") for path in paths):
+        shared = len(root) if names[: len(root)] == root else 0
+        urls.append(before + "/".join(host + names[shared:]) + after)
+    return urls
+
+
+@contextlib.contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Turn whatever a storage client raises into an OSError with the URL and the cause."""
+    try:
+        yield
+    except (Error, Warning, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        shown = without_password(url)
+        if type(error) in _CALLERS_MISTAKES or getattr(error, "filename", None) == shown:
+            raise
+        number, reason = _diagnose(error)
+        if not reason or reason in url:
+            reason = os.strerror(number)
+        # The client's own error may quote the password.
+        raise OSError(number, without_password(reason), shown) from error if shown == url else None
+
+
+def _diagnose(error: BaseException) -> tuple[int, str]:
+    # fsspec reports every failure of a web server as a missing file.
+    if error.__cause__ and type(error.__cause__).__module__.startswith("aiohttp"):
+        error = error.__cause__ if isinstance(error, FileNotFoundError) else error
+    if status := getattr(error, "status", None):
+        reason = f"HTTP {status} {getattr(error, 'message', '')}".strip()
+        return _ERRNO_OF_STATUS.get(status, errno.EIO), reason
+    for kind, number in _ERRNO_OF_CLASS.items():
+        if isinstance(getattr(error, "os_error", error), kind):
+            return number, getattr(error, "strerror", None) or str(error)
+    return errno.EIO, str(error) if type(error) is OSError else f"{type(error).__name__}: {error}"

@@ -1,0 +1,195 @@
+"""Folders and patterns give the right set of files, or say why they may not."""
+
+import gzip
+import os
+
+import pytest
+
+import tfrio
+from support import frame, require
+from tfrio._files.formats import identify, identify_content
+from tfrio._files.paths import as_file, resolve, same_file, split_sharded
+from tfrio._files.urls import with_paths
+from tfrio.compat import gfile
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+class Folder:
+    """Each file holds its own name as a record, unless it is given other data."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def put(self, *names, data=None):
+        for name in names:
+            gfile.makedirs(os.path.dirname(f"{self.root}/{name}"))
+            with gfile.GFile(f"{self.root}/{name}", "wb") as file:
+                file.write(frame(name.encode()) if data is None else data)
+
+    def read(self, name=""):
+        return [record.decode() for record in tfrio.read_records(f"{self.root}/{name}")]
+
+    def missing(self, name=""):
+        found = []
+        resolve(f"{self.root}/{name}", on_missing=found.append)
+        return [damage.path.removeprefix(f"{self.root}/") for damage in found]
+
+
+@pytest.fixture(params=["", "memory:/"], ids=["local", "memory"])
+def folder(request, tmp_path):
+    if request.param:
+        require("fsspec")
+    return Folder(f"{request.param}{tmp_path}")
+
+
+@pytest.mark.parametrize("name", ["", "*", "**", "day=*", "*/*"])
+def test_partitions_are_read_from_any_level(folder, name):
+    parts = ["day=1/hour=0/part-0", "day=1/hour=1/part-0", "day=2/hour=0/part-0"]
+    folder.put(*parts)
+    folder.put("_SUCCESS", "day=1_$folder$", "day=3/_SUCCESS", data=b"")
+    folder.put("_committed_1", "_delta_log/_0.json", data=b'{"added": []}')
+    assert folder.read(name) == parts
+
+
+def test_a_marker_alone_is_no_data(folder):
+    folder.put("_SUCCESS", data=b"")
+    with pytest.raises(FileNotFoundError):
+        folder.read("*")
+
+
+@pytest.mark.parametrize("name", ["", "*"])
+def test_partitions_beside_files_are_not_passed_over_in_silence(folder, name):
+    folder.put("a", "day=1/b")
+    with pytest.warns(UserWarning, match="day=1"):
+        assert folder.read(name) == ["a"]
+    assert folder.read("**") == ["a", "day=1/b"]
+
+
+def test_a_missing_shard_is_reported_if_it_would_have_matched(folder):
+    present = [f"t-0000{number}-of-00004.gz" for number in (0, 1, 3)]
+    folder.put(*present, "u-00000-of-00001")
+    with pytest.warns(UserWarning, match="4 shards is missing t-00002-of-00004.gz$"):
+        assert folder.read("t-*") == present
+    assert folder.missing() == folder.missing("**") == ["t-00002-of-00004.gz"]
+    assert folder.missing("t-0000[01]*") == folder.missing(present[0]) == []
+    assert folder.missing("t-0000[12]*") == ["t-00002-of-00004.gz"]
+
+
+def test_sets_of_shards_across_folders(folder):
+    folder.put("disk0/t-0-of-2", "disk1/t-1-of-2", "from1/t-1-of-3", "from1/t-2-of-3")
+    folder.put("from1/t-3-of-3", "run0/t-0-of-2", "run0/t-1-of-2", "run1/t-0-of-2")
+    assert folder.missing("disk*") == folder.missing("from1") == []
+    assert folder.missing("run*") == folder.missing("run*/t-*") == ["run1/t-1-of-2"]
+
+
+def test_a_tfds_folder_warns_that_it_mixes_splits(folder):
+    names = ["toy-test.tfrecord-00000-of-00001", "toy-train.tfrecord-00000-of-00001"]
+    folder.put("dataset_info.json", data=b'{"name": "toy"}')
+    folder.put(names[0])
+    assert folder.read() == names[:1]
+    folder.put(names[1])
+    with pytest.warns(UserWarning, match="splits test, train"):
+        assert folder.read() == names
+    assert folder.read("*-train.tfrecord*") == names[1:]
+
+
+def test_indexes_of_other_tools_are_passed_over_unless_asked_for(folder):
+    folder.put("t-0")
+    folder.put("t-0.idx", "t-0.tfindex", data=b"0 19\n")
+    assert folder.read("t-*") == folder.read() == ["t-0"]
+    assert [file.basename for file in resolve(f"{folder.root}/*.idx")] == ["t-0.idx"]
+
+
+def test_brackets_in_a_folder_name_and_negated_sets(folder):
+    shards = ["run[1]/t-00000-of-00002", "run[1]/t-00001-of-00002"]
+    folder.put(*shards, "run1/t-00000-of-00001")
+    assert folder.read("run[1]/t-*") == folder.read("run[1]/t@2") == folder.read("run[1]") == shards
+    assert folder.read("run[1]/t-0000[^0]*") == folder.read("run[1]/t-0000[!0]*") == shards[1:]
+    as_file(f"{folder.root}/run[1]").remove_folder()
+    assert gfile.listdir(folder.root) == ["run1"]
+
+
+def test_a_failure_to_list_is_not_an_empty_folder(tmp_path, monkeypatch):
+    def scandir(path):
+        if path.endswith("b"):
+            raise failure
+        return original(path)
+
+    folder, original = Folder(tmp_path), os.scandir
+    folder.put("a/x", "b/x")
+    monkeypatch.setattr(os, "scandir", scandir)
+    failure = TimeoutError("stale mount")
+    with pytest.raises(TimeoutError):
+        folder.read("*/x*")
+    failure = PermissionError("not yours")
+    with pytest.warns(UserWarning, match="not yours"):
+        assert folder.read("**") == ["a/x"]
+
+
+def test_a_dict_of_weights_is_refused(tmp_path):
+    with pytest.raises(TypeError, match=r"tfrio\.Mix"):
+        tfrio.read_records({tmp_path: 0.9})
+
+
+@pytest.mark.parametrize("scheme", ["file:", "file://", "file://localhost"])
+def test_spellings_of_a_file_url(tmp_path, scheme):
+    with tfrio.TFRecordWriter(f"{scheme}{tmp_path}/a") as writer:
+        writer.write(b"x")
+    assert (tmp_path / "a").read_bytes() == frame(b"x")
+    assert same_file(as_file(f"{scheme}{tmp_path}/./a"), as_file(tmp_path / "a"))
+
+
+def test_sharded_names():
+    assert split_sharded("out@2.tfrecord.gz") == ("out", 2, ".tfrecord.gz")
+    assert split_sharded("me@2/out") is None
+
+
+@pytest.mark.parametrize(
+    ("url", "own", "path", "expected"),
+    [
+        ("ftp://user:pw@host/", "/", "/a", "ftp://user:pw@host/a"),
+        ("ftp://data/data", "/data", "/data/a", "ftp://data/data/a"),
+        ("zip://::s3://b/x.zip", "", "a", "zip://a::s3://b/x.zip"),
+        ("simplecache::s3://s3/d/", "s3/d", "s3/d/a", "simplecache::s3://s3/d/a"),
+        ("abfs://box@account.net/d", "box/d", "box/e", "abfs://box@account.net/e"),
+        ("http://h/a?key=1", "http://h/a", "http://h/a.index", "http://h/a.index?key=1"),
+    ],
+)
+def test_another_path_keeps_the_rest_of_a_url(url, own, path, expected):
+    assert with_paths(url, own, [path]) == [expected]
+
+
+def test_an_array_record_file_is_named(tmp_path):
+    require("array_record")
+    from array_record.python.array_record_module import ArrayRecordWriter
+
+    writer = ArrayRecordWriter(str(tmp_path / "data"), "group_size:1")
+    writer.write(b"x")
+    writer.close()
+    with pytest.raises(tfrio.DataLossError, match="looks like an ArrayRecord"):
+        tfrio.count_records(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le"])
+def test_text_in_any_unicode_encoding(encoding):
+    data = '{"name": "é"}\n'.encode(encoding)
+    assert identify(data).kind == identify_content(gzip.compress(data)).kind == "json"
+
+
+def test_no_damaged_byte_makes_records_look_like_something_else():
+    data = frame(b"some text in a record\n" * 30)
+    for position in range(12):
+        for value in range(256):
+            found = identify(data[:position] + bytes([value]) + data[position + 1 :])
+            assert found is None or found.may_stand_for_records
+
+
+def test_gfile_globs_as_tensorflow_does(tmp_path):
+    require("tensorflow")
+    import tensorflow as tf
+
+    Folder(tmp_path).put("t-0", "t-1", "t[1]", "t1", ".t-2", "d/t-3", "d/e/t-4")
+    for pattern in ["t-[^0]", "t-[!0]", "t[1]", r"t\[1]", "*", "**", "*/t-?", "d", "none/*"]:
+        pattern = f"{tmp_path}/{pattern}"
+        assert gfile.glob(pattern) == sorted(tf.io.gfile.glob(pattern)), pattern
