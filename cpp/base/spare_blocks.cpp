@@ -8,10 +8,9 @@
 namespace tfrio::spare_blocks {
 namespace {
 
-constexpr size_t kMostKept = 64 << 20;
-
 // The oldest first. There is nothing to destroy, since buffers may be freed during exit.
-constinit std::array<std::span<uint8_t>, kMostKept / kSmallest> blocks;
+constinit std::array<std::span<uint8_t>, 256> blocks;
+constinit std::atomic<size_t> users = 0;
 constinit size_t count = 0;
 constinit size_t bytes_kept = 0;
 
@@ -29,6 +28,14 @@ std::span<uint8_t> remove(size_t index) {
 
 }  // namespace
 
+User::User() { ++users; }
+
+User::~User() {
+  if (--users > 0 || in_use.test_and_set(std::memory_order_acquire)) return;
+  while (count > 0) std::free(remove(count - 1).data());
+  in_use.clear(std::memory_order_release);
+}
+
 std::span<uint8_t> take(size_t size) {
   if (in_use.test_and_set(std::memory_order_acquire)) return {};
   std::span<uint8_t> block;
@@ -40,9 +47,10 @@ std::span<uint8_t> take(size_t size) {
 }
 
 void give(std::span<uint8_t> block) {
-  const bool is_wanted = block.size() >= kSmallest && block.size() <= kMostKept;
+  const bool is_wanted = users > 0 && block.size() >= kSmallest && block.size() <= kMostKept;
   if (!is_wanted || in_use.test_and_set(std::memory_order_acquire)) return std::free(block.data());
-  while (bytes_kept + block.size() > kMostKept) std::free(remove(0).data());
+  while (count == blocks.size() || bytes_kept + block.size() > kMostKept)
+    std::free(remove(0).data());
   blocks[count++] = block;
   bytes_kept += block.size();
   in_use.clear(std::memory_order_release);

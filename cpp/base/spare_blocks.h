@@ -1,5 +1,5 @@
-// Large blocks of memory, kept for the next batch. The allocator would give them back to the
-// kernel, and faulting their pages in again takes longer than decoding into them.
+// Blocks of memory, kept for the next batch. The allocator would give them back to the kernel, and
+// faulting their pages in again takes longer than decoding into them.
 #pragma once
 
 #include <cstddef>
@@ -9,12 +9,22 @@
 namespace tfrio::spare_blocks {
 
 // The allocator reuses smaller blocks well enough by itself.
-inline constexpr size_t kSmallest = 2 << 20;
+inline constexpr size_t kSmallest = 32 << 10;
+inline constexpr size_t kMostKept = 64 << 20;
+
+// Each reader holds one. Blocks are kept only while one exists, and freed when the last one goes.
+class User {
+ public:
+  User();
+  User(const User&) = delete;
+  User& operator=(const User&) = delete;
+  ~User();
+};
 
 // A block of `size` bytes or up to a quarter more, to be freed as malloc's are; or an empty one.
 std::span<uint8_t> take(size_t size);
 
-// Keeps a block from malloc, or frees it. What is kept never exceeds 64 MiB in all.
+// Keeps a block from malloc, or frees it.
 void give(std::span<uint8_t> block);
 
 }  // namespace tfrio::spare_blocks

@@ -91,6 +91,7 @@ void bind_pool(py::module_& module) {
       .def("expect_workers", &Pool::expect_workers)
       .def("work", &Pool::work)
       .def("stop", &Pool::stop);
+  module.def("is_worker", &pool::is_worker);
   module.def("is_stopping", &pool::is_stopping);
 }
 

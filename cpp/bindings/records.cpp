@@ -3,6 +3,7 @@
 #include "bindings/pool.h"
 #include "bindings/schemaless.h"
 #include "bindings/segments.h"
+#include "record/file_version.h"
 
 namespace tfrio::bindings {
 namespace {
@@ -121,10 +122,11 @@ uint64_t count_records(py::object segments, const ReadOptions& options) {
   return count;
 }
 
-py::object scan_offsets(py::object segments, const ReadOptions& options) {
+py::object scan_offsets(py::object segments, const ReadOptions& options,
+                        record::FileVersion* version) {
   RecordStream records(segment_source(std::move(segments)), options.core);
   Buffer offsets;
-  uint64_t end = 0;
+  uint64_t end = 0, digest = 0;
   offsets.push(end);
   // A gap before a record, or before the end, is damage, and gets an entry of its own.
   const auto reach = [&](uint64_t offset) {
@@ -133,8 +135,10 @@ py::object scan_offsets(py::object segments, const ReadOptions& options) {
   for_each_record(records, Need::kLocation, options.on_damage, [&](const Record& record) {
     reach(record.location.offset);
     reach(record.location.offset + record.size + record::kFramingSize);
+    if (version) digest = record::add_to_digest(digest, record, *records.window()->input());
   });
   reach(records.end().offset);
+  if (version) version->learn_digest(digest);
   offsets.shrink_to_fit();
   return to_array(std::move(offsets), NPY_INT64);
 }
@@ -156,7 +160,7 @@ void bind_records(py::module_& module) {
       .def("close", &RecordReader::close)
       .def_property_readonly("_location", &RecordReader::location);
   module.def("count_records", &count_records, "segments"_a, "options"_a);
-  module.def("scan_offsets", &scan_offsets, "segments"_a, "options"_a);
+  module.def("scan_offsets", &scan_offsets, "segments"_a, "options"_a, "version"_a = py::none());
 }
 
 }  // namespace tfrio::bindings

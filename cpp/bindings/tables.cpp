@@ -1,4 +1,6 @@
 // Records by number: the versions of files, their shards, and tables of those.
+#include <numeric>
+
 #include "bindings/batch_results.h"
 #include "bindings/segments.h"
 #include "record/mapped_file.h"
@@ -28,13 +30,14 @@ void check_version(FileVersion& version) {
 
 py::tuple save_version(const FileVersion& version) {
   return py::make_tuple(to_text(version.path()), version.content().size,
-                        version.content().ends_checksum);
+                        version.content().ends_checksum, version.content().records_digest);
 }
 
 std::shared_ptr<FileVersion> load_version(const py::tuple& state) {
   return std::make_shared<FileVersion>(
       from_text(state[0]),
-      FileVersion::Content{state[1].cast<uint64_t>(), state[2].cast<uint32_t>()});
+      FileVersion::Content{state[1].cast<uint64_t>(), state[2].cast<uint32_t>(),
+                           state[3].cast<uint64_t>()});
 }
 
 // A shard that keeps alive the Python objects whose memory it views.
@@ -75,20 +78,46 @@ std::shared_ptr<Table> make_table(const py::iterable& objects) {
   return std::make_shared<Table>(std::move(shards));
 }
 
-py::object read_table(std::shared_ptr<Table> table, py::handle indices,
-                      const CompiledSchema* schema, const ReadOptions& options) {
+// Runs one job on the calling thread, and returns `take(job)`.
+template <typename Take>
+py::object read_now(std::shared_ptr<Table> table, std::vector<int64_t> indices,
+                    std::vector<size_t> batch_ends, const CompiledSchema* schema,
+                    const ReadOptions& options, Take take) {
   const pipeline::Reading reading = reading_of(options.core, schema, false);
   pipeline::Job job(reading);
   job.table = std::move(table);
-  job.indices = int64_copy(indices);
-  job.batch_ends = {job.indices.size()};
+  job.indices = std::move(indices);
+  job.batch_ends = std::move(batch_ends);
   {
     const WithoutGil unlocked;
     job.run();
   }
   for (const auto& one : job.damage) report_damage(options.on_damage, one.damage);
   if (job.error) std::rethrow_exception(job.error);
-  return take_batch(job, schema, 0);
+  return take(job);
+}
+
+py::object read_batch(std::shared_ptr<Table> table, py::handle array, const CompiledSchema* schema,
+                      const ReadOptions& options) {
+  std::vector<int64_t> indices = int64_copy(array);
+  const size_t count = indices.size();
+  return read_now(std::move(table), std::move(indices), {count}, schema, options,
+                  [&](pipeline::Job& job) { return take_batch(job, schema, 0); });
+}
+
+py::object read_each(std::shared_ptr<Table> table, py::handle array, const CompiledSchema& schema,
+                     const ReadOptions& options) {
+  std::vector<int64_t> indices = int64_copy(array);
+  std::vector<size_t> ends(indices.size());
+  std::iota(ends.begin(), ends.end(), 1);
+  return read_now(std::move(table), std::move(indices), std::move(ends), &schema, options,
+                  [&](pipeline::Job& job) {
+                    py::list results;
+                    for (size_t i = 0; i < job.batch_ends.size(); ++i) {
+                      results.append(take_batch(job, &schema, i));
+                    }
+                    return results;
+                  });
 }
 
 py::tuple locate(const Table& table, int64_t index) {
@@ -115,7 +144,8 @@ void bind_tables(py::module_& module) {
   py::class_<Table, std::shared_ptr<Table>>(module, "RecordTable")
       .def(py::init(&make_table), "shards"_a)
       .def("__len__", &Table::size)
-      .def("read", &read_table, "indices"_a, "schema"_a.none(), "options"_a)
+      .def("read", &read_batch, "indices"_a, "schema"_a.none(), "options"_a)
+      .def("read_each", &read_each, "indices"_a, "schema"_a, "options"_a)
       .def("locate", &locate, "index"_a);
 }
 

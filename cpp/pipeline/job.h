@@ -107,6 +107,9 @@ class Feed : public pool::Feed {
  protected:
   // Decides what the next job holds. If it throws, the whole batches planned so far still count.
   virtual void fill(Job& job) = 0;
+
+ private:
+  spare_blocks::User spare_blocks_;
 };
 
 }  // namespace tfrio::pipeline

@@ -16,6 +16,8 @@ thread_local const Pool* pool_worked_for = nullptr;
 
 }  // namespace
 
+bool is_worker() { return pool_worked_for; }
+
 bool is_stopping() { return pool_worked_for && pool_worked_for->is_stopped(); }
 
 void Pool::draw_from(std::shared_ptr<Feed> feed, size_t prefetch) {

@@ -102,6 +102,8 @@ class Pool {
   std::atomic<bool> stopped_ = false;
 };
 
+bool is_worker();
+
 // Whether this thread works for a pool that has been stopped, and so should give up any long task.
 bool is_stopping();
 

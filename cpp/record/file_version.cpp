@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/random.h"
-#include "record/format.h"
+#include "record/scanner.h"
 
 namespace tfrio::record {
 namespace {
@@ -39,7 +39,29 @@ uint32_t ends_checksum(const Descriptor& file, uint64_t size) {
   return crc32c::of(ends);
 }
 
+// The first bytes of a file, of whichever version.
+class Start final : public Input {
+ public:
+  Start(const Descriptor& file, uint64_t size) : file_(file), size_(size) {}
+
+  std::optional<uint64_t> size() const override { return size_; }
+  size_t read(uint64_t offset, std::span<uint8_t> into) override {
+    return file_.read(offset, into);
+  }
+
+ private:
+  const Descriptor& file_;
+  uint64_t size_;
+};
+
 }  // namespace
+
+uint64_t add_to_digest(uint64_t digest, const Record& record, Input& input) {
+  uint8_t footer[kFooterSize] = {};
+  if (!record.data) input.read(record.location.offset + kHeaderSize + record.size, footer);
+  const uint32_t checksum = load<uint32_t>(record.data ? record.data + record.size : footer);
+  return digest * 0x9e3779b97f4a7c15 + (record.size << 32 | checksum) + 1;
+}
 
 FileVersion::FileVersion(const Descriptor& file) : path_(file.path()) {
   const struct stat status = file.status();
@@ -65,10 +87,10 @@ void FileVersion::check(const Descriptor& file) {
     std::this_thread::sleep_for(kTimeForAppend);
     status = file.status();
   }
-  if (!may_have_same_start(status) ||
-      ends_checksum(file, content_.size) != content_.ends_checksum) {
-    throw InputDamage(kFileChanged);
-  }
+  const bool is_same = may_have_same_start(status)
+                           ? ends_checksum(file, content_.size) == content_.ends_checksum
+                           : has_same_records(file);
+  if (!is_same) throw InputDamage(kFileChanged);
   remember(status);
 }
 
@@ -76,6 +98,23 @@ bool FileVersion::may_have_same_start(const struct stat& status) const {
   const uint64_t size = status.st_size;
   if (stamp_ == 0) return size >= content_.size;
   return stamp_of(status) == stamp_ || (identity_of(status) == identity_ && size > size_);
+}
+
+bool FileVersion::has_same_records(const Descriptor& file) const {
+  if (content_.records_digest == 0) return false;
+  Segment segment;
+  segment.input = std::make_shared<Start>(file, content_.size);
+  std::vector<Damage> no_damage;
+  Scanner scanner(segment, &path_, {.check_crc = false, .max_record_size = UINT64_MAX}, no_damage);
+  uint64_t digest = 0;
+  try {
+    for (Record record; scanner.next(record, Need::kLocation);) {
+      digest = add_to_digest(digest, record, *segment.input);
+    }
+  } catch (const DataLoss&) {
+    return false;
+  }
+  return digest == content_.records_digest;
 }
 
 void FileVersion::remember(const struct stat& status) {

@@ -81,6 +81,7 @@ class Table {
   std::vector<std::shared_ptr<const Shard>> shards_;
   std::vector<uint64_t> first_indices_{0};
   uint64_t total_bytes_ = 0;
+  spare_blocks::User spare_blocks_;
   // After a view has had to wait for the disk, so many calls of read() do without views.
   mutable std::atomic<int> reads_without_views_ = 0;
 };

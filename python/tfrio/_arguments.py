@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import math
 import operator
 import os
+from pathlib import Path
 from types import ModuleType
 
 from tfrio import _core
@@ -32,8 +35,38 @@ def thread_count(threads: int | None, *, ranks: int = 1, workers: int = 1, most:
     if threads is not None:
         return positive_int("threads", threads)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", ranks))
-    return min(max((cores or 1) // (local_ranks * workers), 1), most)
+    # torchrun says how many ranks share this machine. Without it, assume that all do.
+    stated = os.environ.get("LOCAL_WORLD_SIZE", "")
+    processes = max(int(stated) if stated.isdecimal() else ranks, 1) * workers
+    return min(max(int(min(cores or 1, cpu_quota())) // processes, 1), most)
+
+
+@functools.cache
+def cpu_quota(root: str = "/") -> float:
+    """Return the cores' worth of time that Linux's control groups allow this process."""
+    groups = Path(root, "sys/fs/cgroup")
+    quotas = [math.inf]
+    for line in _words(Path(root, "proc/self/cgroup")):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        own = Path(group.lstrip("/"))
+        # A limit on any group above counts too, and a container sees its own group as the top.
+        for folder in (groups / controllers / part for part in (own, *own.parents)):
+            if not controllers:
+                limit = _words(folder / "cpu.max")
+            elif "cpu" in controllers.split(","):
+                limit = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+            else:
+                break
+            if len(limit) == 2 and all(map(str.isdecimal, limit)):
+                quotas.append(math.ceil(int(limit[0]) / int(limit[1])))
+    return min(quotas)
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return os.fsdecode(path.read_bytes()).split()
+    except OSError:
+        return []
 
 
 def read_options(

@@ -190,11 +190,14 @@ class RecordReader:
         """The path, number and offset of the last record."""
 
 def count_records(segments: Iterator[Segment], options: ReadOptions) -> int: ...
-def scan_offsets(segments: Iterator[Segment], options: ReadOptions) -> Offsets:
+def scan_offsets(
+    segments: Iterator[Segment], options: ReadOptions, version: FileVersion | None = None
+) -> Offsets:
     """Return where each record of one segment starts, and where the last one ends.
 
     Without `on_damage` it checks the headers alone. With it, it checks everything, and a damaged
-    stretch becomes an entry, which a `RecordTable` reports when it is read.
+    stretch becomes an entry, which a `RecordTable` reports when it is read. The `version` of a
+    local, plain file learns the records' checksums, and can then tell a touch from a change.
     """
 
 class FileVersion:
@@ -240,6 +243,9 @@ class RecordTable:
     def __len__(self) -> int: ...
     def read(self, indices: Offsets, schema: Schema | None, options: ReadOptions) -> Any:
         """Read and decode records as one batch; with no schema, as an object array of bytes."""
+
+    def read_each(self, indices: Offsets, schema: Schema, options: ReadOptions) -> list[Any]:
+        """Read records together, and decode each alone by a `single` schema."""
 
     def locate(self, index: int) -> tuple[str, int, int]:
         """Return a record's path, its number in that file and its offset."""
@@ -307,5 +313,6 @@ class Pool:
     def work(self) -> None: ...
     def stop(self) -> None: ...
 
+def is_worker() -> bool: ...
 def is_stopping() -> bool:
     """Tell whether this thread works for a pool that was stopped, and so should stop waiting."""

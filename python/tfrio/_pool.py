@@ -12,9 +12,9 @@ from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
 from tfrio import _core
-from tfrio._core import is_stopping
+from tfrio._core import is_stopping, is_worker
 
-__all__ = ["Pool", "is_stopping", "ordered_map", "run_pipeline"]
+__all__ = ["Pool", "is_stopping", "is_worker", "ordered_map", "run_pipeline"]
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

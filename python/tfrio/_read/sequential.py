@@ -1,20 +1,19 @@
-"""The sequential readers."""
+"""The readers that go through files in order."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfrio import _core
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int, read_options, thread_count
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int, thread_count
 from tfrio._errors import DamageHandler
-from tfrio._files.paths import Paths, resolve
-from tfrio._files.segments import Segment, open_segments
+from tfrio._files.compression import Options
+from tfrio._files.fileset import FileSet
+from tfrio._files.paths import Paths
 from tfrio._pool import run_pipeline
-from tfrio._schema.compiler import Features, compile_schema
-
-if TYPE_CHECKING:
-    from tfrio._files.compression import Options
+from tfrio._schema.compiler import compile_schema
+from tfrio._schema.nesting import Features
 
 
 def read_records(
@@ -26,13 +25,31 @@ def read_records(
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     on_damage: DamageHandler | None = None,
 ) -> Iterator[bytes]:
-    """Yield the payload of every record in `paths`."""
-    options = read_options(check_crc, max_record_size, on_damage)
-    return _core.RecordReader(_segments(paths, compression_type, storage_options), options)
+    """Yield the payload of every record, in order.
+
+    Args:
+        paths: A file, a folder, a pattern, a set of shards such as `train@8`, a URL or a binary
+            file object; or a list of these.
+        compression_type: "GZIP", "ZLIB", or "" for none. By default each file's first bytes tell.
+        storage_options: Settings for the fsspec file system of a URL.
+        check_crc: Whether to check the two checksums of each record.
+        max_record_size: The most bytes that a record may claim. A larger one counts as damage.
+        on_damage: A function to call with a `Damage` for each damaged stretch, which is then
+            skipped. By default damage is an error.
+
+    Raises:
+        FileNotFoundError: `paths` names no file.
+        DataLossError: A file is damaged, is no TFRecord file, or changes while it is read. The
+            records before that point come first.
+    """
+    files = FileSet.of(
+        paths, compression_type, storage_options, check_crc, max_record_size, on_damage
+    )
+    return files.records()
 
 
 def tf_record_iterator(path: Paths, options: Options = None) -> Iterator[bytes]:
-    """`read_records`, under TensorFlow's name."""
+    """`read_records` under TensorFlow's name. `path` is its `paths`, `options` the compression."""
     return read_records(path, compression_type=options or None)
 
 
@@ -47,17 +64,27 @@ def read_examples(
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     on_damage: DamageHandler | None = None,
 ) -> Iterator[Any]:
-    """Yield every record in `paths`, decoded.
+    """Yield every record, decoded, in order.
 
-    Each is what `parse_single_example` returns; with `sequence_features`, what
-    `parse_single_sequence_example` does; and with no schema, what `decode_example` does.
+    Args:
+        paths: As for `read_records`, and so are `compression_type`, `storage_options`,
+            `check_crc`, `max_record_size` and `on_damage`.
+        features: The schema. With it, a record is what `parse_single_example` returns, and with
+            none what `decode_example` does.
+        sequence_features: The schema of the feature lists. With it, a record is what
+            `parse_single_sequence_example` returns.
+
+    Raises:
+        ParseError: A record is malformed or does not fit the schema.
+        DataLossError: As for `read_records`.
     """
-    options = read_options(check_crc, max_record_size, on_damage)
-    segments = _segments(paths, compression_type, storage_options)
+    files = FileSet.of(
+        paths, compression_type, storage_options, check_crc, max_record_size, on_damage
+    )
     if features is None and sequence_features is None:
-        return _core.RecordReader(segments, options, decode=True)
+        return files.records(decode=True)
     schema = compile_schema(features, sequence_features, single=True)
-    return run_pipeline(_core.stream_feed(segments, options), schema, threads=1)
+    return run_pipeline(_core.stream_feed(files.segments(), files.options()), schema, threads=1)
 
 
 def read_batches(
@@ -74,19 +101,34 @@ def read_batches(
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     on_damage: DamageHandler | None = None,
 ) -> Iterator[Any]:
-    """Yield the records in `paths` in batches, which run across file boundaries.
+    """Yield the records in batches, in order. A batch may run across files.
 
-    Each is what `parse_example` returns or, with `sequence_features`, what
-    `parse_sequence_example` does. `threads=1` uses the calling thread alone, and `None` every core
-    that the process may use; the batches are the same either way.
+    Args:
+        paths: As for `read_records`, and so are `compression_type`, `storage_options`,
+            `check_crc`, `max_record_size` and `on_damage`.
+        features: The schema. A batch is what `parse_example` returns for it.
+        batch_size: The number of records in a batch.
+        sequence_features: The schema of the feature lists. With it, a batch is what
+            `parse_sequence_example` returns.
+        drop_remainder: Whether to leave out a last batch that is short.
+        threads: How many threads read and decode, the caller's included. By default, the
+            process's share of the cores, up to 8. The batches never depend on it.
+
+    Raises:
+        ParseError: A record is malformed or does not fit the schema.
+        DataLossError: As for `read_records`.
     """
+    files = FileSet.of(
+        paths, compression_type, storage_options, check_crc, max_record_size, on_damage
+    )
+    threads = thread_count(threads)
     feed = _core.stream_feed(
-        _segments(paths, compression_type, storage_options),
-        read_options(check_crc, max_record_size, on_damage),
+        files.segments(threads),
+        files.options(),
         batch_size=positive_int("batch_size", batch_size),
         drop_remainder=bool(drop_remainder),
     )
-    return run_pipeline(feed, compile_schema(features, sequence_features), thread_count(threads))
+    return run_pipeline(feed, compile_schema(features, sequence_features), threads)
 
 
 def count_records(
@@ -97,12 +139,14 @@ def count_records(
     check_crc: bool = True,
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
 ) -> int:
-    """Count the records in `paths`. With `check_crc=False`, large payloads are not even read."""
-    options = read_options(check_crc, max_record_size)
-    return _core.count_records(_segments(paths, compression_type, storage_options), options)
+    """Return the number of records.
 
+    Args:
+        paths: As for `read_records`, and so are `compression_type`, `storage_options` and
+            `max_record_size`.
+        check_crc: Whether to check the checksums. If not, large payloads are not even read.
 
-def _segments(
-    paths: Paths, compression_type: Options, storage_options: Mapping[str, Any] | None
-) -> Iterator[Segment]:
-    return open_segments(resolve(paths, storage_options), compression_type)
+    Raises:
+        DataLossError: As for `read_records`.
+    """
+    return FileSet.of(paths, compression_type, storage_options, check_crc, max_record_size).count()
