@@ -15,4 +15,5 @@ PYBIND11_MODULE(_core, module) {
   bind_tables(module);
   bind_records(module);
   bind_batches(module);
+  bind_inflating(module);
 }

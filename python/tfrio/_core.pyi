@@ -316,3 +316,22 @@ class Pool:
 def is_worker() -> bool: ...
 def is_stopping() -> bool:
     """Tell whether this thread works for a pool that was stopped, and so should stop waiting."""
+
+# Inflating.
+
+class BlockFinder:
+    """Inflates one stream with zlib, and says where its DEFLATE blocks start."""
+
+    def __init__(self, window_bits: int) -> None: ...
+    def inflate(self, data: Buffer, at_least: int) -> tuple[bytes, int, int | None]:
+        """Return up to 256 KiB of content, and how many bytes of `data` that used.
+
+        It stops at the first block that starts after `at_least` bytes of content. The third value
+        is then how many bits of the last byte used belong to that block, and otherwise None.
+        """
+
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def failure(self) -> str:
+        """What is wrong with the stream after the content so far, or ""."""

@@ -126,7 +126,7 @@ def test_a_bad_stream_checksum_comes_after_the_records(tmp_path, compression):
 @pytest.mark.parametrize("size", [20 * CHUNK_SIZE + extra for extra in (-1, 0, 1)])
 def test_output_comes_in_bounded_pieces(size):
     data = [gzip.compress(bytes(size))]
-    for pieces in (inflate.inflate(data, "GZIP"), inflate.inflate_rereadable(lambda: data, "GZIP")):
+    for pieces in (inflate.inflate(data, "GZIP"), inflate.inflate_fast(data, "GZIP")):
         sizes = [len(piece) for piece in pieces]
         assert (sum(sizes), max(sizes)) == (size, CHUNK_SIZE)
 

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import array
+import zlib
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays.columns import Array, Offsets
+from tfrio._files.compression import window_bits
+from tfrio._files.files import Chunks
+from tfrio._files.formats import Compression
+from tfrio._files.inflate import inflate_from, stream_error
 from tfrio._files.sidecar import END_SIZE, Ends
 
 if TYPE_CHECKING:
@@ -16,6 +22,10 @@ if TYPE_CHECKING:
 
 # How far back DEFLATE data may refer.
 HISTORY_SIZE = 32 << 10
+# In another writer's stream, blocks hold this much or a little more, since each costs its history.
+_FOUND_BLOCK_SIZE = 512 << 10
+# Two made-up histories: each byte is the high, or the low, byte of its own position.
+_POSITIONS = [part.astype(np.uint8).tobytes() for part in np.divmod(np.arange(HISTORY_SIZE), 256)]
 
 
 class Blocks(NamedTuple):
@@ -29,6 +39,39 @@ class Blocks(NamedTuple):
     # What each block needs of the content before it, as a ZLIB stream or as nothing.
     history_starts: Offsets
     histories: Array
+
+    def holding(self, start: int, end: int) -> range:
+        """Return the numbers of the blocks that hold the content from `start` up to `end`."""
+        first, last = self.starts.searchsorted([start, end - 1], "right") - 1
+        return range(first, last + 1)
+
+    def extent(self, numbers: range) -> tuple[int, int]:
+        """Return where the bytes of some blocks start and end in the file."""
+        return int(self.bits[numbers.start]) // 8, (int(self.bits[numbers.stop]) + 7) // 8
+
+    def inflate(self, numbers: range, stored: bytes, end: int) -> Iterator[bytes | None]:
+        """Yield each block's content short of `end`, or None if it is damaged.
+
+        `stored` is the blocks' `extent`.
+        """
+        origin, _ = self.extent(numbers)
+        for number in numbers:
+            first, last = self.extent(range(number, number + 1))
+            data = memoryview(stored)[first - origin : last - origin]
+            size = int(min(self.starts[number + 1], end) - self.starts[number])
+            if _core.crc32c(data) != self.checksums[number]:
+                yield None
+                continue
+            history = self._history(number)
+            content = inflate_from(int(self.bits[number]) % 8, data, history, size)
+            yield content if len(content) == size else None
+
+    def _history(self, number: int) -> bytes:
+        stored = self.histories[self.history_starts[number] : self.history_starts[number + 1]]
+        try:
+            return zlib.decompressobj().decompress(stored.data, HISTORY_SIZE)
+        except zlib.error:  # Only a forged index gets here, and its block will come out short.
+            return b""
 
 
 class BlockRecorder:
@@ -59,13 +102,17 @@ class BlockRecorder:
         head, tail = head + view[:END_SIZE], tail + view[-END_SIZE:]
         self.ends = Ends(size + len(view), head[:END_SIZE], tail[-END_SIZE:])
 
-    def start_block(self, start: int, spare_bits: int = 0, history: bytes = b"") -> None:
+    def start_block(self, start: int, spare_bits: int = 0) -> None:
         """Start a block at content offset `start`, with the last `spare_bits` that were fed."""
         self._bits.append(8 * self.ends.size - spare_bits)
         self._starts.append(start)
         self._checksums.append(_core.crc32c(self.ends.tail[-1:]) if spare_bits else 0)
-        self._histories += history
         self._history_starts.append(len(self._histories))
+
+    def keep_history(self, history: bytes) -> None:
+        """Store what the newest block needs of the content before it."""
+        self._histories += zlib.compress(history)
+        self._history_starts[-1] = len(self._histories)
 
     def blocks(self, content_size: int) -> Blocks:
         return Blocks(
@@ -75,3 +122,64 @@ class BlockRecorder:
             np.array(self._history_starts),
             np.array(self._histories, np.uint8),
         )
+
+
+def find_blocks(chunks: Iterable[bytes], compression: Compression, into: BlockRecorder) -> Chunks:
+    """Inflate any writer's streams as `inflate` does, and record blocks on the way."""
+    stream, position, due = None, 0, 0
+    history, opening = b"", _Opening(into)
+    try:
+        for chunk in chunks:
+            data, content = memoryview(chunk), b""
+            while data or (stream and content):
+                if stream is None:
+                    stream = _core.BlockFinder(window_bits(compression))
+                    history, due = b"", position
+                content, used, spare_bits = stream.inflate(data, max(due - position, 0))
+                into.feed(data[:used])
+                opening.feed(data[:used], len(content))
+                data, position = data[used:], position + len(content)
+                history = (history + content[-HISTORY_SIZE:])[-HISTORY_SIZE:]
+                if spare_bits is not None:
+                    opening.finish()
+                    into.start_block(position, spare_bits)
+                    opening, due = _Opening(into, history, spare_bits), position + _FOUND_BLOCK_SIZE
+                if content:
+                    yield content
+                if stream.failure:
+                    raise stream_error(compression, stream.failure)
+                if stream.eof:
+                    stream = None
+        if stream is not None:
+            raise stream_error(compression)
+    finally:
+        opening.finish()
+
+
+class _Opening:
+    """The start of the newest block, which shows what little of its history the block needs."""
+
+    def __init__(self, recorder: BlockRecorder, history: bytes = b"", spare_bits: int = 0) -> None:
+        self._recorder, self._history, self._bit = recorder, history, -spare_bits % 8
+        self._stored = bytearray(recorder.ends.tail[-1:] if spare_bits else b"")
+        self._size = 0
+
+    def feed(self, stored: memoryview, content_size: int) -> None:
+        if self._history and self._size < HISTORY_SIZE:
+            self._stored += stored
+            self._size += content_size
+
+    def finish(self) -> None:
+        if not self._history:
+            return
+        size = min(self._size, HISTORY_SIZE)
+        high, low = (
+            np.frombuffer(inflate_from(self._bit, self._stored, made_up, size), np.uint8)
+            for made_up in _POSITIONS
+        )
+        # A literal passes for a position too, which only keeps a few bytes more.
+        used = (high.astype(np.intp) * 256 + low) % HISTORY_SIZE
+        needed = np.zeros(HISTORY_SIZE, np.uint8)
+        needed[used] = np.frombuffer(self._history, np.uint8)[used]
+        self._recorder.keep_history(needed.tobytes())
+        self._history = b""

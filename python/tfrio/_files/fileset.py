@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from tfrio import _core
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
 from tfrio._errors import DamageHandler
+from tfrio._files.ahead import segments_ahead
 from tfrio._files.compression import Options, stated_compression
 from tfrio._files.files import File
-from tfrio._files.formats import Compression
+from tfrio._files.formats import Compression, detect_compression
 from tfrio._files.paths import Paths, resolve
-from tfrio._files.segments import Segment, open_segments
+from tfrio._files.segments import Progress, Segment, Span, only, open_segments, open_span
+from tfrio._files.sidecar import Ends
+from tfrio._files.versions import pin
+from tfrio._pool import ordered_map
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+# Opening a remote file is mostly waiting, so it is worth more threads than there are cores.
+_THREADS_IF_REMOTE = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,10 @@ class FileSet:
     check_crc: bool = True
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE
     on_damage: DamageHandler | None = None
+    # For the indexes, as each file has its own. Kept out of the repr, since it holds credentials.
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    # With this, a scan cannot pass over large payloads unread.
+    progress: Progress | None = None
 
     @classmethod
     def of(
@@ -44,24 +59,52 @@ class FileSet:
         limit = int_at_least(0, "max_record_size", max_record_size)
         compression = stated_compression(compression_type)
         files = tuple(resolve(paths, storage_options))
-        return cls(files, compression, bool(check_crc), limit, on_damage)
+        return cls(files, compression, bool(check_crc), limit, on_damage, storage_options)
 
     def each(self) -> Iterator[FileSet]:
         """Yield a set for each file alone."""
         return (replace(self, files=(file,)) for file in self.files)
+
+    def pinned(self, threads: int = 1) -> FileSet:
+        """Hold the files to their present versions, for a reader that comes back to them."""
+        is_local = all(file.is_local for file in self.files)
+        hold = partial(pin, may_be_cut=self.on_damage is not None)
+        return replace(self, files=tuple(self.map(hold, self.files, 1 if is_local else threads)))
+
+    def map(
+        self, function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
+    ) -> list[_Result]:
+        """Do a job for each of the files at once. An error is that of the first item that fails."""
+        if threads > 1 and not all(file.is_local for file in self.files):
+            threads = max(threads, _THREADS_IF_REMOTE)
+        count = len(self.files)
+        return list(ordered_map(function, items, max(min(threads, count), 1), ahead=count))
+
+    def compression_of(self, ends: Ends) -> Compression:
+        return detect_compression(ends.head) if self.compression is None else self.compression
 
     def options(self) -> _core.ReadOptions:
         return _core.ReadOptions(
             check_crc=self.check_crc, max_record_size=self.max_record_size, on_damage=self.on_damage
         )
 
-    def segments(self, threads: int = 1) -> Generator[Segment, None, None]:
-        """Open the files in turn. Up to `threads` may fetch and inflate what comes next."""
-        return open_segments(self.files, self.compression)
+    def segments(
+        self, threads: int = 1, span: Span | None = None
+    ) -> Generator[Segment, None, None]:
+        """Open the files in turn, or a span of the only one.
+
+        A segment stays open until the next is asked for. Up to `threads` fetch and inflate what
+        comes next.
+        """
+        if span is not None:
+            return only(open_span(self.files[0], span))
+        if threads > 1:
+            return segments_ahead(self.files, self.compression, threads, self.progress)
+        return open_segments(self.files, self.compression, self.progress)
 
     def records(self, *, decode: bool = False) -> _core.RecordReader:
         return _core.RecordReader(self.segments(), self.options(), decode=decode)
 
-    def count(self) -> int:
-        with closing(self.segments()) as segments:
+    def count(self, threads: int = 1) -> int:
+        with closing(self.segments(threads)) as segments:
             return _core.count_records(segments, self.options())

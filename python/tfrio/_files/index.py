@@ -1,32 +1,38 @@
-"""Where the records of a file lie: found by scanning it, or read from its index.
-
-An index has a line `offset length` a record, as DALI and the `tfrecord` package write it. In
-memory it is an array of where each record starts and where the last one ends.
-"""
+"""Finding a file's layout: in one of its indexes, or by scanning it."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import closing
-from typing import IO, Any
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, read_options
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
 from tfrio._arrays.columns import Offsets
-from tfrio._errors import DataLossError
-from tfrio._files.files import INDEX_SUFFIX
-from tfrio._files.formats import HEADER_SIZE
-from tfrio._files.output import Output
-from tfrio._files.paths import File, Paths, fetch_ranges, resolve
-from tfrio._files.segments import compression_of, open_segments
+from tfrio._errors import Damage, DataLossError
+from tfrio._files import sidecar
+from tfrio._files.blocks import BlockRecorder, find_blocks
+from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
+from tfrio._files.fileset import FileSet
+from tfrio._files.formats import HEADER_SIZE, detect_compression
+from tfrio._files.layout import FRAMING_SIZE, Layout
+from tfrio._files.output import open_output
+from tfrio._files.paths import Paths, as_file, resolve, same_file
+from tfrio._files.segments import Span, compression_of, only, open_segment
+from tfrio._files.sidecar import Arrays, Ends
+from tfrio._files.text_index import format_lines, parse_lines
+from tfrio._files.versions import absolute, pin
 
-_FRAMING_SIZE = 16
-# Indexes are handled in pieces, so that only the offsets take memory.
-_BYTES_A_PIECE = 1 << 20
-_LINES_A_PIECE = 1 << 16
+Index: TypeAlias = Paths | Literal[False] | None
+
+# What does not exist yet is a folder to make, unless it is named as index files are.
+_NAMES_FILES = re.compile(r"(\.(index|idx|tfindex)|@\d+(\.[^/]*)?|[*?[][^/]*)$|\*")
 
 
 def build_index(
@@ -36,133 +42,209 @@ def build_index(
     storage_options: Mapping[str, Any] | None = None,
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
 ) -> str:
-    """Write the index of one uncompressed file, by default to `<path>.index`, and return where.
+    """Write the index of one file, plain or compressed. It appears whole or not at all.
 
-    The index appears whole or not at all. Only the records' headers are read and checked.
+    Args:
+        path: The file. Its records' headers are checked, and a compressed stream's checksum.
+        index_path: The file to write, or an existing folder that `index=` will name. By default
+            it is `<name>.index` beside a plain file, and `.<name>.records.index` beside a
+            compressed one.
+        storage_options: What fsspec needs to open a URL.
+        max_record_size: A larger record is taken for damage.
+
+    Returns:
+        The name of the index.
+
+    Raises:
+        DataLossError: The file is damaged.
+        ValueError: `path` names several files or a stream, or `index_path` is the file itself.
     """
-    files = resolve(path, storage_options)
-    if len(files) != 1:
-        raise ValueError(f"an index covers one file, but {path!r} names {len(files)}")
-    (file,) = files
-    require_uncompressed(file)
-    destination = file.sibling(INDEX_SUFFIX).name if index_path is None else os.fspath(index_path)
-    if _is_same_file(file.name, destination):
-        raise ValueError(f"the index would overwrite {file.name} itself")
-    offsets = _scan(file, read_options(max_record_size=max_record_size))
-    with Output(destination, atomic=True, storage_options=storage_options) as output:
-        for first in range(0, len(offsets) - 1, _LINES_A_PIECE):
-            output.write(_core.format_index(offsets[first : first + _LINES_A_PIECE + 1]))
-    return destination
+    fileset = FileSet.of(path, storage_options=storage_options, max_record_size=max_record_size)
+    if len(fileset.files) != 1:
+        raise ValueError(f"an index covers one file, but {path!r} names {len(fileset.files)}")
+    return write_index(fileset, index_path)
 
 
-def _is_same_file(one: str, other: str) -> bool:
-    return one == other or (
-        os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)
+def write_index(fileset: FileSet, index_path: str | os.PathLike[str] | None = None) -> str:
+    """Do the work of `build_index`, for a set of one file."""
+    (file,) = fileset.files
+    target = None if index_path is None else as_file(index_path, fileset.storage_options)
+    if target and same_file(file, target):
+        raise ValueError(f"the index would overwrite {file} itself")
+    layout = scan_layout(fileset.pinned())
+    is_sidecar = layout.blocks is not None
+    if isinstance(target, NamedFile) and target.kind() == "folder":
+        target, is_sidecar = sidecar.within(target, absolute(file)), True
+    target = target or _beside(file, is_sidecar)
+    _save(target, [layout.pack()] if is_sidecar else format_lines(layout.offsets))
+    return target.name
+
+
+def split(fileset: FileSet, parts: int) -> list[Span | None]:
+    """Cut a set of one file into up to `parts` spans of like size. None stands for all of it."""
+    if parts <= 1 or compression_of(fileset.files[0], fileset.compression):
+        return [None]
+    # A search for a header in mid-file could take a record inside a payload for a real one.
+    offsets = Indexes(fileset).layout(pin(fileset.files[0])).offsets
+    cuts = np.unique(np.searchsorted(offsets, np.linspace(0, offsets[-1], parts + 1))).tolist()
+    return [
+        Span(int(offsets[first]), first, end - first) for first, end in itertools.pairwise(cuts)
+    ]
+
+
+@dataclass(frozen=True)
+class Indexes:
+    """Where the argument `index` says that indexes are. Its methods take pinned files."""
+
+    fileset: FileSet
+    # By the absolute name of the file that each belongs to.
+    named: Mapping[str, File] | None = None
+    folder: NamedFile | None = None
+    are_ignored: bool = False
+
+    @classmethod
+    def of(cls, fileset: FileSet, index: Index = None) -> Indexes:
+        if index is None or index is False:
+            return cls(fileset, are_ignored=index is False)
+        if isinstance(index, str | bytes | os.PathLike):
+            place = absolute(as_file(index, fileset.storage_options))
+            if isinstance(place, NamedFile) and _is_folder(place):
+                return cls(fileset, folder=place)
+        named = resolve(index, fileset.storage_options)
+        if len(named) != len(fileset.files):
+            raise ValueError(
+                f"index names {len(named)} files, and paths names {len(fileset.files)}"
+            )
+        names = (absolute(file).name for file in fileset.files)
+        return cls(fileset, dict(zip(names, map(absolute, named), strict=True)))
+
+    def layout(self, file: File) -> Layout:
+        """Read a file's layout from its index; or else scan it, and save that in the folder."""
+        ends = Ends.of(file)
+        if layout := self.stored(file, ends):
+            return layout
+        layout = scan_layout(replace(self.fileset, files=(file,)), ends)
+        if self.folder and layout.damage is None:
+            self.folder.make_folder()
+            _save(sidecar.within(self.folder, file), [layout.pack()])
+        return layout
+
+    def stored(self, file: File, ends: Ends | None = None) -> Layout | None:
+        """Read a file's layout from its index, if it has one."""
+        ends = ends or Ends.of(file)
+        compression = detect_compression(ends.head)
+        # Scanning says what is wrong with a file that is not compressed as stated.
+        if self.are_ignored or self.fileset.compression not in (None, compression):
+            return None
+        index = self.named[file.name] if self.named else self._search(file, bool(compression))
+        if index is None:
+            return None
+        try:
+            return self._read(index, file, ends, bool(compression))
+        except ValueError as reason:
+            raise sidecar.misfit(file, index, reason) from None
+
+    def derived(self, file: File, kind: str, compute: Callable[[], Arrays]) -> Arrays:
+        """Return what `compute` finds out about a file, which the folder keeps under `kind`.
+
+        `kind` becomes part of a file's name. It must differ wherever the arrays' meaning does.
+        """
+        if self.folder is None:
+            return compute()
+        index, ends = sidecar.within(self.folder, file, kind), Ends.of(file)
+        if not index.is_visible():
+            arrays = compute()
+            self.folder.make_folder()
+            _save(index, [sidecar.pack(kind, ends, arrays)])
+            return arrays
+        try:
+            return sidecar.unpack(sidecar.read(index), kind, ends)
+        except ValueError as reason:
+            raise sidecar.misfit(file, index, reason, "Delete the index") from None
+
+    def _search(self, file: File, is_compressed: bool) -> File | None:
+        places = [_beside(file, is_compressed)]
+        if self.folder and isinstance(file, NamedFile):
+            suffixes = () if is_compressed else (INDEX_SUFFIX, ".idx")
+            by_name = [self.folder.child(file.basename + suffix) for suffix in suffixes]
+            places = [sidecar.within(self.folder, file), *by_name, *places]
+        return next((index for index in places if index.is_visible()), None)
+
+    def _read(self, index: File, file: File, ends: Ends, is_compressed: bool) -> Layout:
+        with contextlib.closing(index.chunks()) as rest:
+            first = next(rest, b"")
+            if is_compressed or sidecar.is_sidecar(first):
+                return Layout.unpack(b"".join([first, *rest]), ends)
+            offsets = parse_lines(itertools.chain([first], rest))
+        if offsets[-1] != ends.size:
+            raise ValueError(f"it covers {offsets[-1]} bytes, and the file has {ends.size}")
+        # The core checks each header that it reads. This is so that `len` seldom lies till then.
+        if len(offsets) > 1:
+            last = file.read_range(int(offsets[-2]), int(offsets[-2]) + HEADER_SIZE)
+            if not self._starts(ends.head, offsets[:2]) or not self._starts(last, offsets[-2:]):
+                raise ValueError("the file's records lie elsewhere")
+        return Layout(ends, offsets, is_indexed=True)
+
+    def _starts(self, header: bytes, extent: Offsets) -> bool:
+        if self.fileset.on_damage is not None and not _core.is_record_header(header):
+            return True
+        return bool(int.from_bytes(header[:8], "little") == extent[1] - extent[0] - FRAMING_SIZE)
+
+
+def scan_layout(fileset: FileSet, ends: Ends | None = None) -> Layout:
+    """Scan a set of one file. With `on_damage`, which is not called, damage is no error."""
+    ends = ends or Ends.of(fileset.files[0])
+    try:
+        return _scan(replace(fileset, on_damage=None), ends)
+    except DataLossError:
+        if fileset.on_damage is None:
+            raise
+    # Recovery reads every byte, so it is kept for the files that need it.
+    damage: list[Damage] = []
+    layout = _scan(replace(fileset, on_damage=damage.append), ends)
+    if layout.blocks is None:
+        return layout._replace(damage=[])
+    offsets = layout.offsets[layout.offsets <= damage[0].start] if damage else layout.offsets
+    return layout._replace(offsets=offsets, damage=damage)
+
+
+def _scan(fileset: FileSet, ends: Ends) -> Layout:
+    (file,), stated, recorder = fileset.files, fileset.compression, BlockRecorder()
+    opening = open_segment(
+        file, stated, lambda *stream: find_blocks(*stream, recorder), fileset.progress
     )
+    with contextlib.closing(only(opening)) as segments:
+        offsets = _core.scan_offsets(segments, fileset.options())
+    blocks = recorder.blocks(int(offsets[-1])) if fileset.compression_of(ends) else None
+    return Layout(ends, offsets, blocks)
+
+
+def _is_folder(place: NamedFile) -> bool:
+    return place.kind() == "folder" or not (_NAMES_FILES.search(place.name) or place.exists())
+
+
+def _beside(file: File, is_sidecar: bool) -> File:
+    return sidecar.beside(file) if is_sidecar else file.sibling(INDEX_SUFFIX)
+
+
+def _save(index: File, parts: Iterable[bytes]) -> None:
+    """Ranks that save one index at once all write the same bytes, and each rename is atomic."""
+    with open_output(index, atomic=True) as output:
+        for part in parts:
+            output.write(part)
+
+
+def index_beside(file: File) -> File | None:
+    return index if (index := file.sibling(INDEX_SUFFIX)).is_visible() else None
 
 
 def require_uncompressed(file: File) -> None:
     if compression := compression_of(file):
-        raise ValueError(
-            f"{file.name} is {compression}-compressed, so its records can only be read in order. "
-            "Read it with read_batches or Loader(shuffle_buffer=N), or write it uncompressed"
-        )
-
-
-def index_beside(file: File) -> File | None:
-    index = file.sibling(INDEX_SUFFIX)
-    return index if index.exists() else None
+        raise ValueError(f"{file} is {compression}-compressed; use read_batches or shuffle_buffer")
 
 
 def find_offsets(
-    file: File,
-    index: File | None,
-    *,
-    check_crc: bool = True,
-    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
-    recover: bool = False,
+    file: File, index: File | None, *, recover: bool = False, **options: Any
 ) -> Offsets:
-    """Locate the records of `file`. With `recover`, a damaged stretch counts as one record."""
-    if index is not None:
-        return _read_index(file, index, recover)
-    try:
-        return _scan(file, read_options(check_crc, max_record_size))
-    except DataLossError:
-        if not recover:
-            raise
-    # Recovery reads every byte, so it is kept for the files that need it. The damage is reported
-    # later, by whoever reads the entry.
-    return _scan(file, read_options(check_crc, max_record_size, lambda damage: None))
-
-
-def _scan(file: File, options: _core.ReadOptions) -> Offsets:
-    with closing(open_segments([file], "")) as segments:
-        return _core.scan_offsets(segments, options)
-
-
-def _read_index(file: File, index: File, recover: bool) -> Offsets:
-    """Read an index and check that it tiles `file`. The core checks each header that it reads."""
-
-    def misfit(reason: str) -> DataLossError:
-        return DataLossError(
-            f"{file.name}: the index {index.name} does not fit this file: {reason}. "
-            "The file has changed or the index is another's; run build_index again, or delete it",
-            path=file.name,
-        )
-
-    # A bytearray grows in place, where joining arrays would need twice the memory.
-    packed = bytearray(np.int64(0).tobytes())
-    end = 0
-    with index.open() as stream:
-        for text in _whole_lines(stream):
-            entries = _parse_entries(text)
-            if entries is None:
-                raise misfit("it is not made of lines `offset length`")
-            starts, lengths = entries.T
-            ends = starts + lengths
-            if starts[0] != end or (starts[1:] != ends[:-1]).any():
-                raise misfit("its records do not follow one another from byte 0")
-            if (lengths < _FRAMING_SIZE).any() or (ends < 0).any():
-                raise misfit("it gives a length that no record can have")
-            packed += ends.tobytes()
-            end = int(ends[-1])
-    if end != (size := file.size()):
-        raise misfit(f"it covers {end} bytes, and the file has {size}")
-    offsets = np.frombuffer(packed, np.int64)
-    if not _ends_match(file, offsets, recover):
-        raise misfit("the file's records lie elsewhere")
-    return offsets
-
-
-def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    rest = b""
-    while piece := stream.read(_BYTES_A_PIECE):
-        text = rest + piece
-        # A whole piece with no line end is no index, which parsing it will show.
-        cut = text.rfind(b"\n") + 1 or (len(text) if len(text) > _BYTES_A_PIECE else 0)
-        text, rest = text[:cut], text[cut:]
-        if text.strip():
-            yield text
-    if rest.strip():
-        yield rest
-
-
-def _parse_entries(text: bytes) -> Offsets | None:
-    if text.translate(None, b"0123456789 \t\r\n"):
-        return None
-    numbers = np.fromstring(text, np.int64, sep=" ")
-    return None if len(numbers) % 2 else numbers.reshape(-1, 2)
-
-
-def _ends_match(file: File, offsets: Offsets, recover: bool) -> bool:
-    """Compare the first and last header, so that most stale indexes fail before giving a count."""
-    if len(offsets) == 1:
-        return True
-    starts = offsets[[0, -2]].tolist()
-    ends = offsets[[1, -1]].tolist()
-    headers = fetch_ranges([file, file], starts, [start + HEADER_SIZE for start in starts])
-    return all(
-        int.from_bytes(header[:8], "little") == end - start - _FRAMING_SIZE
-        or (recover and not _core.is_record_header(header))
-        for header, start, end in zip(headers, starts, ends, strict=True)
-    )
+    fileset = FileSet((file,), "", on_damage=print if recover else None, **options)
+    return Indexes(fileset, index and {file.name: index}, None, not index).layout(file).offsets

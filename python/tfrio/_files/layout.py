@@ -1,4 +1,4 @@
-"""Where a file's records lie, and how that is kept in a sidecar."""
+"""Where a file's records lie, and how a sidecar holds that."""
 
 from __future__ import annotations
 
@@ -7,9 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrio._arrays.columns import Offsets
+from tfrio._errors import Damage
 from tfrio._files import sidecar
 from tfrio._files.blocks import Blocks
-from tfrio._files.sidecar import Ends
+from tfrio._files.sidecar import Arrays, Ends
+
+FRAMING_SIZE = 16
+BLOCK_ARRAYS = ("block_bits", "block_sizes", "block_checksums", "history_sizes", "histories")
+
+# DEFLATE spends at least two bits on a run of 258 bytes.
+_MOST_BYTES_A_BIT = 129
+_CONTRADICTION = "it is damaged (its arrays contradict each other)"
 
 
 class Layout(NamedTuple):
@@ -18,15 +26,58 @@ class Layout(NamedTuple):
     offsets: Offsets
     # None for a plain file.
     blocks: Blocks | None = None
+    # Whether this comes from an index, which may be wrong where a scan cannot be.
+    is_indexed: bool = False
+    # None unless a scan met damage. In a plain file each damaged stretch is an entry of `offsets`,
+    # which its reader reports. Damage ends a compressed file, has no entry, and is listed here.
+    damage: list[Damage] | None = None
 
     def pack(self) -> bytes:
         arrays = {"record_sizes": np.diff(self.offsets)}
         if self.blocks:
-            arrays |= {
-                "block_bits": np.diff(self.blocks.bits),
-                "block_sizes": np.diff(self.blocks.starts),
-                "block_checksums": self.blocks.checksums,
-                "history_sizes": np.diff(self.blocks.history_starts),
-                "histories": self.blocks.histories,
-            }
+            bits, starts, checksums, history_starts, histories = self.blocks
+            values = np.diff(bits), np.diff(starts), checksums, np.diff(history_starts), histories
+            arrays.update(zip(BLOCK_ARRAYS, values, strict=True))
         return sidecar.pack(sidecar.RECORDS, self.ends, arrays)
+
+    @classmethod
+    def unpack(cls, data: bytes, ends: Ends) -> Layout:
+        """Read a sidecar, or raise ValueError with the reason why it cannot be used."""
+        arrays = sidecar.unpack(data, sidecar.RECORDS, ends)
+        blocks = blocks_of(arrays, ends) if "block_bits" in arrays else None
+        offsets = _totals(arrays, "record_sizes", FRAMING_SIZE)
+        if offsets[-1] != (blocks.starts[-1] if blocks else ends.size):
+            raise ValueError(_CONTRADICTION)
+        return cls(ends, offsets, blocks, is_indexed=True)
+
+
+def blocks_of(arrays: Arrays, ends: Ends) -> Blocks:
+    if not arrays.keys() >= set(BLOCK_ARRAYS):
+        raise ValueError(_CONTRADICTION)
+    blocks = Blocks(
+        _totals(arrays, "block_bits"),
+        _totals(arrays, "block_sizes"),
+        arrays["block_checksums"],
+        _totals(arrays, "history_sizes"),
+        arrays["histories"],
+    )
+    if (
+        {len(blocks.bits), len(blocks.starts), len(blocks.history_starts)}
+        != {len(blocks.checksums) + 1}
+        or (blocks.bits[-1], blocks.history_starts[-1]) != (8 * ends.size, len(blocks.histories))
+        or (np.diff(blocks.starts) > _MOST_BYTES_A_BIT * np.diff(blocks.bits)).any()
+    ):
+        raise ValueError(_CONTRADICTION)
+    return blocks
+
+
+def _totals(arrays: Arrays, name: str, least: int = 0) -> Offsets:
+    """Turn sizes into where each thing starts and where the last one ends."""
+    if name not in arrays:
+        raise ValueError(_CONTRADICTION)
+    sizes = arrays[name]
+    totals = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=totals[1:])
+    if sizes.min(initial=least) < least or totals.min() < 0:
+        raise ValueError(_CONTRADICTION)
+    return totals

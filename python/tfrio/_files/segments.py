@@ -1,4 +1,4 @@
-"""Opening files for the scanner."""
+"""Opening a file for the scanner."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import itertools
 import os
 import stat
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from tfrio import _core
 from tfrio._errors import StreamError
@@ -19,12 +19,16 @@ from tfrio._files.formats import (
     HEADER_SIZE,
     SAMPLE_SIZE,
     Compression,
-    Format,
     detect_compression,
     identify,
 )
-from tfrio._files.inflate import inflate, inflate_rereadable
+from tfrio._files.inflate import inflate, inflate_fast, with_fallback
 from tfrio._files.pipes import pipe_chunks
+from tfrio._files.versions import check_version
+
+Inflater: TypeAlias = Callable[[Iterator[bytes], Compression], Chunks]
+# Is told how many more bytes of the stored file have been read.
+Progress: TypeAlias = Callable[[int], object]
 
 
 class Segment(NamedTuple):
@@ -48,12 +52,64 @@ class Segment(NamedTuple):
     takes_last: bool = False
 
 
+class Span(NamedTuple):
+    """Some neighbouring records of a plain file, under the names that a `Segment` has for them."""
+
+    start: int
+    first_record: int
+    take: int
+
+
+@contextlib.contextmanager
+def open_segment(
+    file: File,
+    stated: Compression | None,
+    inflater: Inflater = inflate_fast,
+    progress: Progress | None = None,
+) -> Iterator[Segment]:
+    """Open a whole file. If `inflater` raises StreamError, a careful second pass takes over."""
+    with _opened(file) as (descriptor, read), contextlib.ExitStack() as stack:
+        if descriptor is not None and progress is None:
+            head = os.pread(descriptor, SAMPLE_SIZE, 0)
+            if not _compression(head, stated):
+                yield Segment(str(file), descriptor, hint=_hint(head))
+                return
+        stored = stack.enter_context(contextlib.closing(read()))
+        head, content = _peek(_reporting(stored, progress) if progress else stored)
+        if compression := _compression(head, stated):
+            if file.is_seekable():
+                inflated = with_fallback(
+                    inflater(content, compression), lambda: inflate(read(), compression)
+                )
+            else:
+                inflated = inflate(content, compression)
+            inner, content = _peek(stack.enter_context(contextlib.closing(inflated)))
+            hint = _hint(inner, compression) if inner else _mismatch_hint(head, compression)
+        else:
+            hint = _hint(head)
+        yield Segment(str(file), functools.partial(next, content, b""), bool(compression), hint)
+
+
+@contextlib.contextmanager
+def open_span(file: File, span: Span) -> Iterator[Segment]:
+    with _opened(file) as (descriptor, _), contextlib.closing(file.chunks(span.start)) as chunks:
+        source = functools.partial(next, chunks, b"") if descriptor is None else descriptor
+        yield Segment(str(file), source)._replace(**span._asdict())
+
+
 def open_segments(
-    files: Iterable[File], compression_type: Options = None
+    files: Iterable[File], compression_type: Options = None, progress: Progress | None = None
 ) -> Generator[Segment, None, None]:
-    """Yield a segment for each file, which stays open until the next is asked for."""
-    # The argument is checked now, rather than when the first file is opened.
-    return _open_segments(files, stated_compression(compression_type))
+    stated = stated_compression(compression_type)
+    for file in files:
+        with open_segment(file, stated, progress=progress) as segment:
+            yield segment
+
+
+def only(opening: contextlib.AbstractContextManager[Segment]) -> Generator[Segment, None, None]:
+    """Yield one segment, which stays open until another is asked for."""
+    with opening as segment:
+        yield segment
 
 
 def compression_of(file: File, compression_type: Options = None) -> Compression:
@@ -65,60 +121,39 @@ def compression_of(file: File, compression_type: Options = None) -> Compression:
     return detect_compression(file.read_range(0, SAMPLE_SIZE))
 
 
-def format_of(file: File) -> Format | None:
-    """Return what a seekable file looks like under any compression, unless that is records."""
-    head = file.read_range(0, SAMPLE_SIZE)
-    if compression := detect_compression(head):
-        with contextlib.closing(file.chunks()) as chunks:
-            head, _ = _peek(inflate(chunks, compression), SAMPLE_SIZE)
-    return identify(head)
+@contextlib.contextmanager
+def _opened(file: File) -> Iterator[tuple[int | None, Callable[[], Chunks]]]:
+    """Give the descriptor of a regular local file, and a function that reads from the start."""
+    if not file.is_local:
+        yield None, file.pinned().chunks
+        return
+    descriptor = os.open(file.name, os.O_RDONLY)
+    try:
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            check_version(file)
+            yield descriptor, lambda: _read_from_start(descriptor)
+            check_version(file)
+        else:
+            yield None, lambda: pipe_chunks(io.FileIO(descriptor, closefd=False), CHUNK_SIZE)
+    finally:
+        os.close(descriptor)
 
 
-def _open_segments(
-    files: Iterable[File], stated: Compression | None
-) -> Generator[Segment, None, None]:
-    for file in files:
-        if not file.is_local:
-            with contextlib.closing(file.chunks()) as chunks:
-                yield _stream_segment(file.name, chunks, stated)
-            continue
-        descriptor = os.open(file.name, os.O_RDONLY)
-        try:
-            yield _local_segment(file.name, descriptor, stated)
-        finally:
-            os.close(descriptor)
+def _read_from_start(descriptor: int) -> Chunks:
+    position = 0
+    while chunk := os.pread(descriptor, CHUNK_SIZE, position):
+        position += len(chunk)
+        yield chunk
 
 
-def _local_segment(path: str, descriptor: int, stated: Compression | None) -> Segment:
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        pipe = io.FileIO(descriptor, closefd=False)
-        return _stream_segment(path, pipe_chunks(pipe, CHUNK_SIZE), stated)
-    head = os.pread(descriptor, SAMPLE_SIZE, 0)
-    compression = detect_compression(head) if stated is None else stated
-    if not compression:
-        return Segment(path, descriptor, hint=_hint(head))
-    content = inflate_rereadable(lambda: _read_from_start(descriptor), compression)
-    return _content_segment(path, content, compression, head)
+def _reporting(chunks: Iterable[bytes], progress: Progress) -> Chunks:
+    for chunk in chunks:
+        progress(len(chunk))
+        yield chunk
 
 
-def _stream_segment(path: str, chunks: Iterator[bytes], stated: Compression | None) -> Segment:
-    head, chunks = _peek(chunks, HEADER_SIZE)
-    if not _core.is_record_header(head) and not detect_compression(head):
-        head, chunks = _peek(chunks, SAMPLE_SIZE)
-    compression = detect_compression(head) if stated is None else stated
-    content = inflate(chunks, compression) if compression else chunks
-    return _content_segment(path, content, compression, head)
-
-
-def _content_segment(
-    path: str, content: Iterator[bytes], compression: Compression, raw_head: bytes
-) -> Segment:
-    head, content = _peek(content, HEADER_SIZE)
-    # Wait for more only when it is needed for a hint, since a pipe may be slow to give it.
-    if not _core.is_record_header(head):
-        head, content = _peek(content, SAMPLE_SIZE)
-    hint = _hint(head, compression) if head else _mismatch_hint(raw_head, compression)
-    return Segment(path, functools.partial(next, content, b""), bool(compression), hint)
+def _compression(head: bytes, stated: Compression | None) -> Compression:
+    return detect_compression(head) if stated is None else stated
 
 
 def _hint(head: bytes, compression: Compression = "") -> str:
@@ -140,22 +175,22 @@ def _mismatch_hint(head: bytes, expected: Compression) -> str:
     return _hint(head)
 
 
-def _read_from_start(descriptor: int) -> Chunks:
-    position = 0
-    while chunk := os.pread(descriptor, CHUNK_SIZE, position):
-        position += len(chunk)
-        yield chunk
-
-
-def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """Return a sample of `size` bytes or more if there are as many, and the chunks as they were."""
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Return enough bytes to tell their format, and the chunks as they were."""
     seen = b""
     try:
-        while len(seen) < size and (chunk := next(chunks, b"")):
+        # A pipe may be slow to give a whole sample, so wait for one only if a hint needs it.
+        while len(seen) < SAMPLE_SIZE and not _is_known(seen) and (chunk := next(chunks, b"")):
             seen += chunk
     except StreamError as error:
         chunks = _failing(str(error))
     return seen[:SAMPLE_SIZE], itertools.chain([seen] if seen else [], chunks)
+
+
+def _is_known(head: bytes) -> bool:
+    return len(head) >= HEADER_SIZE and (
+        _core.is_record_header(head) or bool(detect_compression(head))
+    )
 
 
 def _failing(reason: str) -> Iterator[bytes]:

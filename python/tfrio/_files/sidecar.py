@@ -6,7 +6,7 @@ import hashlib
 import json
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ from tfrio import _core
 from tfrio._arrays.columns import Array
 from tfrio._errors import DataLossError
 from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
+from tfrio._files.formats import SAMPLE_SIZE
+from tfrio._files.paths import fetch_ranges
 
 # Flat arrays, of int64 or of uint8.
 Arrays: TypeAlias = Mapping[str, Array]
@@ -37,6 +39,13 @@ class Ends(NamedTuple):
     size: int
     head: bytes
     tail: bytes
+
+    @classmethod
+    def of(cls, file: File) -> Ends:
+        """The head is long enough to tell the file's format."""
+        size = file.size()
+        starts, ends = [0, max(size - END_SIZE, 0)], [min(size, SAMPLE_SIZE), size]
+        return cls(size, *fetch_ranges([file, file], starts, ends))
 
     @property
     def digest(self) -> str:
@@ -61,6 +70,10 @@ def within(folder: NamedFile, file: File, kind: str = RECORDS) -> NamedFile:
     return folder.child(f"{name}.{key}.{kind}{INDEX_SUFFIX}")
 
 
+def read(index: File) -> bytes:
+    return b"".join(index.chunks())
+
+
 def is_sidecar(head: bytes) -> bool:
     return head.startswith(_MAGIC)
 
@@ -73,7 +86,7 @@ def pack(kind: str, ends: Ends, arrays: Arrays) -> bytes:
     return _HEADER.pack(_MAGIC, _VERSION, _core.crc32c(body)) + body
 
 
-def unpack(data: bytes, kind: str, ends: Ends) -> Arrays:
+def unpack(data: bytes, kind: str, ends: Ends, only: Container[str] | None = None) -> Arrays:
     """Return the arrays, or raise ValueError with the reason why they cannot be used."""
     if len(data) < _HEADER.size or not is_sidecar(data):
         raise ValueError("it is damaged, or is no index of tfrio's")
@@ -88,7 +101,9 @@ def unpack(data: bytes, kind: str, ends: Ends) -> Arrays:
         subject = directory["kind"], directory["file"]
         arrays, rest = {}, memoryview(stored)
         for name, dtype, size in directory["arrays"]:
-            arrays[name], rest = _unpack_array(rest[:size], dtype), rest[size:]
+            if only is None or name in only:
+                arrays[name] = _unpack_array(rest[:size], dtype)
+            rest = rest[size:]
     except (ValueError, TypeError, KeyError, RecursionError, zlib.error):
         raise ValueError("it is damaged (its arrays cannot be read)") from None
     if subject != (kind, ends.digest):
@@ -96,11 +111,12 @@ def unpack(data: bytes, kind: str, ends: Ends) -> Arrays:
     return arrays
 
 
-def misfit(file: File, index: File, reason: object) -> DataLossError:
+def misfit(
+    file: File, index: File, reason: object, remedy: str = "Run build_index again, or delete it"
+) -> DataLossError:
     return DataLossError(
-        f"{file.name}: the index {index.name} does not fit this file: {reason}. "
-        "Delete the index, or run build_index again",
-        path=file.name,
+        f"{file}: the index {index} does not fit this file: {reason}. {remedy}",
+        path=str(file),
     )
 
 
