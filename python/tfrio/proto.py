@@ -108,12 +108,12 @@ SequenceExample = _message_class("SequenceExample")
 
 
 def bytes_feature(value: Any) -> Any:
-    """Return a Feature of one string or of many. Text is stored as UTF-8."""
+    """Return a Feature of `value`: one string or many. Text is stored as UTF-8."""
     return _feature("bytes_list", value)
 
 
 def float_feature(value: Any) -> Any:
-    """Return a Feature of one number or of many, as float32 in C order."""
+    """Return a Feature of `value`: one number or many, as float32 in C order."""
     feature = _feature("float_list", value, also="int64_list")
     if feature.HasField("int64_list"):
         return Feature(float_list=FloatList(value=feature.int64_list.value))
@@ -121,7 +121,7 @@ def float_feature(value: Any) -> Any:
 
 
 def int64_feature(value: Any) -> Any:
-    """Return a Feature of one integer or bool or of many, in C order."""
+    """Return a Feature of `value`: one integer or bool, or many, in C order."""
     return _feature("int64_list", value)
 
 

@@ -23,7 +23,10 @@ def as_values(value: Any) -> Any:
         if value.dtype.char in "eg":
             value = as_array(value, FLOAT32)
         return np.asarray(value, value.dtype.newbyteorder("="), order="C")
-    return list(map(_as_scalar, as_objects(value).reshape(-1)))
+    if isinstance(value, np.ndarray) and value.dtype.kind in "SU":
+        return value.reshape(-1).tolist()
+    items = as_objects(value).reshape(-1).tolist()
+    return items if set(map(type, items)) <= {int, float, bytes} else list(map(_as_scalar, items))
 
 
 def as_steps(value: Any) -> Any:

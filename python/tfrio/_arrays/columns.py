@@ -11,6 +11,7 @@ from tfrio import _core
 
 Array: TypeAlias = npt.NDArray[Any]
 Offsets: TypeAlias = npt.NDArray[np.int64]
+Shape: TypeAlias = tuple[int, ...]
 
 
 class Strings(NamedTuple):

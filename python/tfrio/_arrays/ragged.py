@@ -18,8 +18,14 @@ from tfrio._arrays.values import as_array, natural_array, padding
 class Ragged:
     """Rows of different lengths, laid out as in TensorFlow's RaggedTensor.
 
-    Row i is `values[row_splits[i]:row_splits[i + 1]]`. `nested_row_splits` holds the splits of
-    each ragged axis, outermost first, and `flat_values` what the innermost one divides.
+    Row i is `values[row_splits[i]:row_splits[i + 1]]`.
+
+    Args:
+        flat_values: What the innermost splits divide.
+        nested_row_splits: The splits of each ragged axis, outermost first.
+
+    Raises:
+        ValueError: The splits do not ascend from 0 to the number of items that they divide.
     """
 
     __slots__ = ("flat_values", "nested_row_splits")
@@ -88,7 +94,7 @@ class Ragged:
             if rows.step != 1:
                 return self._take(np.arange(rows.start, rows.stop, rows.step))
             return self._between(rows.start, rows.start + len(rows))
-        if isinstance(index, (list, range)) or getattr(index, "ndim", 0):
+        if isinstance(index, (list, range)) or getattr(index, "ndim", 0) > 0:
             picks = np.asarray(index)
             if picks.ndim != 1:
                 raise IndexError(f"rows are picked by one axis, not by the shape {picks.shape}")

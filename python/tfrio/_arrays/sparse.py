@@ -12,7 +12,11 @@ from tfrio._arrays.values import as_array, natural_array, padding
 
 
 class Sparse:
-    """An array of `dense_shape` that has `values[i]` at `indices[i]`, as in a SparseTensor."""
+    """An array of `dense_shape` that has `values[i]` at `indices[i]`, as in a SparseTensor.
+
+    Raises:
+        ValueError: `indices` is not of shape `[len(values), len(dense_shape)]`, or one is outside.
+    """
 
     __slots__ = ("dense_shape", "indices", "values")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import STRING, DType, dtype_name
 from tfrio._arrays.nulls import nulls_as_none
 
+BytesLike: TypeAlias = bytes | bytearray | memoryview
 BYTES_LIKE = (bytes, bytearray, memoryview)
 MOST_AXES = 64  # NumPy's.
 
@@ -45,7 +46,8 @@ def unwrap(value: Any) -> Any:
 
 def plain(value: Any, axes_left: int = MOST_AXES) -> Any:
     """`unwrap` at every depth, after which NumPy can be trusted with the value."""
-    if type(value) in _SCALARS:
+    kind = type(value)
+    if kind in _SCALARS or (kind is np.ndarray and value.ndim and value.dtype.kind in "biuf"):
         return value
     if axes_left < 0:
         raise ValueError("its lists are nested too deeply")
@@ -55,21 +57,32 @@ def plain(value: Any, axes_left: int = MOST_AXES) -> Any:
             if value.dtype.name != "bfloat16":
                 raise TypeError(f"cannot store values of dtype {value.dtype}")
             value = value.astype(np.float32)
-        if value.dtype != object or _SCALARS.issuperset(map(type, value.reshape(-1))):
+        if value.dtype != object or are_scalars(value.reshape(-1).tolist()):
             return value if value.ndim else value[()]
         return plain(value.tolist(), axes_left - 1)
-    if not isinstance(value, list) or _SCALARS.issuperset(map(type, value)):
+    if not isinstance(value, list) or are_scalars(value):
         return value
     return [plain(item, axes_left - 1) for item in value]
 
 
+def are_scalars(items: list[Any]) -> bool:
+    """Tell whether `items` are all numbers or strings, with nothing to unwrap."""
+    if items and type(items[0]) in (int, float):
+        # A sum is several times quicker than a look at each type, and anything else changes it.
+        try:
+            if type(sum(items)) in (int, float):
+                return True
+        except Exception:
+            return False
+    return _SCALARS.issuperset(map(type, items))
+
+
 def as_objects(value: Any) -> Array:
     """Return a `plain` value as an array of its scalars, each of which keeps its own type."""
-    try:
-        array = np.array(value, object)
-    except ValueError:
-        raise ValueError(_UNEVEN) from None
-    if not {list, np.ndarray}.isdisjoint(map(type, array.reshape(-1))):
+    array = _to_numpy(value, object)
+    items = array.reshape(-1).tolist()
+    # NumPy stops at the first axis on which rows disagree, and keeps those as objects.
+    if not are_scalars(items) and {list, np.ndarray} & set(map(type, items)):
         raise ValueError(_UNEVEN)
     return array
 
@@ -80,7 +93,7 @@ def as_array(value: Any, dtype: DType) -> Array:
         return np.array(value, object) if type(value) is bytes else _as_strings(plain(value))
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
-    array = _guess(value := plain(value))
+    array = _to_numpy(value := plain(value))
     if array.size == 0:
         return np.empty(array.shape, dtype)
     if array.dtype.kind not in _KINDS_TAKEN[dtype.kind]:
@@ -100,7 +113,7 @@ def natural_array(value: Any) -> Array:
         return value
     if isinstance(value := plain(value), (bytes, str)):
         return _as_strings(value)
-    array = _guess(value)
+    array = _to_numpy(value)
     return _as_strings(value) if array.dtype.kind in "OSUT" else array
 
 
@@ -111,9 +124,9 @@ def padding(value: Any, dtype: DType) -> Array:
     return as_array(value, dtype)
 
 
-def _guess(value: Any) -> Array:
+def _to_numpy(value: Any, dtype: type | None = None) -> Array:
     try:
-        return np.asarray(value)
+        return np.asarray(value, dtype)
     except ValueError:
         raise ValueError(_UNEVEN) from None
 
@@ -139,7 +152,7 @@ def _cast_floats(array: Array, dtype: DType) -> Array:
 
 def _as_strings(value: Any) -> Array:
     array = as_objects(value)
-    items = array.reshape(-1)
+    items = array.reshape(-1).tolist()
     if set(map(type, items)) == {bytes}:
         return array
     return np.fromiter(map(_as_bytes, items), object, len(items)).reshape(array.shape)

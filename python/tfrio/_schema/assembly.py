@@ -7,6 +7,7 @@ spec's keys. It raises `ListError` for a list that does not fit.
 from __future__ import annotations
 
 import math
+import re
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -27,6 +28,11 @@ from tfrio._schema.specs import (
     ShapedFeature,
     SparseFeature,
     VarLenFeature,
+)
+
+_CONTENT_FIELD = re.compile(rb"\x22([\x80-\xff]{0,9}[\x00-\x7f])")
+_USE_PARSE_TENSOR = (
+    "it is the output of serialize_tensor: read it as a string and call parse_tensor"
 )
 
 
@@ -57,6 +63,10 @@ def padded_steps(spec: FixedLenSequenceFeature | RawFeature, single: bool, lists
 
 def raw(spec: RawFeature, single: bool, lists: Decoded) -> Array:
     """Stack raw tensors that have an axis of -1."""
+    # Such an axis would take in a TensorProto's header too, which is right only for plain bytes.
+    is_plain_bytes = spec.shape == (-1,) and spec.dtype == np.uint8
+    if not is_plain_bytes and _is_tensor_proto(lists.values[: lists.splits[:2][-1]]):
+        raise ListError(0, _USE_PARSE_TENSOR)
     lengths = lengths_of(divide(lists.splits, -math.prod(spec.shape)))
     length = lengths[0] if len(lengths) else 0
     refuse(
@@ -96,11 +106,23 @@ def _reshape(values: Array, shape: list[int], record: int) -> Array:
     if min(shape, default=0) < 0:
         raise ListError(record, f"its shape {shape} has a negative length")
     if (size := math.prod(shape)) != len(values):
-        raise ListError(record, f"its shape {shape} needs {size} values, found {len(values)}")
+        hint = f"; {_USE_PARSE_TENSOR}" if _is_tensor_proto(values) else ""
+        raise ListError(record, f"its shape {shape} needs {size} values, found {len(values)}{hint}")
     try:
         return values.reshape(shape)
     except ValueError as error:
         raise ListError(record, f"NumPy has no array of its shape {shape}: {error}") from None
+
+
+def _is_tensor_proto(values: Array) -> bool:
+    """Tell whether raw values are really a dtype, a shape, and content that runs to their end."""
+    data = b"" if values.dtype == object else values.view(np.uint8).data
+    if len(data) < 6 or data[0] != 0x08 or data[2] != 0x12:
+        return False
+    if not (content := _CONTENT_FIELD.match(data, 4 + data[3])):
+        return False
+    size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(content[1]))
+    return size == len(data) - content.end()
 
 
 def var_len(spec: VarLenFeature, single: bool, lists: Decoded) -> Sparse:

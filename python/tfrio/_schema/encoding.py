@@ -11,10 +11,16 @@ from tfrio._schema.storage import Storage
 
 
 def encode_example(values: Mapping[str, Any], features: Features | None = None) -> bytes:
-    """Encode an Example from a dict of scalars, lists and arrays. `None` leaves a key out.
+    """Return the bytes of an Example.
 
-    Integers become an Int64List, floats a FloatList and strings a BytesList. With `features`, the
-    values are checked against that schema and stored as it says.
+    Args:
+        values: A scalar, a list or an array for each key, or None to leave it out. Integers become
+            an Int64List, floats a FloatList and strings a BytesList.
+        features: A schema that the values are checked against and stored by.
+
+    Raises:
+        TypeError: A value is of a type that cannot be stored, or not by its spec.
+        ValueError: A value is out of range, masked, of the wrong shape, or required and missing.
     """
     return _core.encode(values if features is None else Storage(features).example(values))
 
@@ -22,7 +28,12 @@ def encode_example(values: Mapping[str, Any], features: Features | None = None) 
 def encode_sequence_example(
     context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any] | None
 ) -> bytes:
-    """Encode a SequenceExample. A feature list has a value for each step, along its first axis."""
+    """Return the bytes of a SequenceExample. Values and errors are as in `encode_example`.
+
+    Args:
+        context: A value for each key.
+        feature_lists: For each key, a list or an array with a value for each step.
+    """
     return _core.encode(
         {} if context is None else context, {} if feature_lists is None else feature_lists
     )

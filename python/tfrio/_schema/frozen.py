@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import inspect
 import math
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from tfrio._arrays.dtypes import dtype_name
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
+_Self = TypeVar("_Self", bound="Frozen")
 
 
 class Frozen:
@@ -51,7 +50,7 @@ class Frozen:
                 arguments.append(f"{name}={source}")
         return f"{type(self).__qualname__}({', '.join(arguments)})"
 
-    def _replace(self, **changes: Any) -> Self:
+    def _replace(self: _Self, **changes: Any) -> _Self:
         """Return a changed copy, as TensorFlow's specs do, being named tuples."""
         return type(self)(**vars(self) | changes)
 

@@ -94,7 +94,7 @@ def _assemble(spec: ImageFeature, single: bool, lists: Decoded) -> Any:
 
 def _group(spec: ImageFeature, items: Array | list[Any], splits: Offsets) -> Array | list[Any]:
     """Cut `items` into rows, which are stacked as far as their shapes agree."""
-    rows = [items[start:end] for start, end in pairwise(splits.tolist())]
+    rows: list[Any] = [items[start:end] for start, end in pairwise(splits.tolist())]
     if isinstance(items, list):
         return [stack_leaves(row) if len(row) else spec._decode([]) for row in rows]
     lengths = set(map(len, rows)) or {spec._count or 0}

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from tfrio._schema import specs
+from tfrio._schema.checks import adopt
 from tfrio._schema.specs import Spec
 
 # The values are specs, ours or TensorFlow's, or further such dicts.
@@ -27,7 +28,7 @@ def as_specs(features: Features | None) -> dict[str, Spec]:
     return {
         name: spec
         if isinstance(spec, Spec)
-        else specs.adopt(spec, _TENSORFLOW_SPECS, f"a spec for feature {name!r}")
+        else adopt(spec, _TENSORFLOW_SPECS, f"a spec for feature {name!r}")
         for name, spec in flatten(features or {}).items()
     }
 

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfrio._arrays.columns import Array
-from tfrio._arrays.values import BYTES_LIKE
+from tfrio._arrays.values import BYTES_LIKE, BytesLike
 from tfrio._errors import parse_error
 from tfrio._schema.compiler import compile_schema
 from tfrio._schema.nesting import Features, as_specs, flatten
 from tfrio._schema.specs import FixedLenFeature
 
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
-
+Record: TypeAlias = BytesLike | Array
 Parsed: TypeAlias = dict[str, Any]
 
 
 def parse_example(
-    serialized: Iterable[Buffer] | Buffer,
+    serialized: Iterable[Record] | Record,
     features: Features,
     *,
-    out: Mapping[str, Array] | None = None,
+    out: Mapping[str, Any] | None = None,
 ) -> Parsed:
-    """Decode a batch of Examples into a dict of arrays, `Ragged`s and `Sparse`s.
+    """Decode a batch of Examples.
 
-    `out` maps names of numeric features of fixed shape to the arrays to decode them into. As in
-    TensorFlow, one record in place of a batch gives results without the batch axis.
+    Args:
+        serialized: The records. As in TensorFlow, one record gives results with no batch axis.
+        features: A dict from name to spec. An inner dict stands for keys joined with "/".
+        out: Arrays to decode into, by name, for numeric features of fixed shape.
+
+    Returns:
+        A dict like `features`, of arrays, `Ragged`s and `Sparse`s.
+
+    Raises:
+        ParseError: A record is malformed or does not fit the schema.
     """
     serialized = _unwrap(serialized)
     if not _is_record(serialized):
@@ -40,23 +46,33 @@ def parse_example(
     return parse_single_example(serialized, features)
 
 
-def parse_single_example(serialized: Buffer, features: Features, *, copy: bool = True) -> Parsed:
-    """Decode one Example.
+def parse_single_example(serialized: Record, features: Features, *, copy: bool = True) -> Parsed:
+    """Decode the one record `serialized` as `parse_example` does, by `features`.
 
-    With `copy=False`, packed floats and raw tensors are read-only views of `serialized`.
+    With `copy=False`, packed floats and raw tensors are read-only views of the record.
     """
     parsed: Parsed = compile_schema(features, single=True).parse_one(_as_record(serialized), copy)
     return parsed
 
 
 def parse_sequence_example(
-    serialized: Iterable[Buffer],
+    serialized: Iterable[Record],
     context_features: Features | None = None,
     sequence_features: Features | None = None,
-) -> tuple[Parsed, Parsed, dict[str, Array]]:
-    """Decode a batch of SequenceExamples into `(context, sequences, lengths)`.
+) -> tuple[Parsed, Parsed, Parsed]:
+    """Decode a batch of SequenceExamples.
 
-    `lengths` has each record's number of steps, for every feature list that is read as an array.
+    Args:
+        serialized: The records.
+        context_features: The schema of their contexts, as in `parse_example`.
+        sequence_features: The schema of their feature lists.
+
+    Returns:
+        `(context, sequences, lengths)`. `lengths` has each record's number of steps, for every
+        feature list that is read as an array.
+
+    Raises:
+        ParseError: A record is malformed or does not fit the schemas.
     """
     records = _unwrap(serialized)
     if _is_record(records):
@@ -67,16 +83,19 @@ def parse_sequence_example(
         for name, spec in as_specs(context_features).items():
             if isinstance(spec, FixedLenFeature) and spec.default_value is None:
                 raise parse_error("it is required, but the batch is empty", feature=name)
-    parsed: tuple[Parsed, Parsed, dict[str, Array]] = schema.parse(records)
+    parsed: tuple[Parsed, Parsed, Parsed] = schema.parse(records)
     return parsed
 
 
 def parse_single_sequence_example(
-    serialized: Buffer,
+    serialized: Record,
     context_features: Features | None = None,
     sequence_features: Features | None = None,
 ) -> tuple[Parsed, Parsed]:
-    """Decode one SequenceExample into `(context, sequences)`."""
+    """Decode the one SequenceExample `serialized` into `(context, sequences)`.
+
+    `context_features`, `sequence_features` and the errors are as in `parse_sequence_example`.
+    """
     schema = compile_schema(context_features, _or_empty(sequence_features), single=True)
     parsed: tuple[Parsed, Parsed] = schema.parse_one(_as_record(serialized))
     return parsed
@@ -112,7 +131,7 @@ def _as_record(serialized: Any) -> Any:
     return serialized
 
 
-def _as_batch(serialized: Any) -> Sequence[Buffer]:
+def _as_batch(serialized: Any) -> Sequence[Any]:
     if isinstance(serialized, (list, tuple)):
         return serialized
     if isinstance(serialized, np.ndarray) and serialized.dtype == object and serialized.ndim > 1:

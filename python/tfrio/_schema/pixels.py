@@ -87,7 +87,7 @@ class _Encoded:
         else:
             self._image = _open(data)
             (width, height), channels = self._image.size, _channels_of(self._image)
-        self.shape = height, width, wanted[-1] or channels
+        self.shape: tuple[int, ...] = height, width, wanted[-1] or channels
         _check_shape(self.shape, wanted)
 
     def decode_into(self, out: Array) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from tfrio import _core
-from tfrio._arrays.columns import Array
+from tfrio._arrays.columns import Array, Shape
 from tfrio._arrays.dtypes import INT64, DType, list_kind
 from tfrio._arrays.values import as_array
 from tfrio._schema import assembly, stores
@@ -17,7 +17,6 @@ from tfrio._schema.specs import (
     KeyedPartition,
     RaggedFeature,
     RawFeature,
-    Shape,
     ShapedFeature,
     SparseFeature,
     Spec,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tfrio._arrays.coerce import value_splits
-from tfrio._arrays.columns import Array, Lists, Offsets, Strings
+from tfrio._arrays.columns import Array, Lists, Offsets, Shape, Strings
 from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
 from tfrio._arrays.splits import lengths_of, positions, splits_of, uniform_splits
@@ -24,7 +24,6 @@ from tfrio._schema.specs import (
     KeyedPartition,
     RaggedFeature,
     RawFeature,
-    Shape,
     ShapedFeature,
     SparseFeature,
     Spec,

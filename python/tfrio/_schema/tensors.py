@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +10,26 @@ from tfrio import _core
 from tfrio._arguments import positive_int
 from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import STRING, as_dtype, raw_dtype
-from tfrio._arrays.values import as_array, natural_array
+from tfrio._arrays.values import BytesLike, as_array, natural_array
 from tfrio._errors import parse_error
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 
 def serialize_tensor(array: Any) -> bytes:
-    """Return `array` as a TensorProto, in the very bytes that TensorFlow gives."""
+    """Return `array` as a TensorProto, in the very bytes that TensorFlow gives.
+
+    Raises:
+        TypeError: `array` holds something other than numbers or strings.
+    """
     array = natural_array(array)
     return _core.serialize_tensor(np.asarray(array, array.dtype.newbyteorder("="), order="C"))
 
 
-def parse_tensor(serialized: Buffer | Array, out_type: Any) -> Array:
-    """Return the array that a TensorProto of `out_type` holds."""
+def parse_tensor(serialized: BytesLike | Array, out_type: Any) -> Array:
+    """Return the array that the TensorProto `serialized` holds.
+
+    Raises:
+        ParseError: It is malformed, or its dtype is not `out_type`.
+    """
     strings = as_array(serialized, STRING)
     if strings.ndim:
         raise ValueError(f"serialized must be one string, not strings of shape {strings.shape}")
@@ -34,9 +39,19 @@ def parse_tensor(serialized: Buffer | Array, out_type: Any) -> Array:
 def decode_raw(
     input_bytes: Any, out_type: Any, little_endian: bool = True, fixed_length: int | None = None
 ) -> Array:
-    """Read each string of `input_bytes` as numbers of `out_type`, along a new last axis.
+    """Read strings as numbers.
 
-    The strings must be equally long, unless each is cut or padded with zeros to `fixed_length`.
+    Args:
+        input_bytes: One string, or an array of them.
+        out_type: The numbers' dtype.
+        little_endian: Whether their least significant bytes come first.
+        fixed_length: A size in bytes that each string is cut to, or padded to with zeros.
+
+    Returns:
+        An array of the strings' shape, with each one's numbers along a new last axis.
+
+    Raises:
+        ParseError: The strings differ in length, or do not hold a whole number of values.
     """
     dtype = raw_dtype(out_type)
     strings = as_array(input_bytes, STRING)

@@ -78,7 +78,7 @@ class Layout:
 
 def _reshaped(name: str, rows: Rows, shapes: list[Any]) -> Rows:
     tensors = []
-    for row, values in zip(np.flatnonzero(rows.present), rows.values, strict=True):
+    for row, values in zip(np.flatnonzero(rows.present).tolist(), rows.values, strict=True):
         try:
             tensor = natural_array(values)
             tensors.append(tensor if shapes[row] is None else tensor.reshape(shapes[row]))

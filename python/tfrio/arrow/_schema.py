@@ -55,7 +55,8 @@ def _columns(plans: dict[str, Any]) -> Iterator[Column]:
         if isinstance(spec, ImageFeature) and not part.feature_list:
             yield image_column(name, spec, part)
             continue
-        if isinstance(spec, (specs.SparseFeature, CustomSpec)) or getattr(spec, "partitions", ()):
+        is_partitioned = isinstance(spec, specs.RaggedFeature) and spec.partitions
+        if is_partitioned or isinstance(spec, (specs.SparseFeature, CustomSpec)):
             raise TypeError(
                 f"feature {plan.name!r}: {spec!r} has no Arrow column; give each of its keys a "
                 "FixedLenFeature, a VarLenFeature or a RawFeature"
