@@ -113,7 +113,7 @@ def test_real_files(path):
     assert every_record(tfrio.Source(path)) == list(tfrio.read_records(path))
 
 
-@pytest.mark.parametrize(("compression", "level"), [("GZIP", None), ("ZLIB", 1)])
+@pytest.mark.parametrize(("compression", "level"), [("GZIP", None), ("ZLIB", 3)])
 def test_own_blocks_cost_little_in_one_ordinary_stream(tmp_path, compression, level):
     content = frame(*records())
     stream, deflater = in_pieces(content, compression, level, index=True)

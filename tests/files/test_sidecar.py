@@ -201,7 +201,7 @@ def test_a_replaced_file_is_noticed(tmp_path, compressed):
     catalog = Catalog(fileset)
     write(22)
     for read in (fileset.count, lambda: catalog.load(1, 2)):
-        with pytest.raises(tfrio.DataLossError, match="changed"):
+        with pytest.raises(tfrio.DataLossError, match="after it was opened"):
             read()
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._errors import DamageHandler, DataLossError, data_loss_error
-from tfrio._files.content import Content, Extent, read_extents
+from tfrio._files.content import FILLER, Content, Extent, read_extents
 from tfrio._files.files import File
 from tfrio._files.fileset import FileSet
 from tfrio._files.formats import HEADER_SIZE
@@ -229,7 +229,7 @@ class Catalog:
             # A record that reaches into the hole loses its header too, or `check_crc=False` would
             # let it pass.
             start, end = offsets[entry] - extent.start, hole.start - extent.start
-            data = data[:start] + bytes(end - start) + data[end:]
+            data = data[:start] + FILLER * int(end - start) + data[end:]
         return _core.Shard.in_memory(path, data, offsets, records.start, indexed=layout.is_indexed)
 
 

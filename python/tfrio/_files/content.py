@@ -12,6 +12,8 @@ from tfrio._files.paths import fetch_ranges
 
 # About so many bytes are fetched at once, which bounds the memory beside what was asked for.
 _BYTES_A_FETCH = 16 << 20
+# No record's length is made of this byte.
+FILLER = b"\xff"
 
 
 class Extent(NamedTuple):
@@ -24,7 +26,7 @@ class Extent(NamedTuple):
 
 class Content(NamedTuple):
     data: bytes
-    # The offsets in damaged blocks, where `data` holds zeros.
+    # The offsets in damaged blocks, where `data` holds FILLER.
     holes: Sequence[range] = ()
 
 
@@ -73,7 +75,7 @@ def _unpack(request: _Request, stored: bytes) -> Iterator[Content]:
     inflated = blocks.inflate(request.blocks, stored, last)
     for number, part in zip(request.blocks, inflated, strict=True):
         offsets = range(blocks.starts[number], min(blocks.starts[number + 1], last))
-        parts.append(bytes(len(offsets)) if part is None else part)
+        parts.append(FILLER * len(offsets) if part is None else part)
         holes += [offsets] if part is None else []
     origin = int(blocks.starts[request.blocks.start])
     for _, _, start, end in request.extents:

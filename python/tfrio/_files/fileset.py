@@ -102,8 +102,8 @@ class FileSet:
             return segments_ahead(self.files, self.compression, threads, self.progress)
         return open_segments(self.files, self.compression, self.progress)
 
-    def records(self, *, decode: bool = False) -> _core.RecordReader:
-        return _core.RecordReader(self.segments(), self.options(), decode=decode)
+    def records(self, *, decode: bool = False, span: Span | None = None) -> _core.RecordReader:
+        return _core.RecordReader(self.segments(span=span), self.options(), decode=decode)
 
     def count(self, threads: int = 1) -> int:
         with closing(self.segments(threads)) as segments:
