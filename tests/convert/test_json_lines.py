@@ -12,7 +12,7 @@ require("pyarrow")
 
 @pytest.fixture(params=[2**20, 8], ids=["one block", "many blocks"])
 def from_lines(request, monkeypatch, tmp_path):
-    monkeypatch.setattr("tfrio._convert.text.BLOCK_SIZE", request.param)
+    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", request.param)
     return lambda lines, *options: convert(tmp_path, "\n".join(lines), *options, name="t.jsonl")
 
 

@@ -195,7 +195,7 @@ def test_damaged_input_changes_nothing(tmp_path, records, output):
 
 
 def test_a_late_failure_leaves_no_shards(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrio._convert.text.BLOCK_SIZE", 64)
+    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", 64)
     result = convert(tmp_path, "x\n" + "1.5\n" * 100 + "1e39\n", "--shards", 2)
     assert_refused(result, "beyond the range of float32")
     assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]

@@ -81,7 +81,7 @@ TITLES = [
 
 @pytest.fixture(params=[2**20, 16], ids=["one block", "many blocks"], autouse=True)
 def block_size(request, monkeypatch):
-    monkeypatch.setattr("tfrio._convert.text.BLOCK_SIZE", request.param)
+    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", request.param)
 
 
 @pytest.mark.parametrize("form", TEXT_FORMS)

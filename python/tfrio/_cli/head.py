@@ -16,7 +16,7 @@ from tfrio._arguments import read_options
 from tfrio._arrays.columns import Array
 from tfrio._cli import arguments
 from tfrio._cli.payloads import describe, outline, payload_kind
-from tfrio._cli.text import byte_size, counted, say, say_json, say_table, warn
+from tfrio._cli.text import byte_size, counted, say, say_json, say_table, shortest_float, warn
 from tfrio._errors import ParseError
 from tfrio._files.segments import open_segments
 from tfrio._read.survey import Context, FeatureLists, decode_any_example, kind_of
@@ -123,9 +123,7 @@ def _json_float(value: np.float32) -> float | str:
         return "NaN" if bits == _USUAL_NAN else f"NaN({bits:#x})"
     if np.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
-    # A JSON reader goes through float64, and rounding twice can miss from the shortest digits.
-    shortest = float(str(value))
-    return shortest if np.float32(shortest) == value else float(value)
+    return shortest_float(value)
 
 
 def _json_string(data: bytes) -> str | dict[str, str]:

@@ -7,6 +7,8 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 _WIDEST_PADDING = 48
 
 
@@ -63,3 +65,10 @@ def span(least: int, most: int) -> str:
 
 def _width(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+
+
+def shortest_float(value: np.float32) -> float:
+    """Widen float32 through its shortest spelling, so that 0.1 is not 0.10000000149011612."""
+    shortest = float(str(value))
+    # A JSON reader goes through float64, and rounding twice can miss from the shortest digits.
+    return shortest if np.float32(shortest) == value else float(value)

@@ -1,0 +1,84 @@
+"""`tfrio convert`: tables to records, records to tables, and records to records.
+
+Text tables are read twice: first to choose each column's type from all of its values, then to
+write. So memory does not grow with the table, and no late row changes a type.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from tfrio._arguments import import_extra
+from tfrio._cli.arguments import UsageError, standard_input
+from tfrio._cli.convert.delimited import DelimitedTable
+from tfrio._cli.convert.editing import edit
+from tfrio._cli.convert.exporting import export
+from tfrio._cli.convert.floats import FloatWatch
+from tfrio._cli.convert.json_lines import JsonLinesTable
+from tfrio._cli.convert.options import Options, configure, say_types
+from tfrio._cli.convert.routes import choose_route
+from tfrio._cli.progress import progress
+from tfrio._cli.text import counted, say, warn
+from tfrio._files.files import File
+from tfrio._files.fileset import FileSet
+
+__all__ = ["configure", "run"]
+
+
+def run(args: argparse.Namespace) -> int:
+    options = Options(args)
+    if options.destination == "-":
+        raise UsageError("the output must be a file, so that it appears only when it is complete")
+    with ExitStack() as cleanup:
+        files = FileSet.of([_rereadable(source, cleanup) for source in options.sources])
+        choose_route(files.files, options)
+        if "parquet" in (options.input_format, options.output_format):
+            import_extra("pyarrow", "arrow")
+        if options.input_format != "tfrecord":
+            records = _import_table(files.files, options)
+        else:
+            records = (edit if options.output_format == "tfrecord" else export)(files, options)
+    if not records:
+        warn(f"the {'slice' if options.slice else 'input'} has no rows, so the output is empty")
+    shards = f" in {counted(options.shards, 'shard')}" if options.shards else ""
+    say(f"wrote {counted(records, 'record')} to {options.destination}{shards}")
+    return 0
+
+
+def _import_table(files: Sequence[File], options: Options) -> int:
+    table: ParquetTable | JsonLinesTable | DelimitedTable
+    if options.input_format == "parquet":
+        from tfrio._cli.convert.parquet import ParquetTable
+
+        table = ParquetTable(files, options)
+    else:
+        reader = JsonLinesTable if options.input_format == "jsonl" else DelimitedTable
+        table = reader(files, options)
+    size, floats = sum(file.size() for file in files), FloatWatch(options.types)
+    with progress("choosing types", size, "B") as bar:
+        types = table.survey(bar.update)
+    say_types(types)
+    with progress("converting", size, "B") as bar:
+        records = table.write(bar.update, floats)
+    floats.finish()
+    return records
+
+
+def _rereadable(source: str, cleanup: ExitStack) -> str:
+    """Copy a pipe to a temporary file, since the input is read more than once."""
+    if source != "-" and not (os.path.exists(source) and stat.S_ISFIFO(os.stat(source).st_mode)):
+        return source
+    folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tfrio-"))
+    path = os.path.join(folder, "stdin" if source == "-" else os.path.basename(source))
+    with (
+        standard_input() if source == "-" else open(source, "rb") as pipe,
+        open(path, "wb") as copy,
+    ):
+        shutil.copyfileobj(pipe, copy)
+    return path

@@ -1,0 +1,131 @@
+"""Copies records to records: shuffled, sliced and without some keys, as the options ask."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import tempfile
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+
+import tfrio
+from tfrio._cli.convert.options import Options
+from tfrio._cli.progress import progress
+from tfrio._cli.text import warn
+from tfrio._files.fileset import FileSet
+
+# These three decide the order that a seed gives.
+_SHUFFLED_IN_MEMORY = 128 << 20
+_RECORD_OVERHEAD = 64
+_PILES = 64
+
+
+def edit(files: FileSet, options: Options) -> int:
+    start, stop = options.slice.bounds(files.count) if options.slice else (0, None)
+    with options.open_writer() as writer, ExitStack() as stack:
+        size = sum(file.size() for file in files.files)
+        bar = stack.enter_context(progress("reading", size, "B"))
+        records: Iterator[bytes] = stack.enter_context(closing(files.records()))
+        if options.shuffle:
+            # Unlike NumPy's newer generators, this one keeps its stream from release to release.
+            random = np.random.RandomState(np.random.PCG64(options.seed or 0))
+            records = stack.enter_context(closing(_shuffled(records, random)))
+        records = itertools.islice(records, start, stop)
+        if options.drop:
+            records = _without_keys(records, options.drop, must_find=not options.slice)
+        for record in records:
+            writer.write(record)
+    return writer.records_written
+
+
+def _shuffled(
+    records: Iterator[bytes], random: np.random.RandomState
+) -> Generator[bytes, None, None]:
+    """Yield the records in an order that is as likely as any other.
+
+    What does not fit in memory is dealt at random to piles on disk, each then shuffled in turn.
+    """
+    held, room = [], _SHUFFLED_IN_MEMORY
+    for record in records:
+        held.append(record)
+        room -= len(record) + _RECORD_OVERHEAD
+        if room < 0 and len(held) > 1:
+            break
+    else:
+        random.shuffle(held)
+        yield from held
+        return
+    with tempfile.TemporaryDirectory(prefix="tfrio-") as folder:
+        paths = [os.path.join(folder, str(number)) for number in range(_PILES)]
+        _deal(itertools.chain(held, records), paths, random)
+        del held, record
+        for path in paths:
+            yield from _shuffled(tfrio.read_records(path, compression_type=""), random)
+            os.remove(path)
+
+
+def _deal(records: Iterable[bytes], paths: list[str], random: np.random.RandomState) -> None:
+    with ExitStack() as stack:
+        writers = [stack.enter_context(tfrio.TFRecordWriter(path)) for path in paths]
+        draws = (random.randint(len(paths), size=1024).tolist() for _ in itertools.count())
+        for record, pile in zip(records, itertools.chain.from_iterable(draws), strict=False):
+            writers[pile].write(record)
+
+
+def _without_keys(
+    records: Iterable[bytes], names: Collection[str], must_find: bool
+) -> Iterator[bytes]:
+    from google.protobuf.message import DecodeError
+
+    message_class = _keys_only_example()
+    dropped, found = {os.fsencode(name) for name in names}, set()
+    for record in records:
+        if not any(key in record for key in dropped):
+            yield record
+            continue
+        try:
+            example = message_class.FromString(record)
+        except DecodeError:
+            raise ValueError(
+                "--drop needs Examples or SequenceExamples, but a record is neither"
+            ) from None
+        changed = False
+        for entries in (example.features.entries, example.feature_lists.entries):
+            keys = [entry.key for entry in entries]
+            for position in reversed([i for i, key in enumerate(keys) if key in dropped]):
+                found.add(keys[position])
+                del entries[position]
+                changed = True
+        yield example.SerializeToString() if changed else record
+    if absent := dropped - found:
+        message = f"--drop names {os.fsdecode(min(absent))!r}, which no record has"
+        if must_find:
+            raise ValueError(message)
+        warn(f"{message} in this slice")
+
+
+def _keys_only_example() -> Any:
+    """Return a message class for both kinds of Example that does not know the field of the values.
+
+    Protobuf keeps the bytes of a field that it does not know, where it would encode others anew.
+    """
+    from google.protobuf import descriptor_pb2, message_factory, text_format
+
+    definition = """
+        name: "keys_only.proto"
+        message_type { name: "Entry" field { name: "key" number: 1 type: TYPE_BYTES } }
+        message_type {
+            name: "Map"
+            field { name: "entries" number: 1 type_name: "Entry" label: LABEL_REPEATED }
+        }
+        message_type {
+            name: "Example"
+            field { name: "features" number: 1 type_name: "Map" }
+            field { name: "feature_lists" number: 2 type_name: "Map" }
+        }
+    """
+    file = text_format.Parse(definition, descriptor_pb2.FileDescriptorProto())
+    return message_factory.GetMessages([file])["Example"]

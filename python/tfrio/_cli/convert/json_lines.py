@@ -1,0 +1,262 @@
+"""Chooses a type for each key of JSON Lines files, and writes their objects.
+
+It works a line at a time, so a record costs nothing for the keys that it lacks.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfrio._cli.convert.cells import POINTS, fits_int64, kind_of, parse_numbers
+from tfrio._cli.convert.floats import FloatWatch
+from tfrio._cli.convert.options import ColumnType, Options
+from tfrio._cli.convert.text import Advance, read_lines
+from tfrio._cli.text import warn
+from tfrio._files.files import File
+
+_FLOATS_AT_ONCE = 2**18
+# `head --json` writes these as strings.
+_QUOTED_NOT_FINITE = re.compile(r"-?Infinity|NaN(\(0x[0-9a-f]+\))?")
+_QUOTED_NUMBERS = ("quoted integer", "quoted float")
+# What each kind of value is called, and what it can be stored as.
+_KINDS = {
+    "integer": ("a number", {"int64", "float32"}),
+    "float": ("a number", {"float32"}),
+    "beyond int64": ("a number", {"string"}),
+    "boolean": ("true or false", {"boolean"}),
+    "text": ("text", {"string"}),
+    "blank": ("text", {"string"}),
+    "quoted integer": ("text", {"string"}),
+    "quoted float": ("text", {"string"}),
+    "quoted not finite": ("text", {"string", "float32"}),
+    "bytes": ("text", {"string"}),
+    "empty": ("nothing", {"string", "boolean", "int64", "float32"}),
+}
+
+
+class _Float(str):
+    """A number with a fraction or an exponent, as the file spells it."""
+
+
+class _Sighting(NamedTuple):
+    """The first value of a key that is of one kind, at one depth in lists."""
+
+    kind: str
+    depth: int
+    place: str
+    example: str
+
+    def __str__(self) -> str:
+        return _KINDS[self.kind][0] + " in a list" * self.depth
+
+
+class JsonLinesTable:
+    def __init__(self, files: Sequence[File], options: Options) -> None:
+        self._files, self._options = files, options
+        self._place = ("", 0)
+        self._dropped: set[str] = set()
+        self._seen: defaultdict[str, dict[tuple[str, int], _Sighting]] = defaultdict(dict)
+        self._types: dict[str, ColumnType] = {}
+
+    def survey(self, advance: Advance) -> dict[str, ColumnType]:
+        def note(fields: dict[str, Any]) -> None:
+            for name, value in fields.items():
+                self._note(name, value, 0)
+
+        self._for_each_object(note, advance)
+        self._options.check_columns({*self._seen, *self._dropped})
+        self._types = {name: self._choose_type(name) for name in self._seen}
+        return self._types
+
+    def write(self, advance: Advance, floats: FloatWatch) -> int:
+        has_steps = any(depth == 2 for _, depth in self._types.values())
+        # The keys whose values the writer takes just as they are parsed.
+        ready = {
+            name
+            for name, (dtype, _) in self._types.items()
+            if {(dtype, kind) for kind, _ in self._seen[name]}
+            <= {("int64", "integer"), ("string", "text"), ("string", "blank")}
+        }
+        unwatched: defaultdict[str, list[float]] = defaultdict(list)
+        most_unwatched = max(_FLOATS_AT_ONCE // max(len(self._types), 1), 256)
+
+        def convert(name: str, value: Any, dtype: str, depth: int) -> Any:
+            if depth == 2:
+                return [convert(name, step, dtype, 1) for step in value]
+            try:
+                values = _convert(value if depth else [value], dtype)
+            except ValueError as error:
+                raise ValueError(f"key {name!r}: {error}") from None
+            if dtype == "float32":
+                unwatched[name] += values
+                if len(unwatched[name]) > most_unwatched:
+                    floats.add(name, unwatched.pop(name))
+            return (
+                (values or np.empty(0, "S" if dtype == "string" else dtype)) if depth else values[0]
+            )
+
+        def write(fields: dict[str, Any]) -> None:
+            if not self._types:
+                raise ValueError("the input has rows, but no columns to convert")
+            for name, value in fields.items():
+                if value is not None and name not in ready:
+                    fields[name] = convert(name, value, *self._types[name])
+            if has_steps:
+                steps = {n: fields.pop(n) for n in list(fields) if self._types[n].depth == 2}
+                writer.write_sequence_example(fields, steps)
+            else:
+                writer.write_example(fields)
+
+        with self._options.open_writer() as writer:
+            self._for_each_object(write, advance)
+            for name, values in unwatched.items():
+                floats.add(name, values)
+        return writer.records_written
+
+    def _for_each_object(self, take: Callable[[dict[str, Any]], None], advance: Advance) -> None:
+        for file in self._files:
+            for number, line in enumerate(read_lines(file, self._options.encoding, advance), 1):
+                self._place = str(file), number
+                try:
+                    if line.strip():
+                        take(self._flatten(_load(line), "", {}))
+                except (ValueError, RecursionError) as error:
+                    raise ValueError(f"{file}: line {number}: {error}") from None
+
+    def _flatten(self, record: dict[str, Any], prefix: str, fields: dict[str, Any]) -> Any:
+        """Add a record's values to `fields`, with those of nested objects as `outer.inner`."""
+        drop, marks = self._options.drop, self._options.null
+        for key, value in record.items():
+            name = prefix + key
+            if name in drop:
+                self._dropped.add(name)
+            elif type(value) is dict and (prefix or not _is_base64(value)):
+                self._flatten(value, f"{name}.", fields)
+            elif name in fields:
+                raise ValueError(f"two keys become the column {name!r}")
+            else:
+                is_marked = marks and isinstance(value, str) and value.strip() in marks
+                fields[name] = None if is_marked else value
+        return fields
+
+    def _note(self, name: str, value: Any, depth: int) -> None:
+        seen = self._seen[name]
+        if type(value) is list and depth < 2:
+            depth += 1
+            types = set(map(type, value))
+            # Numbers come in long lists, where a few can stand for all.
+            if types == {int} or types == {_Float}:
+                value = [min(value), max(value)] if int in types else value[:1]
+            for item in value:
+                if item is None or (isinstance(item, str) and item.strip() in self._options.null):
+                    raise ValueError(f"column {name!r}: a record cannot hold a null in a list")
+                self._note(name, item, depth)
+            if value:
+                return
+            kind = "empty"
+        elif value is None or (type(value) is str and ("text", depth) in seen):
+            return
+        else:
+            kind = _kind(name, value)
+        if (kind, depth) not in seen:
+            place = "{}: line {}".format(*self._place)
+            seen[kind, depth] = _Sighting(kind, depth, place, f"{value!r:.40}")
+
+    def _choose_type(self, name: str) -> ColumnType:
+        sightings = list(self._seen[name].values())
+        kinds = {sighting.kind for sighting in sightings}
+        given = self._options.types.get(name) or ("string" if "beyond int64" in kinds else None)
+        for position, later in enumerate(sightings):
+            for earlier in sightings[:position]:
+                shallow = min(earlier, later, key=lambda sighting: sighting.depth)
+                if earlier.depth != later.depth and shallow.kind != "empty":
+                    remedy = f"leave it out with --drop {name}"
+                elif not given and not _KINDS[earlier.kind][1] & _KINDS[later.kind][1]:
+                    remedy = f"use --type {name}=string, or name a mark for no value with --null"
+                else:
+                    continue
+                raise ValueError(
+                    f"{later.place}: key {name!r} holds {later} ({later.example}), "
+                    f"but {earlier} on an earlier line ({earlier.example}); {remedy}"
+                )
+        quoted = [sighting for sighting in sightings if sighting.kind in _QUOTED_NUMBERS]
+        if quoted and not given and kinds <= {"blank", *_QUOTED_NUMBERS}:
+            dtype = "float32" if "quoted float" in kinds else "int64"
+            warn(
+                f"key {name!r} holds numbers in quotes ({quoted[0].example}), which are kept "
+                f"as text; --type {name}={dtype} makes them numbers"
+            )
+        possible = _KINDS["empty"][1].intersection(*(_KINDS[kind][1] for kind in kinds))
+        dtype = "string" if "string" in possible else "int64"
+        dtype = given or ("float32" if possible == {"float32"} else dtype)
+        return ColumnType(dtype, max((sighting.depth for sighting in sightings), default=0))
+
+
+def _kind(name: str, value: Any) -> str:
+    if type(value) is int:
+        return "integer" if fits_int64(value) else "beyond int64"
+    if type(value) is str:
+        if (kind := kind_of(value)) == "integer" or kind in POINTS:
+            return "quoted integer" if kind == "integer" else "quoted float"
+        if _QUOTED_NOT_FINITE.fullmatch(value):
+            return "quoted not finite"
+        return "text" if value else "blank"
+    if isinstance(value, _Float | bool):
+        return "float" if type(value) is _Float else "boolean"
+    if type(value) is dict and _is_base64(value):
+        return "bytes"
+    what = "a list of objects" if type(value) is dict else "three levels of lists"
+    raise ValueError(
+        f"column {name!r}: a record cannot hold {what}; leave it out with --drop {name}"
+    )
+
+
+def _is_base64(value: dict[str, Any]) -> bool:
+    """`convert` writes "b64", as TensorFlow Serving does, and `head --json` writes "base64"."""
+    return len(value) == 1 and type(value.get("b64", value.get("base64"))) is str
+
+
+def _convert(values: list[Any], dtype: str) -> list[Any]:
+    if dtype != "string":
+        return parse_numbers(list(map(str, values)), dtype)
+    return [_as_string(value) for value in values]
+
+
+def _as_string(value: Any) -> str | bytes:
+    if isinstance(value, dict):
+        return base64.b64decode(*value.values(), validate=True)
+    return str(value) if isinstance(value, str) else json.dumps(value)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"key {key!r} appears twice")
+    return record
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=_Float, parse_constant=_Float
+)
+
+
+def _load(line: str) -> dict[str, Any]:
+    if line.lstrip().startswith("["):
+        raise ValueError("this is a JSON array, not one object a line; jq -c '.[]' converts it")
+    try:
+        record = _DECODER.decode(line)
+    except json.JSONDecodeError as error:
+        text = line[max(error.pos - 20, 0) : error.pos + 20]
+        raise ValueError(
+            f"not one JSON object: {error.msg} (character {error.pos + 1}, in {text!r})"
+        ) from None
+    if not isinstance(record, dict):
+        raise ValueError(f"expected a JSON object, found {line.strip()[:40]}")
+    return record

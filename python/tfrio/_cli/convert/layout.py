@@ -1,0 +1,160 @@
+"""Finds a delimited file's delimiter and header from its first lines."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import re
+from collections import Counter
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from tfrio._cli.convert.options import Options
+from tfrio._cli.convert.text import read_lines
+from tfrio._cli.text import warn
+from tfrio._files.files import File
+
+# A tie goes to the earlier one, which is the less likely to be part of the text.
+_DELIMITERS = "\t;,|"
+_SAMPLE_LINES = 200
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    # A column with no name has "".
+    names: list[str]
+    # The first line below the header.
+    first_line: int
+    # A space follows each delimiter, and belongs to no value.
+    padded: bool
+    # Each row but the header ends with a delimiter.
+    trailing: bool
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    line: int
+    next_line: int
+
+    def filled(self) -> set[int]:
+        return {i for i, cell in enumerate(self.cells) if cell.strip()}
+
+    def numbers(self) -> set[int]:
+        return {i for i, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell.strip())}
+
+
+def find_layout(file: File, options: Options) -> Layout:
+    first = options.header_line or 1
+    with closing(read_lines(file, options.encoding)) as every_line:
+        from_first = (line for number, line in enumerate(every_line, 1) if number >= first)
+        lines = list(itertools.islice(from_first, _SAMPLE_LINES))
+
+    delimiter = options.delimiter
+    # Excel takes a first line such as "sep=;" as the delimiter.
+    if declared := lines and re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0]):
+        lines[0], delimiter = "\n", delimiter or declared[1]
+    delimiter = delimiter or _find_delimiter(lines, "\t" if options.input_format == "tsv" else ",")
+    rows = _split(lines, delimiter, options.quoting != "none", first)
+    if not rows:
+        where = f" from line {first} on" if options.header_line else ""
+        raise ValueError(f"{file}: the file is empty{where}")
+
+    if options.names and not options.header_line:
+        names, below, padded = options.names, rows[0].line, False
+    else:
+        header, *rows = rows if options.header_line else _from_header(file, rows)
+        names, below = options.names or [name.strip() for name in header.cells], header.next_line
+        for name, count in Counter(filter(None, names)).most_common(1):
+            if count > 1:
+                raise ValueError(
+                    f"{file}: line {header.line}: {count} columns are named {name!r}; "
+                    f"rename them with --header-line {header.line} --names A,B,..."
+                )
+        gaps = lines[header.line - first].rstrip().split(delimiter)[1:]
+        padded = bool(gaps) and all(gap.startswith(" ") for gap in gaps)
+    # The end of the sample may cut its last row short.
+    trailing = bool(rows) and all(row.cells[len(names) :] == [""] for row in rows[:-1] or rows)
+    return Layout(delimiter, names, below, padded, trailing)
+
+
+def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) -> list[_Row]:
+    """Return the rows that are not empty."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " "
+    )
+    rows, line = [], first_line
+    with suppress(csv.Error):  # A cell that is too long ends the sample, and is refused later.
+        for cells in reader:
+            rows.append(_Row(cells, line, line := first_line + reader.line_num))
+    return [row for row in rows if any(map(str.strip, row.cells))]
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def _find_delimiter(lines: list[str], usual: str) -> str:
+    """Choose the delimiter that most often gives neighbouring rows the usual number of cells."""
+
+    def fit(delimiter: str, quoted: bool) -> float:
+        rows = _split(lines, delimiter, quoted)
+        width = _usual_width(rows)
+        # In a file named as a TSV, a comma that misses the first row is part of the text.
+        if width == 1 or (usual == "\t" != delimiter and len(rows[0].cells) == 1):
+            return 0
+        pairs = sum(len(a.cells) == len(b.cells) == width for a, b in itertools.pairwise(rows))
+        return (pairs + 0.01) / (len(rows) - 1 + 0.01)
+
+    fits = {delimiter: fit(delimiter, quoted=True) for delimiter in _DELIMITERS}
+    fits["\t"] = max(fits["\t"], fit("\t", quoted=False))
+    return max(fits, key=fits.__getitem__) if any(fits.values()) else usual
+
+
+def _from_header(file: File, rows: list[_Row]) -> list[_Row]:
+    """Pass over any title above the header."""
+    width = _usual_width(rows)
+    is_table = any(len(row.filled()) > 1 for row in rows)
+
+    def is_title(row: _Row) -> bool:
+        is_comment = row.cells[0].startswith("#") and len(row.cells) != width
+        return is_table and (row.filled() == {0} or is_comment)
+
+    start = next((i for i, row in enumerate(rows) if not is_title(row)), 0)
+    # Notes of several cells are set off by an empty line.
+    for i, (above, row) in enumerate(itertools.pairwise(rows[start:]), start + 1):
+        if len(above.filled()) >= width:
+            break
+        if above.next_line < row.line and len(row.filled()) >= width and not row.numbers():
+            start = i
+            break
+
+    _check_header(file, rows[start], rows[start + 1 :])
+    if start:
+        warn(
+            f"{file}: took line {rows[start].line} as the header and skipped what is above it "
+            f"({' '.join(rows[0].cells).strip()[:60]!r}); --header-line chooses another line"
+        )
+    return rows[start:]
+
+
+def _check_header(file: File, header: _Row, below: list[_Row]) -> None:
+    """Refuse a header that may be data, or the upper half of a header."""
+    where, numbers = f"{file}: line {header.line}", header.numbers()
+    words = header.filled() - numbers
+    if numbers and not any(row.numbers() & words for row in below[1:] or below):
+        raise ValueError(
+            f"{where} looks like data, not column names ({header.cells[min(numbers)]!r}); name the "
+            "columns with --names A,B,..., or take it as the header with "
+            f"--header-line {header.line}"
+        )
+    # The first column may lack a name, as an index does.
+    unnamed = below[0].filled() - header.filled() - {0} if len(below) > 1 else set()
+    if unnamed and not below[0].numbers():
+        raise ValueError(
+            f"{where} leaves column {min(unnamed) + 1} unnamed, so the header may be line "
+            f"{below[0].line}; choose with --header-line {header.line} or "
+            f"--header-line {below[0].line}"
+        )

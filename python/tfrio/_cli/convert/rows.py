@@ -1,0 +1,101 @@
+"""Reads a delimited file as columns of text."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+from collections.abc import Iterator, Sequence
+
+from tfrio._cli.convert.layout import find_layout
+from tfrio._cli.convert.options import Options
+from tfrio._cli.convert.text import Advance, block_size, read_lines
+from tfrio._files.files import File
+
+# A quote that is still open after this many characters is taken never to close.
+_MAX_CELL_SIZE = 2**26
+_CELL_OVERHEAD = 64
+
+
+class _MalformedError(ValueError):
+    """The file does not split into rows of equal length by the rules in use."""
+
+
+class Rows:
+    def __init__(self, file: File, options: Options) -> None:
+        csv.field_size_limit(_MAX_CELL_SIZE)
+        self.file, self._options = file, options
+        self.layout = find_layout(file, options)
+        self._quoted = options.quoting != "none"
+        if not options.quoting and (self.layout.delimiter == "\t" or options.input_format == "tsv"):
+            self._quoted = self._quotes_cells()
+        self.names = [*self.layout.names]
+        taken = set(self.names)
+        for position in (i for i, name in enumerate(self.layout.names) if not name):
+            self.names[position] = f"column_{position + 1}"
+            while self.names[position] in taken:
+                self.names[position] += "_"
+
+    def blocks(self, advance: Advance) -> Iterator[dict[str, Sequence[str]]]:
+        """Yield the cells of some rows at a time, by column. A cell with no value is empty."""
+        rows, marks = self._rows(self._quoted, advance), self._options.null
+        while True:
+            block, room = [], block_size(len(self.names))
+            for cells in rows:
+                block.append(["" if c.strip() in marks else c for c in cells] if marks else cells)
+                if (room := room - len("".join(cells)) - _CELL_OVERHEAD * len(cells)) <= 0:
+                    break
+            if not block:
+                return
+            yield dict(zip(self.names, zip(*block, strict=True), strict=False))
+
+    def _rows(self, quoted: bool, advance: Advance = lambda _: None) -> Iterator[list[str]]:
+        delimiter, names, first_line, padded, trailing = self.layout
+        lines = read_lines(self.file, self._options.encoding, advance)
+        reader = csv.reader(
+            itertools.islice(lines, first_line - 1, None),
+            delimiter=delimiter,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            skipinitialspace=padded,
+            strict=True,
+        )
+        line = first_line
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    if trailing and len(cells) == len(names) + 1 and not cells[-1].strip():
+                        cells.pop()
+                    if len(cells) != len(names):
+                        raise _MalformedError(
+                            f"{self.file}: line {line}: expected {len(names)} cells separated "
+                            f"by {delimiter!r}, found {len(cells)}: {delimiter.join(cells)[:80]!r};"
+                            " correct the line, or set --delimiter, --quoting or --header-line"
+                        )
+                    yield cells
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise _MalformedError(
+                f"{self.file}: line {line}: a cell does not end as it should ({error}); "
+                'if a " that opens it is part of the text, use --quoting none'
+            ) from None
+
+    def _quotes_cells(self) -> bool:
+        """Tell a file that quotes its cells from one whose quotes are part of the text."""
+        if not any('"' in line for line in read_lines(self.file, self._options.encoding)):
+            return True
+        lines, stray = 0, False
+        try:
+            for cells in self._rows(quoted=False):
+                lines += 1
+                stray = stray or any('"' in cell and cell[0] != '"' for cell in cells)
+        except _MalformedError:
+            return True
+        try:
+            rows = sum(1 for _ in self._rows(quoted=True))
+        except _MalformedError:
+            return False
+        if rows != lines:
+            raise ValueError(
+                f'{self.file}: there are {rows:,} rows if " quotes cells, and {lines:,} if it '
+                "is part of the text; choose with --quoting double or --quoting none"
+            )
+        return not stray
