@@ -17,8 +17,9 @@ def data(tmp_path, monkeypatch):
 
 def test_a_file_systems_own_error_is_one_line(capsys, tmp_path):
     require("fsspec")
-    assert main(["count", f"zip://member::file://{tmp_path}/data"]) == 1
-    assert capsys.readouterr().err == "tfrio: BadZipFile: File is not a zip file\n"
+    url = f"zip://member::file://{tmp_path}/data"
+    assert main(["count", url]) == 1
+    assert capsys.readouterr().err == f"tfrio: {url}: BadZipFile: File is not a zip file\n"
 
 
 @pytest.mark.parametrize(

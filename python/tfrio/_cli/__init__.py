@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -21,8 +22,8 @@ _COMMANDS = {
     "count": (count, "count records"),
     "verify": (verify, "check every checksum and list the damage"),
     "repair": (repair, "copy the sound records of a damaged file to a new one"),
-    "index": (index, "write an index beside each file"),
-    "convert": (convert, "convert between tables and TFRecord files"),
+    "index": (index, "write an index for each file"),
+    "convert": (convert, "convert between tables and TFRecord files, or shuffle and split records"),
 }
 
 
@@ -44,7 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parser().parse_args(argv)
         try:
-            status: int = args.run(args)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: warn(str(message))
+                status: int = args.run(args)
         finally:
             sys.stdout.flush()
     except UsageError as error:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
-from tfrio._files.paths import File, Path, resolve
+from tfrio._errors import DamageHandler
+from tfrio._files.fileset import FileSet
+from tfrio._files.paths import resolve
 
 
 class UsageError(Exception):
@@ -55,17 +57,9 @@ def standard_input() -> BinaryIO:
     return sys.stdin.buffer
 
 
-def input_path(text: str) -> Path:
-    return standard_input() if text == "-" else text
-
-
-def input_files(args: argparse.Namespace) -> list[File]:
-    return resolve([input_path(text) for text in args.paths])
-
-
-def compression_type(args: argparse.Namespace) -> str | None:
-    return {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}.get(args.input_compression)
-
-
-def reading_keywords(args: argparse.Namespace) -> dict[str, Any]:
-    return {"compression_type": compression_type(args), "max_record_size": args.max_record_size}
+def input_files(args: argparse.Namespace, on_missing: DamageHandler | None = None) -> FileSet:
+    """Return the files of `add_paths`, with the options of `add_reading`."""
+    paths = [standard_input() if text == "-" else text for text in args.paths]
+    compression = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}.get(args.input_compression)
+    files = resolve(paths, on_missing=on_missing)
+    return FileSet.of(files, compression, max_record_size=args.max_record_size)

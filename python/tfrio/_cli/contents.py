@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tfrio import _core
-from tfrio._arguments import read_options
 from tfrio._cli.payloads import payload_kind
-from tfrio._cli.progress import progress
+from tfrio._cli.progress import tracked
 from tfrio._errors import Damage, ParseError
-from tfrio._files.paths import File
-from tfrio._files.segments import compression_of, open_segments
+from tfrio._files.fileset import FileSet
+from tfrio._files.segments import compression_of
 from tfrio._read.survey import Range, Survey
 
 _RECORDS_AT_ONCE = 1024
@@ -57,39 +54,26 @@ class Contents:
         self.payloads[kind] += 1
 
 
-def read_contents(
-    files: Sequence[File], limit: int | None, compression_type: str | None, max_record_size: int
-) -> Contents:
+def read_contents(files: FileSet, limit: int | None) -> Contents:
     contents = Contents()
-    options = read_options(max_record_size=max_record_size, on_damage=contents.damage.append)
-    with progress("reading", None, "records") as bar:
-        for done, file in enumerate(files):
-            bar.set_description(f"file {done + 1} of {len(files)}", refresh=False)
+    with tracked("reading", replace(files, on_damage=contents.damage.append)) as files:
+        for done, one in enumerate(files.each()):
             # What a short file leaves of its share of the sample goes to the files after it.
-            share = limit and -((contents.payloads.total() - limit) // (len(files) - done))
-            segments = open_segments([file], compression_type)
+            share = limit and -((contents.payloads.total() - limit) // (len(files.files) - done))
             before = contents.records
-            with closing(_core.RecordReader(segments, options)) as reader:
-                for sizes in _sizes(reader, share, contents):
+            with closing(one.records()) as reader:
+                for record in itertools.islice(reader, share):
+                    contents.add_to_sample(record, *reader._location[:2])
+                    contents.add_sizes([len(record)])
+                while sizes := list(map(len, itertools.islice(reader, _RECORDS_AT_ONCE))):
                     contents.add_sizes(sizes)
-                    bar.update(len(sizes))
-            contents.files.append(_summary(file, contents.records - before, compression_type))
+            contents.files.append(_summary(one, contents.records - before))
     return contents
 
 
-def _summary(file: File, records: int, compression_type: str | None) -> FileSummary:
+def _summary(one: FileSet, records: int) -> FileSummary:
+    [file] = one.files
     if not file.is_seekable():
-        return FileSummary(file.name, "unknown", None, records)
-    compression = compression_of(file, compression_type).lower() or "none"
-    return FileSummary(file.name, compression, file.size(), records)
-
-
-def _sizes(
-    reader: _core.RecordReader, share: int | None, contents: Contents
-) -> Iterator[list[int]]:
-    """Yield the sizes of the records, some at a time, and add the first `share` to the sample."""
-    for record in itertools.islice(reader, share):
-        contents.add_to_sample(record, *reader._location[:2])
-        yield [len(record)]
-    while sizes := list(map(len, itertools.islice(reader, _RECORDS_AT_ONCE))):
-        yield sizes
+        return FileSummary(str(file), "unknown", None, records)
+    compression = compression_of(file, one.compression).lower() or "none"
+    return FileSummary(str(file), compression, file.size(), records)

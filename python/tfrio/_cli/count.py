@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
+from typing import Any
 
-from tfrio import _core
-from tfrio._arguments import read_options
 from tfrio._cli import arguments
-from tfrio._cli.progress import each_file
-from tfrio._cli.text import say, say_json
-from tfrio._files.segments import open_segments
+from tfrio._cli.progress import progress
+from tfrio._cli.text import say_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,15 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = read_options(check_crc=not args.fast, max_record_size=args.max_record_size)
-    counts = []
-    for file in each_file("counting", arguments.input_files(args)):
-        segments = open_segments([file], arguments.compression_type(args))
-        counts.append((file.name, _core.count_records(segments, options)))
-    total = sum(records for _, records in counts)
-    if args.json:
-        files = [{"path": path, "records": records} for path, records in counts]
-        say_json({"records": total, "files": files})
-    else:
-        say(str(total))
+    files = replace(arguments.input_files(args), check_crc=not args.fast)
+    counts: list[dict[str, Any]] = []
+    # A bar in bytes would need every byte read, which --fast avoids.
+    with progress("counting", len(files.files), "files") as bar:
+        for one in files.each():
+            counts.append({"path": str(one.files[0]), "records": one.count()})
+            bar.update()
+    total = sum(count["records"] for count in counts)
+    say_json({"records": total, "files": counts} if args.json else total)
     return 0

@@ -11,7 +11,8 @@ from tfrio._errors import Damage
 
 def say_damage(damage: Sequence[Damage]) -> None:
     for stretch in damage:
-        say(f"{stretch.path}: bytes {stretch.start} to {stretch.end}: {stretch.reason}")
+        place = f"bytes {stretch.start} to {stretch.end}: " if stretch.end else ""
+        say(f"{stretch.path}: {place}{stretch.reason}")
 
 
 def damage_summary(damage: Sequence[Damage]) -> str:

@@ -11,14 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrio import _core
-from tfrio._arguments import read_options
 from tfrio._arrays.columns import Array
 from tfrio._cli import arguments
 from tfrio._cli.payloads import describe, outline, payload_kind
 from tfrio._cli.text import byte_size, counted, say, say_json, say_table, shortest_float, warn
 from tfrio._errors import ParseError
-from tfrio._files.segments import open_segments
 from tfrio._read.survey import Context, FeatureLists, decode_any_example, kind_of
 
 _NUMBERS_SHOWN = 8
@@ -42,10 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    segments = open_segments(arguments.input_files(args), arguments.compression_type(args))
-    options = read_options(max_record_size=args.max_record_size)
     shown = 0
-    with closing(_core.RecordReader(segments, options)) as reader:
+    with closing(arguments.input_files(args).records()) as reader:
         for _, record in zip(range(args.records), reader, strict=False):
             path, number, offset = reader._location
             if args.json:

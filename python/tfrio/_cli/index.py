@@ -1,14 +1,16 @@
-"""`tfrio index`: an index in DALI's format for each file."""
+"""`tfrio index`: an index for each file."""
 
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from tfrio._cli import arguments
-from tfrio._cli.progress import each_file
+from tfrio._cli.progress import tracked
 from tfrio._cli.text import say, say_json
-from tfrio._files.index import build_index
-from tfrio._files.paths import resolve
+from tfrio._files.fileset import FileSet
+from tfrio._files.index import write_index
+from tfrio._files.paths import as_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,19 +18,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="+", metavar="PATH", help="a file, folder, pattern, name@N or URL"
     )
     parser.add_argument(
-        "-o", "--output", metavar="INDEX", help="where the index of one file goes (PATH.index)"
+        "-o",
+        "--output",
+        metavar="INDEX",
+        help="a folder for the indexes, or a name for the only one",
     )
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    files = resolve(args.paths)
-    if args.output and len(files) > 1:
-        raise arguments.UsageError(f"--output takes one file, but there are {len(files)}")
-    written = [
-        {"path": file.name, "index": build_index(file, args.output)}
-        for file in each_file("indexing", files)
-    ]
+    files = FileSet.of(args.paths)
+    if args.output:
+        output: Any = as_file(args.output)
+        if args.output.endswith("/"):
+            output.make_folder()
+        elif len(files.files) > 1 and output.kind() != "folder":
+            raise arguments.UsageError(
+                f"--output names the index of one file, but there are {len(files.files)}; "
+                "end it with / for a folder"
+            )
+    with tracked("indexing", files) as files:
+        written = [
+            {"path": str(one.files[0]), "index": write_index(one, args.output)}
+            for one in files.each()
+        ]
     if args.json:
         say_json({"files": written})
     else:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfrio._arguments import read_options
 from tfrio._cli import arguments
 from tfrio._cli.contents import Contents, read_contents
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
@@ -38,12 +37,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     files, limit = arguments.input_files(args), args.limit or None
     if args.schema:
-        options = read_options(max_record_size=args.max_record_size)
-        survey = survey_files(files, limit, arguments.compression_type(args), options)
-        for line in schema_code(features_of(survey)):
+        for line in schema_code(features_of(survey_files(files, limit))):
             say(line)
         return 0
-    contents = read_contents(files, limit, **arguments.reading_keywords(args))
+    contents = read_contents(files, limit)
     if args.json:
         say_json(_as_json(contents))
     else:

@@ -9,26 +9,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfrio._cli.text import byte_size, quoted
+from tfrio._files.formats import SAMPLE_SIZE, identify
 
 _CHARACTERS_SHOWN = 80
 _BYTES_SHOWN = 12
 _FIELDS_SHOWN = 8
 _LEVELS_SHOWN = 5
 
-_SIGNATURES = {
-    "JPEG image": rb"\xff\xd8\xff",
-    "PNG image": rb"\x89PNG\r\n",
-    "GIF image": rb"GIF8[79]a",
-    "WebP image": rb"RIFF....WEBP",
-    "TIFF image": rb"II\*\0|MM\0\*",
-    "WAV audio": rb"RIFF....WAVE",
-    "FLAC audio": rb"fLaC[\0\x80]",
-    "Ogg media": rb"OggS\0",
-    "MP4 media": rb"\0...ftyp",
-    "NumPy array": rb"\x93NUMPY",
-    "gzip data": rb"\x1f\x8b\x08",
-    "zip archive": rb"PK\x03\x04",
-}
+# Text is shown as it is, and the last two have no signature to speak of.
+_UNSHOWN_KINDS = {"text", "csv", "json", "xml", "html", "lfs", "zlib", "snappy"}
 # Escape is not among these, so that text with colour codes is still shown as text.
 _BINARY_CHARACTERS = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 
@@ -92,7 +81,13 @@ def _fields(data: bytes) -> Any:
 
 
 def _known_format(data: bytes) -> str | None:
-    return next((name for name, start in _SIGNATURES.items() if re.match(start, data, re.S)), None)
+    # At the start of a file these three bytes may be a record's length, but not in a value.
+    if data.startswith(b"\xff\xd8\xff"):
+        return "JPEG image"
+    found = identify(data[:SAMPLE_SIZE])
+    if found is None or found.kind in _UNSHOWN_KINDS:
+        return None
+    return re.sub(r"^an? ", "", found.name)
 
 
 def _as_text(data: bytes) -> str | None:

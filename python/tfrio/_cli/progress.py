@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import NoReturn
 
 from tqdm import tqdm
 
-from tfrio._files.paths import File
+from tfrio._files.fileset import FileSet
 
 # Quick jobs finish before a bar would appear.
 _DELAY_SECONDS = 0.5
@@ -18,16 +21,21 @@ def progress(description: str, total: int | None, unit: str) -> tqdm[NoReturn]:
     return tqdm(
         desc=description,
         total=total,
-        unit=unit if unit == "B" else f" {unit.strip()}",
-        unit_scale=unit.strip() not in ("file", "files"),
+        unit=unit if unit == "B" else f" {unit}",
+        unit_scale=unit != "files",
         disable=None,
         leave=False,
         delay=_DELAY_SECONDS,
     )
 
 
-def each_file(description: str, files: Sequence[File]) -> Iterator[File]:
-    with progress(description, len(files), "files") as bar:
-        for file in files:
-            yield file
-            bar.update()
+@contextmanager
+def tracked(description: str, files: FileSet) -> Iterator[FileSet]:
+    """Return the same files, with a bar that follows how much of them has been read."""
+    # Following a read slows it a little, and finding a remote file's size takes a request.
+    if not sys.stderr.isatty():
+        yield files
+        return
+    sizes = [file.size() for file in files.files if file.is_local and file.is_seekable()]
+    with progress(description, sum(sizes) if len(sizes) == len(files.files) else None, "B") as bar:
+        yield replace(files, progress=bar.update)

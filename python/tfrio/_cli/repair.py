@@ -6,13 +6,14 @@ import argparse
 
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
+from tfrio._cli.progress import tracked
 from tfrio._cli.text import counted, say, say_json
 from tfrio._files.paths import as_file
-from tfrio._write.recovery import repair
+from tfrio._write.recovery import copy_sound
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="the damaged file, which is not changed")
+    parser.add_argument("paths", nargs=1, metavar="SOURCE", help="the damaged file, left as it is")
     parser.add_argument("destination", metavar="DESTINATION", help="the file to write")
     parser.add_argument("--force", action="store_true", help="replace DESTINATION if it exists")
     arguments.add_reading(parser)
@@ -20,10 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    source = arguments.input_path(args.source)
     if not args.force and as_file(args.destination).exists():
         raise arguments.UsageError(f"{args.destination} exists; --force replaces it")
-    report = repair(source, args.destination, **arguments.reading_keywords(args))
+    with tracked("repairing", arguments.input_files(args)) as files:
+        report = copy_sound(files, args.destination)
     if args.json:
         say_json({"records": report.records, "damage": damage_json(report.damage)})
     else:

@@ -6,10 +6,10 @@ import argparse
 
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
-from tfrio._cli.progress import each_file
+from tfrio._cli.progress import tracked
 from tfrio._cli.text import counted, say, say_json
 from tfrio._errors import Damage
-from tfrio._write.recovery import verify
+from tfrio._files.verify import check
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,17 +19,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files = arguments.input_files(args)
-    records = 0
-    damage: list[Damage] = []
-    for file in each_file("verifying", files):
-        report = verify(file, **arguments.reading_keywords(args))
-        records += report.records
-        damage += report.damage
+    missing: list[Damage] = []
+    with tracked("verifying", arguments.input_files(args, missing.append)) as files:
+        records, damage = check(files)
+    count, damage = len(files.files), missing + damage
     if args.json:
-        say_json({"files": len(files), "records": records, "damage": damage_json(damage)})
+        say_json({"files": count, "records": records, "damage": damage_json(damage)})
     else:
         say_damage(damage)
-        found = f"{counted(records, 'sound record')} in {counted(len(files), 'file')}"
+        found = f"{counted(records, 'sound record')} in {counted(count, 'file')}"
         say(f"{found}, {damage_summary(damage)}")
     return 1 if damage else 0

@@ -3,55 +3,59 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from tfrio._files.files import File, LocalFile, NamedFile
+from tfrio._files.fileset import FileSet
 from tfrio._read.inference import DEFAULT_LIMIT
 
-_DEFAULT_PARTITION_BYTES = 128 << 20
-_COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
+_HADOOP_CODECS = "org.apache.hadoop.io.compress."
+_COMPRESSIONS = {
+    **dict.fromkeys(["none", "uncompressed"], ""),
+    **dict.fromkeys(["gzip", "gzipcodec"], "GZIP"),
+    **dict.fromkeys(["zlib", "deflate", "deflatecodec", "defaultcodec"], "ZLIB"),
+}
+_RECORD_TYPES = {name.lower(): name for name in ("Example", "SequenceExample", "ByteArray")}
 
 
-@dataclass(frozen=True)
 class Options:
-    paths: list[str]
-    # None when not given: found from the content in reading, and uncompressed in writing.
-    compression: str | None
-    storage_options: dict[str, Any] | None
-    infer_limit: int | None
-    max_partition_bytes: int
-
-    @classmethod
-    def parse(cls, given: Mapping[str, str]) -> Options:
+    def __init__(self, given: Mapping[str, str]) -> None:
         options = {name.lower(): value for name, value in given.items()}
-        paths = json.loads(options.get("paths", "[]"))
+        self.paths: list[str] = json.loads(options.get("paths", "[]"))
         if "path" in options:
-            paths.append(options["path"])
-        if not paths:
+            self.paths.append(options["path"])
+        if not self.paths:
             raise ValueError("tfrio needs a path, as in load(path) or save(path)")
+        self.compression = _compression(options)
+        # As in spark-tfrecord, `codec` is for writing alone. A reader goes by each file's content.
+        self._stated_compression = self.compression if "compression" in options else None
+        self.record_type = _record_type(options.get("recordtype"))
+        self.storage_options = _storage_options(options.get("storageoptions"))
         infer_all = options.get("inferlimit", "").lower() == "all"
-        return cls(
-            paths,
-            _compression(options.get("compression")),
-            _storage_options(options.get("storageoptions")),
-            None if infer_all else _count(options, "inferLimit", DEFAULT_LIMIT),
-            _count(options, "maxPartitionBytes", _DEFAULT_PARTITION_BYTES),
+        self.infer_limit = None if infer_all else _count(options, "inferLimit", DEFAULT_LIMIT)
+        self.max_partition_bytes = _count(options, "maxPartitionBytes", 128 << 20)
+
+    def files(self) -> FileSet:
+        return FileSet.of(self.paths, self._stated_compression, self.storage_options)
+
+
+def _compression(options: Mapping[str, str]) -> str:
+    chosen = set()
+    for name in options.keys() & {"compression", "codec"}:
+        if (text := options[name].lower().removeprefix(_HADOOP_CODECS)) not in _COMPRESSIONS:
+            raise ValueError(f"the option {name} must be none, gzip or zlib, not {options[name]!r}")
+        chosen.add(_COMPRESSIONS[text])
+    if len(chosen) > 1:
+        raise ValueError("the options compression and codec disagree")
+    return next(iter(chosen), "")
+
+
+def _record_type(text: str | None) -> str | None:
+    if text is not None and text.lower() not in _RECORD_TYPES:
+        raise ValueError(
+            f"the option recordType must be Example, SequenceExample or ByteArray, not {text!r}"
         )
-
-
-def anchored(file: File) -> NamedFile:
-    """Return a name that holds on the executors, which work in folders of their own."""
-    assert isinstance(file, NamedFile)
-    return LocalFile(os.path.join(os.getcwd(), file.name)) if file.is_local else file
-
-
-def _compression(text: str | None) -> str | None:
-    if text is not None and text.lower() not in _COMPRESSIONS:
-        raise ValueError(f"the option compression must be none, gzip or zlib, not {text!r}")
-    return None if text is None else _COMPRESSIONS[text.lower()]
+    return text and _RECORD_TYPES[text.lower()]
 
 
 def _storage_options(text: str | None) -> dict[str, Any] | None:

@@ -8,12 +8,9 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql.datasource import DataSource
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql.types import ArrayType, BinaryType, StructField, StructType
 
-from tfrio._arguments import read_options
-from tfrio._files.paths import resolve
-from tfrio.arrow._decoding import schema_of
-from tfrio.arrow._schema import inferred_columns
+from tfrio.arrow._schema import infer_schema
 from tfrio.spark._options import Options
 from tfrio.spark._reading import Reader
 from tfrio.spark._writing import Writer
@@ -28,23 +25,40 @@ class TFRecordSource(DataSource):
         return "tfrio"
 
     def schema(self) -> StructType:
-        options = Options.parse(self.options)
-        files = resolve(options.paths, options.storage_options)
-        columns = inferred_columns(files, options.infer_limit, options.compression, read_options())
-        if not columns:
-            raise ValueError(f"found no keys in {options.paths} to infer a schema from; give one")
+        options = Options(self.options)
+        if options.record_type == "ByteArray":
+            return StructType([StructField("byteArray", BinaryType())])
+        if not (schema := infer_schema(options.files(), options.infer_limit)):
+            raise ValueError("found no keys in the files to infer a schema from; give one")
         self._inferred = True
-        return from_arrow_schema(schema_of(columns))
+        return from_arrow_schema(schema)
 
     def reader(self, schema: StructType) -> Reader:
-        return Reader(Options.parse(self.options), _arrow_schema(schema), self._inferred)
+        options = Options(self.options)
+        return Reader(options, _arrow_schema(schema, options), self._inferred)
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
-        return Writer(Options.parse(self.options), _arrow_schema(schema), overwrite)
+        options = Options(self.options)
+        for field in schema if options.record_type == "Example" else ():
+            type = field.dataType
+            if isinstance(type, ArrayType) and isinstance(type.elementType, ArrayType):
+                raise TypeError(
+                    f"column {field.name!r} is an array of arrays, which an Example cannot hold; "
+                    'flatten it, or use option("recordType", "SequenceExample")'
+                )
+        return Writer(options, _arrow_schema(schema, options), overwrite)
 
 
-def _arrow_schema(schema: StructType) -> pa.Schema:
+def _arrow_schema(schema: StructType, options: Options) -> pa.Schema:
     """Return the schema that Spark's batches have, and that ours must match exactly."""
+    if options.record_type == "ByteArray" and [f.dataType for f in schema] != [BinaryType()]:
+        raise TypeError(f"ByteArray records need one binary column, not {schema.simpleString()}")
+    for field in schema:
+        if type(field.dataType).__name__ == "VectorUDT":
+            raise TypeError(
+                f"column {field.name!r} is an ML vector, which a record holds as an array; "
+                "pyspark.ml.functions has vector_to_array, and array_to_vector for the way back"
+            )
     # Later releases need a time zone for a timestamp, even though it is then refused.
     takes_zone = "timezone" in inspect.signature(to_arrow_schema).parameters
     zone: dict[str, Any] = {"timezone": "UTC"} if takes_zone else {}

@@ -73,9 +73,11 @@ class DelimitedTable:
             numbers = parse_numbers(cells, dtype, self._decimals[name], self._options.thousands)
         except ValueError as error:
             raise ValueError(f"{file}: column {name!r}: {error}") from None
-        if dtype == "float32":
-            floats.add(name, numbers)
-        return numbers
+        if dtype == "int64":
+            return numbers
+        # They are rounded here, or the writer would warn a second time.
+        rounded = floats.add(name, numbers).tolist()
+        return [None if n is None else r for n, r in zip(numbers, rounded, strict=True)]
 
     def _choose_dtype(self, name: str, tally: Tally) -> str:
         # The misfits are the kinds of cell that keep the column from being numbers.

@@ -13,7 +13,7 @@ import numpy as np
 
 import tfrio
 from tfrio._cli.convert.options import Options
-from tfrio._cli.progress import progress
+from tfrio._cli.progress import progress, tracked
 from tfrio._cli.text import warn
 from tfrio._files.fileset import FileSet
 
@@ -26,8 +26,7 @@ _PILES = 64
 def edit(files: FileSet, options: Options) -> int:
     start, stop = options.slice.bounds(files.count) if options.slice else (0, None)
     with options.open_writer() as writer, ExitStack() as stack:
-        size = sum(file.size() for file in files.files)
-        bar = stack.enter_context(progress("reading", size, "B"))
+        files = stack.enter_context(tracked("reading", files))
         records: Iterator[bytes] = stack.enter_context(closing(files.records()))
         if options.shuffle:
             # Unlike NumPy's newer generators, this one keeps its stream from release to release.
@@ -36,8 +35,10 @@ def edit(files: FileSet, options: Options) -> int:
         records = itertools.islice(records, start, stop)
         if options.drop:
             records = _without_keys(records, options.drop, must_find=not options.slice)
+        bar = stack.enter_context(progress("writing", None, "records"))
         for record in records:
             writer.write(record)
+            bar.update()
     return writer.records_written
 
 

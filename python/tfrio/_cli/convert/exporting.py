@@ -15,7 +15,7 @@ from tfrio._cli.progress import progress
 from tfrio._cli.text import shortest_float
 from tfrio._files.fileset import FileSet
 from tfrio._files.output import open_output
-from tfrio._read.survey import decode_any_example, survey_files
+from tfrio._read.survey import decode_any_example, skim_files
 
 # Parquet has a cell for each record and key, so a table of more keys than this must not be sparse.
 _MAX_SPARSE_KEYS = 1000
@@ -23,16 +23,16 @@ _ROW_GROUP_BYTES = 2**26
 
 
 def export(files: FileSet, options: Options) -> int:
-    survey = survey_files(files.files, None)
+    survey, count = skim_files(files, None), files.count()
     if shared := (survey.features.keys() & survey.feature_lists.keys()) - options.drop:
         raise ValueError(f"{min(shared)!r} is both a feature and a feature list; use --drop")
-    keys = dict(sorted(survey.features.items()) + sorted(survey.feature_lists.items()))
+    keys = {**survey.features, **survey.feature_lists}
     options.check_columns(keys)
     types = {}
-    for name in (name for name in keys if name not in options.drop):
+    for name in sorted(keys.keys() - options.drop, key=lambda n: (n in survey.feature_lists, n)):
         depth = 2 if name in survey.feature_lists else int(keys[name].lengths.constant != 1)
-        types[name] = ColumnType(keys[name].only_kind(name) or "string", depth)
-    if survey.records and not types:
+        types[name] = ColumnType(keys[name].only_kind(name), depth)
+    if count and not types:
         raise ValueError("the input has records, but no keys to convert")
     is_sparse = 100 * sum(keys[name].present for name in types) < survey.records * len(types)
     if options.output_format == "parquet" and is_sparse and len(types) > _MAX_SPARSE_KEYS:
@@ -42,7 +42,7 @@ def export(files: FileSet, options: Options) -> int:
         )
 
     texts = {name for name, type in types.items() if type.dtype == "string"}
-    for example in _examples(files, "looking for text", survey.records) if texts else ():
+    for example in _examples(files, "looking for text", count) if texts else ():
         for name in example.keys() & texts:
             try:
                 _plain(example[name], *types[name])
@@ -55,8 +55,8 @@ def export(files: FileSet, options: Options) -> int:
 
     write = _write_parquet if options.output_format == "parquet" else _write_json_lines
     with open_output(options.destination, atomic=True) as output:
-        write(files, survey.records, types, output, options.compression)
-    return survey.records
+        write(files, count, types, output, options.compression)
+    return count
 
 
 def _examples(files: FileSet, description: str, count: int) -> Iterator[dict[str, Any]]:

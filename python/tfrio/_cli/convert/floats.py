@@ -19,12 +19,12 @@ class FloatWatch:
         self._fractional: set[str] = set()
         self._first_changed: dict[str, float] = {}
 
-    def add(self, name: str, values: npt.ArrayLike) -> None:
-        """Refuse a number beyond float32's range, and warn of the first that loses a digit."""
+    def add(self, name: str, values: npt.ArrayLike) -> _Floats:
+        """Round to float32. Refuse a number beyond its range, and warn if one loses a digit."""
         given = np.asarray(values, np.float64)
-        given = given[np.isfinite(given)]
         with np.errstate(over="ignore"):
-            kept = given.astype(np.float32).astype(np.float64)
+            rounded = given.astype(np.float32).astype(np.float64)
+        given, kept = given[np.isfinite(given)], rounded[np.isfinite(given)]
         if np.isinf(kept).any():
             raise ValueError(
                 f"column {name!r}: {given[np.isinf(kept)][0]} is beyond the range of float32; "
@@ -37,6 +37,7 @@ class FloatWatch:
             self._first_changed.setdefault(name, given[0])
             if (lost := given[_loses_digits(given, kept)]).size:
                 self._warn(name, lost[0])
+        return rounded
 
     def finish(self) -> None:
         """Warn of changed columns of whole numbers. They may be ids, where a final 0 counts too."""

@@ -12,7 +12,7 @@ from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import open_content
 from tfrio._files.files import File
 from tfrio._files.formats import SAMPLE_SIZE, identify, is_records
-from tfrio._files.paths import as_file, split_sharded
+from tfrio._files.paths import as_file, same_file, split_sharded
 
 _SUFFIXES = {
     "csv": "csv",
@@ -39,7 +39,7 @@ def choose_route(files: Sequence[File], options: Options) -> None:
     options.output_format = target
     suffix = os.path.splitext(options.destination)[1].lower()
     options.compression = options.compression or _COMPRESSIONS.get(suffix)
-    prefix, count, _ = split_sharded(options.destination) or (options.destination, None, "")
+    prefix, count, extension = split_sharded(options.destination) or (options.destination, None, "")
     if count and options.shards not in (None, count):
         raise UsageError(f"{options.destination} names {count} shards, but --shards another number")
     options.shards = options.shards or count
@@ -63,17 +63,15 @@ def choose_route(files: Sequence[File], options: Options) -> None:
             raise UsageError(f"--{option} does not apply when converting {source} to {target}")
 
     # Writing shards also removes those of an earlier run with another count.
-    shard = r"-\d+-of-\d+(\.[^/]*)?" if count else r"-\d+-of-\d+" if options.shards else ""
-    replaced = re.compile(re.escape(_identity(as_file(prefix))) + shard)
-    if file := next((file for file in files if replaced.fullmatch(_identity(file))), None):
-        raise UsageError(
-            f"writing {options.destination} would replace the input {file}; choose another output"
-        )
-
-
-def _identity(file: File) -> str:
-    """Return the same text for every spelling of a path or URL."""
-    return os.path.realpath(file.name) if file.is_local else file.sibling("").name
+    shard = re.compile(r"(.*)-\d+-of-\d+" + re.escape(extension))
+    for file in files:
+        name = os.path.realpath(file.name) if file.is_local else file.name
+        if options.shards:
+            name = match[1] if (match := shard.fullmatch(name)) else ""
+        if name and same_file(as_file(name), as_file(prefix)):
+            raise UsageError(
+                f"writing {options.destination} would replace the input {file}; choose another name"
+            )
 
 
 def _format_by_name(path: str) -> str | None:
