@@ -15,6 +15,7 @@ namespace {
 
 struct Isa {
   using Vector = __m256i;
+  static constexpr size_t kMinBlock = 1024;
   static constexpr size_t kStreamWords = 4;
 
   static Vector fold(Vector x, Vector factors, Vector y) {

@@ -27,12 +27,17 @@ inline uint64_t product(uint64_t a, uint64_t b) {
 // What three streams take in one step.
 constexpr size_t kStride = 24;
 
-// Takes the first `count` < kStride of at least kStride bytes. Records differ in size, so any
-// branch on `count` would often be mispredicted.
-inline uint64_t add_odd_bytes(uint64_t state, const uint8_t* in, size_t count) {
+// Takes the first `count` < 8 of at least 8 bytes. Records differ in size, so any branch on `count`
+// would often be mispredicted.
+inline uint64_t add_part_of_word(uint64_t state, const uint8_t* in, size_t count) {
   // Zeros in front of a message that starts from a state of zero change nothing.
-  const unsigned bits = 8 * (count % 8);
-  state = add(0, (load<uint64_t>(in) ^ state) << (63 - bits) << 1) ^ state >> bits;
+  const unsigned bits = 8 * count;
+  return add(0, (load<uint64_t>(in) ^ state) << (63 - bits) << 1) ^ state >> bits;
+}
+
+// The same for `count` < kStride of at least kStride bytes.
+inline uint64_t add_odd_bytes(uint64_t state, const uint8_t* in, size_t count) {
+  state = add_part_of_word(state, in, count % 8);
   const uint64_t after_one = add(state, load<uint64_t>(in + count % 8));
   const uint64_t after_two = add(after_one, load<uint64_t>(in + count % 8 + 8));
   return std::array{state, after_one, after_two}[count / 8];
@@ -56,6 +61,7 @@ struct Streams {
 // `Isa` gives:
 //   Vector                 128-bit lanes, as a vector of 64-bit integers
 //   kStreamWords           how many words of each stream take as long as folding four vectors
+//   kMinBlock              the least size at which folding beats three streams alone
 //   fold(x, factors, y)    in each lane, x[0] * factors[0] + x[1] * factors[1] + y
 template <typename Isa>
 class Folding {
@@ -74,7 +80,7 @@ class Folding {
 
   // Below these sizes, joining the parts costs more than running them side by side saves.
   static constexpr size_t kMinThreeStreams = 96;
-  static constexpr size_t kMinBlock = 448;
+  static constexpr size_t kMinBlock = Isa::kMinBlock;
   static_assert(kMinThreeStreams >= kStride && kMinBlock >= kRound);
 
   // Entry i moves a remainder on by i words. The table's size is what limits that of a block.

@@ -21,6 +21,7 @@ namespace {
 
 struct Isa {
   using Vector = uint64x2_t;
+  static constexpr size_t kMinBlock = 448;
   static constexpr size_t kStreamWords = 3;
 
   static Vector fold(Vector x, Vector factors, Vector y) {
