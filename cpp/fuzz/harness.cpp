@@ -35,9 +35,13 @@ void compare_varint_kernels(Bytes input) {
   };
   const std::string packed = encode(wire::kPortable);
   for (const auto& kernel : std::span(kernels).subspan(1)) {
-    std::vector<int64_t> values(expected.size());
-    require(kernel.decode(input, values) == count, "the varint kernels count alike");
-    require(!is_sound || values == expected, "the varint kernels decode alike");
+    // With room to spare, a kernel takes another path.
+    for (const size_t spare : {0, 64}) {
+      std::vector<int64_t> values(expected.size() + spare);
+      require(kernel.decode(input, values) == count, "the varint kernels count alike");
+      values.resize(expected.size());
+      require(!is_sound || values == expected, "the varint kernels decode alike");
+    }
     require(encode(kernel) == packed, "the varint kernels encode alike");
   }
 }

@@ -15,6 +15,8 @@ using Values = std::vector<int64_t>;
 using Packed = std::vector<uint8_t>;
 
 constexpr size_t kMaxSize = 4096, kAlignments = 64;
+// With this much more room than the values need, a kernel keeps to its quickest path.
+constexpr size_t kSpareRoom = 64;
 
 // Values of `min_bits` to `max_bits` bits, with one of any size in every `outlier_period`.
 struct Mix {
@@ -117,6 +119,7 @@ TEST_CASE(
       REQUIRE_NE(decoding.count(), kMalformed);
       // The mixes take turns at the alignments.
       decoding.check(decoding.count(), size % runs.size() == i ? kAlignments : 1);
+      decoding.check(decoding.count() + kSpareRoom);
     }
   }
 }
@@ -141,11 +144,13 @@ TEST_CASE("every varint kernel takes ten bytes, padded or overflowing, and refus
         const Decoding unfinished(packed);
         REQUIRE_EQ(unfinished.count(), kMalformed);
         unfinished.check(packed.size());
+        unfinished.check(packed.size() + kSpareRoom);
 
         packed.insert(packed.end(), {last, 1, 2});
         const Decoding finished(packed);
         REQUIRE_EQ(finished.count(), continued < kMaxVarintSize ? before + 3 : kMalformed);
         finished.check(packed.size());
+        finished.check(packed.size() + kSpareRoom);
         finished.check(0);
       }
     }

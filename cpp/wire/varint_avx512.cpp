@@ -1,5 +1,5 @@
-// Varints with AVX-512 VBMI2: eight values of any length a step. Masked loads and stores make the
-// end of a run no special case.
+// Varints with AVX-512 VBMI2: eight values of any length a step, or sixteen short ones. Masked
+// loads and stores make the end of a run no special case.
 #if defined(__x86_64__)
 
 #include <array>
@@ -23,6 +23,9 @@ constexpr ByteTable tabulate(auto entry) {
 constexpr ByteTable kPositions = tabulate([](size_t i) { return i; });
 constexpr ByteTable kLaneOfByte = tabulate([](size_t i) { return i / 8; });
 constexpr ByteTable kPlaceInLane = tabulate([](size_t i) { return i % 8; });
+
+// For sixteen varints in 32-bit lanes: the first eight take the even lanes, and the rest the odd.
+constexpr ByteTable kVarintOfByte = tabulate([](size_t i) { return i / 8 + i / 4 % 2 * 8; });
 
 // For varints laid out in slots of kSlot bytes, the bit of its value at which each byte begins.
 template <size_t kSlot>
@@ -96,7 +99,8 @@ inline void widen(const uint8_t* in, size_t count, int64_t* out) {
   _mm512_mask_storeu_epi64(out + i, rest, _mm512_cvtepu8_epi64(_mm_maskz_loadu_epi8(rest, in + i)));
 }
 
-size_t decode(Bytes packed, std::span<int64_t> out) {
+// Takes varints of any size, and stores no more than fit.
+[[gnu::noinline]] size_t decode_any(Bytes packed, std::span<int64_t> out) {
   size_t count = 0;
   while (!packed.empty()) {
     const size_t size = std::min(packed.size(), Window::kSize);
@@ -121,6 +125,66 @@ size_t decode(Bytes packed, std::span<int64_t> out) {
     packed = packed.subspan(window.size());
   }
   return count;
+}
+
+// Decodes sixteen varints of up to four bytes: those from number `first` on, of all that `offsets`
+// points to in `bytes`.
+inline void decode_short_16(__m512i bytes, __m512i offsets, int first, int64_t* out) {
+  const __m512i numbers = _mm512_add_epi8(vector(kVarintOfByte), _mm512_set1_epi8(first));
+  const __m512i positions =
+      _mm512_add_epi8(_mm512_permutexvar_epi8(numbers, offsets), _mm512_set1_epi32(0x03020100));
+  const __m512i lanes = _mm512_permutexvar_epi8(positions, bytes);
+  // The carry clears the low bits of each byte up to the varint's last, and of none after it.
+  const __m512i low_7 = each_lane(~kTopBits);
+  const __m512i foreign = _mm512_add_epi32(lanes | low_7, _mm512_set1_epi32(1));
+  const __m512i by_14 =
+      _mm512_maddubs_epi16(each_lane(0x8001800180018001), lanes & ~foreign & low_7);
+  const __m512i values = _mm512_madd_epi16(by_14, each_lane(0x4000000140000001));
+  prefetch_ahead(out + first);
+  prefetch_ahead(out + first + 8);
+  _mm512_storeu_si512(out + first, values & each_lane(low_bits(32)));
+  _mm512_storeu_si512(out + first + 8, _mm512_srli_epi64(values, 32));
+}
+
+// Takes the usual runs, with no varint over four bytes, for as long as `out` has room to spare.
+size_t decode(Bytes packed, std::span<int64_t> out) {
+  const uint8_t* in = packed.data();
+  const uint8_t* const end = in + packed.size();
+  int64_t* at = out.data();
+  int64_t* const limit = at + out.size();
+  for (; end - in >= 64 && limit - at >= 64; in += 64, at += 64) {
+    if (_mm512_movepi8_mask(_mm512_loadu_si512(in)) != 0) break;
+    widen(in, 64, at);
+  }
+  if (in == end) return at - out.data();
+  if (end[-1] >= 0x80) return kMalformed;
+
+  // A window takes the varints that start in its first kStride bytes. With a fixed stride no window
+  // waits for the one before, and with a fixed number of steps no branch depends on the values.
+  constexpr ptrdiff_t kStride = Window::kSize - 3;
+  for (uint64_t first_is_start = 1;; in += kStride) {
+    const __m512i bytes =
+        _mm512_maskz_loadu_epi8(_bzhi_u64(~0ull, std::min<size_t>(end - in, Window::kSize)), in);
+    const uint64_t continued = _mm512_movepi8_mask(bytes);
+    const uint64_t all_starts = ~continued << 1 | first_is_start;
+    if (!Window(continued, Window::kSize).all_within_4_bytes() || limit - at < 64) [[unlikely]] {
+      const uint8_t* next = in + std::min<ptrdiff_t>(std::countr_zero(all_starts), end - in);
+      const size_t rest = decode_any({next, end}, {at, limit});
+      return rest == kMalformed ? rest : at - out.data() + rest;
+    }
+    const uint64_t starts = _bzhi_u64(all_starts, std::min(end - in, kStride));
+    const __m512i offsets = _mm512_maskz_compress_epi8(starts, vector(kPositions));
+    const size_t count = std::popcount(starts);
+    decode_short_16(bytes, offsets, 0, at);
+    if (packed.size() > 16) {
+      decode_short_16(bytes, offsets, 16, at);
+      decode_short_16(bytes, offsets, 32, at);
+      if (count > 48) decode_short_16(bytes, offsets, 48, at);
+    }
+    at += count;
+    if (end - in <= kStride) return at - out.data();
+    first_is_start = all_starts >> kStride & 1;
+  }
 }
 
 // Lays each value out as a varint in a slot of kSlot bytes, every lane of which holds the value.
