@@ -15,6 +15,7 @@ py::object SchemalessDecoder::example(Bytes record, const Options& options) {
         "it is a feature list, so this is a SequenceExample: use decode_sequence_example, or pass "
         "sequence_features");
   });
+  warn_if_other_message(record, context, options);
   return context;
 }
 
@@ -27,7 +28,19 @@ py::object SchemalessDecoder::sequence_example(Bytes record, const Options& opti
                              [&](Bytes step) { steps.append(feature(step)); });
     return steps;
   });
+  warn_if_other_message(record, context, options);
   return py::make_tuple(context, lists);
+}
+
+void SchemalessDecoder::warn_if_other_message(Bytes record, py::handle context,
+                                              const Options& options) {
+  if (PyDict_GET_SIZE(context.ptr()) > 0 || has_warned_ || options.is_survey) return;
+  if (!example::is_other_message(record)) return;
+  has_warned_ = true;
+  const std::string text = "no features were found: " + std::string(example::kOtherMessage);
+  if (parking_at_exit([&] { return PyErr_WarnEx(PyExc_UserWarning, text.c_str(), 1); }) != 0) {
+    throw py::error_already_set();
+  }
 }
 
 template <typename Decode>
@@ -58,7 +71,7 @@ py::object SchemalessDecoder::decode_map(Bytes record, uint32_t map_field, Decod
 
 py::object SchemalessDecoder::decode_feature(Bytes feature, const Options& options) {
   const example::List list = example::read_feature(feature, joined_);
-  if (list.kind == Kind::kNone && options.no_kind_as_none) return py::none();
+  if (list.kind == Kind::kNone && options.is_survey) return py::none();
 
   if (Bytes packed; example::find_packed_floats(list, packed)) {
     const npy_intp length = packed.size() / sizeof(float);
@@ -80,9 +93,14 @@ py::object SchemalessDecoder::decode_feature(Bytes feature, const Options& optio
 
 // Records repeat their keys, so the strings are kept: that saves making and hashing them each time.
 py::object SchemalessDecoder::key_text(Bytes key) {
+#ifdef Py_GIL_DISABLED
+  constexpr bool kGilGuardsCache = false;
+#else
+  constexpr bool kGilGuardsCache = true;
+#endif
   constexpr size_t kLongestKept = 128;
   static PyObject* kept[1024];
-  if (key.size() > kLongestKept) return to_text(as_text(key));
+  if (!kGilGuardsCache || key.size() > kLongestKept) return to_text(as_text(key));
   PyObject*& slot = kept[crc32c::of(key) % std::size(kept)];
   if (slot && as_text(key) == std::string_view(static_cast<const char*>(PyUnicode_DATA(slot)),
                                                PyUnicode_GET_LENGTH(slot))) {

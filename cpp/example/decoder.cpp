@@ -9,13 +9,6 @@ using std::to_string;
 
 constexpr size_t kLargestGuess = 2 << 20;
 
-// Learning the order of the keys does not pay for fewer records.
-constexpr size_t kRowsWorthOrder = 128;
-
-void push_offset(Buffer& offsets, size_t count) {
-  offsets.push<int64_t>(load<int64_t>(offsets.end() - sizeof(int64_t)) + count);
-}
-
 void join_string(Bytes value, Column& column) {
   column.text.append(value);
   push_offset(column.values, value.size());
@@ -33,17 +26,47 @@ bool is_inside(Bytes part, Bytes record) {
                      std::string(name_of(found)));
 }
 
+// Adds a hint where raw bytes begin as a TensorProto does: with a dtype, and then a shape.
+[[noreturn]] void refuse_size(const ColumnSpec& spec, Bytes raw) {
+  const std::string expected = spec.width ? to_string(*spec.width * spec.raw_size)
+                                          : "a multiple of " + to_string(spec.raw_size);
+  std::string text = "expected " + expected + (expected == "1" ? " byte" : " bytes") + ", found " +
+                     to_string(raw.size());
+  if (raw.size() >= 4 && raw[0] == wire::tag(1, wire::kVarint) && raw[1] < 0x20 &&
+      raw[2] == wire::tag(2, wire::kDelimited)) {
+    text +=
+        "; it looks like the output of serialize_tensor: read it as a string and call parse_tensor";
+  }
+  throw ParseFailure(text);
+}
+
 [[noreturn]] void refuse_count(const ColumnSpec& spec, size_t found) {
-  const size_t unit = std::max<size_t>(spec.raw_size, 1);
-  const size_t expected = *spec.width * unit;
-  throw ParseFailure("expected " + to_string(expected) + (spec.raw_size ? " byte" : " value") +
-                     (expected == 1 ? "" : "s") + ", found " + to_string(found * unit));
+  throw ParseFailure("expected " + to_string(*spec.width) +
+                     (spec.width == 1u ? " value" : " values") + ", found " + to_string(found));
 }
 
 }  // namespace
 
 ParseFailure malformed(const wire::Malformed& error) {
   return ParseFailure(std::string("not a valid Example or SequenceExample: ") + error.what());
+}
+
+bool is_other_message(Bytes record) {
+  bool has_entries = false, has_other_fields = false;
+  try {
+    Joined joined;
+    for (const uint32_t map_field : {kContextField, kFeatureListsField}) {
+      for_each_entry(record, map_field, joined, [&](const Entry&) { has_entries = true; });
+    }
+    wire::FieldReader reader(record);
+    for (wire::Field field; reader.next(field);) {
+      has_other_fields |= field.tag != wire::tag(kContextField, wire::kDelimited) &&
+                          field.tag != wire::tag(kFeatureListsField, wire::kDelimited);
+    }
+  } catch (const wire::Malformed&) {
+    return false;
+  }
+  return has_other_fields && !has_entries;
 }
 
 Decoder::Decoder(const Schema& schema)
@@ -58,7 +81,7 @@ Decoder::Decoder(const Schema& schema)
 
 void Decoder::reserve(size_t rows, size_t bytes) {
   if (rows == 0 || borrows_) return;
-  learns_order_ = rows >= kRowsWorthOrder;
+  learns_layout_ = rows >= kRowsWorthLayout;
   const auto is_dense = [](const ColumnSpec& spec) { return spec.width && !spec.feature_list; };
   const size_t sharers = columns_.size() - std::ranges::count_if(schema_.columns(), is_dense);
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -80,10 +103,15 @@ void Decoder::decode_into(size_t column, std::span<uint8_t> memory) {
 
 void Decoder::add(Bytes record) {
   record_ = record;
+  Layout::Fit fit = Layout::Fit::kNone;
   try {
-    if (learns_order_ && rows_ == 0) order_.emplace(record, schema_.context_keys());
-    if (order_ && !locate_in_order(record)) order_.reset();
-    if (!order_) locate(record, kContextField, schema_.context_keys(), slots_.data());
+    if (learns_layout_ && rows_ == 0) layout_.emplace(record, schema_, columns_);
+    if (layout_) fit = layout_->decode(record, rows_, slots_.data());
+    // Whatever the layout put in slots before it gave up, this finds again.
+    if (fit == Layout::Fit::kNone) {
+      layout_.reset();
+      locate(record, kContextField, schema_.context_keys(), slots_.data());
+    }
     if (schema_.reads_feature_lists()) {
       locate(record, kFeatureListsField, schema_.list_keys(),
              slots_.data() + schema_.context_keys().size());
@@ -93,16 +121,27 @@ void Decoder::add(Bytes record) {
     throw malformed(error);
   }
 
-  // Of several faults, the first in this order is reported. Only floats can be borrowed.
+  if (fit == Layout::Fit::kWhole) {
+    for (const Schema::Step step : layout_->other_steps()) add_column(step);
+  } else if (fit == Layout::Fit::kKeys) {
+    for (const Schema::Step step : schema_.steps()) {
+      if (slots_[step.slot].row == rows_ || !layout_->fills(step.column)) add_column(step);
+    }
+  } else {
+    add_from_slots();
+  }
+  ++rows_;
+}
+
+void Decoder::add_from_slots() {
   add_scalars<append_one_int64>(Schema::kOneInt64);
-  if (borrows_) [[unlikely]] {
+  if (borrows_) [[unlikely]] {  // The shortcut would copy.
     for (const Schema::Step step : schema_.steps(Schema::kOneFloat)) add_column(step);
   } else {
     add_scalars<append_one_float>(Schema::kOneFloat);
   }
   add_scalars<append_one_string>(Schema::kOneString);
   for (const Schema::Step step : schema_.steps(Schema::kGeneral)) add_column(step);
-  ++rows_;
 }
 
 void Decoder::add_in_place(std::span<uint8_t> record) {
@@ -145,14 +184,6 @@ void Decoder::add_scalars(Schema::Path path) {
       add_column(step);
     }
   }
-}
-
-// What this finds before it fails, locate() finds again.
-[[gnu::flatten]] bool Decoder::locate_in_order(Bytes record) {
-  return order_->follow(record, [slots = slots_.data(), row = rows_](uint32_t number, Bytes value) {
-    slots[number].value = {value.data(), value.size()};
-    slots[number].row = row;
-  });
 }
 
 // Values are found first and decoded afterwards, since a later entry can replace an earlier one.
@@ -270,10 +301,9 @@ size_t Decoder::append_raw(const ColumnSpec& spec, Bytes list, Column& column) {
   const size_t strings = append_strings(list, scratch_);
   if (strings != 1) throw ParseFailure("expected 1 bytes value, found " + to_string(strings));
   const Bytes bytes = scratch_.as<Bytes>()[0];
-  if (bytes.size() % spec.raw_size != 0) {
-    const std::string expected = spec.width ? to_string(*spec.width * spec.raw_size)
-                                            : "a multiple of " + to_string(spec.raw_size);
-    throw ParseFailure("expected " + expected + " bytes, found " + to_string(bytes.size()));
+  if (spec.width ? bytes.size() != *spec.width * spec.raw_size
+                 : bytes.size() % spec.raw_size != 0) {
+    refuse_size(spec, bytes);
   }
   if (spec.feature_list || !try_borrow(bytes, column)) column.values.append(bytes);
   return bytes.size() / spec.raw_size;
@@ -307,6 +337,9 @@ void Decoder::add_missing(const ColumnSpec& spec, bool has_key, Column& column) 
 }
 
 ParseFailure Decoder::missing_key(const ColumnSpec& spec) {
+  if (is_other_message(record_)) {
+    return ParseFailure("it is required but missing, and " + std::string(kOtherMessage));
+  }
   const auto keys_in = [&](uint32_t map_field) {
     std::vector<std::string> keys;
     for_each_entry(record_, map_field, joined_,

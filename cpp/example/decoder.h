@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "example/key_order.h"
+#include "example/layout.h"
 #include "example/message.h"
 #include "example/schema.h"
 
@@ -19,18 +19,18 @@ struct ParseFailure : std::runtime_error {
 
 ParseFailure malformed(const wire::Malformed& error);
 
-// Offsets are int64 and start with 0.
-struct Column {
-  Buffer values;   // Of the spec's dtype; or for joined strings, offsets into `text`.
-  Buffer splits;   // Offsets of each list into the values, unless the width is fixed.
-  Buffer steps;    // Offsets of each record into the lists, for a feature list.
-  Buffer present;  // A bool a record, if nullable.
-  Buffer text;
-  Bytes borrowed;  // Stands in for `values`, if it is not empty.
-};
+// Whether a record with no features holds other fields, as a message of another type would.
+bool is_other_message(Bytes record);
+
+inline constexpr std::string_view kOtherMessage =
+    "the record is not an Example or a SequenceExample, but some other protobuf message: take its "
+    "bytes from read_records, and parse them with that message's own class";
 
 class Decoder {
  public:
+  // Told to reserve fewer rows, a decoder does not learn their Layout, which would not pay.
+  static constexpr size_t kRowsWorthLayout = 64;
+
   explicit Decoder(const Schema& schema);
 
   // Sets memory aside for `rows` records of `bytes` in all. It goes by the bytes wherever the
@@ -62,17 +62,11 @@ class Decoder {
   }
 
  private:
-  // A Feature or FeatureList, if `row` is the current one.
-  struct Slot {
-    Bytes value;
-    size_t row = SIZE_MAX;
-  };
-
   using Shortcut = bool (*)(Bytes feature, Buffer& out);
 
-  bool locate_in_order(Bytes record);
   void locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots);
   void refuse_other_keys();
+  void add_from_slots();
   template <Shortcut shortcut>
   void add_scalars(Schema::Path path);
   void add_column(Schema::Step step);
@@ -87,13 +81,13 @@ class Decoder {
   const Schema& schema_;
   std::vector<Column> columns_;
   std::vector<Slot> slots_;
-  std::optional<KeyOrder> order_;
+  std::optional<Layout> layout_;
   Joined joined_;
   Buffer scratch_;
   Bytes record_;
   size_t rows_ = 0;
   bool borrows_ = false;
-  bool learns_order_ = false;
+  bool learns_layout_ = false;
 };
 
 }  // namespace tfrio::example

@@ -54,6 +54,7 @@ Schema::Schema(std::vector<ColumnSpec> columns, bool exhaustive)
                                             : context_keys_.find(column.key);
     steps_[path_for(column)].push_back({i, static_cast<uint32_t>(slot)});
   }
+  for (const auto& steps : steps_) all_steps_.insert(all_steps_.end(), steps.begin(), steps.end());
 }
 
 }  // namespace tfrio::example

@@ -57,6 +57,9 @@ class Schema {
   bool is_exhaustive() const { return exhaustive_; }
 
   const std::vector<ColumnSpec>& columns() const { return columns_; }
+  // One for each column, by path. Of several faults in a record, the first in this order is
+  // reported.
+  std::span<const Step> steps() const { return all_steps_; }
   std::span<const Step> steps(Path path) const { return steps_[path]; }
 
   // Slots are the numbers of the context's keys, followed by those of the feature lists' keys.
@@ -76,6 +79,7 @@ class Schema {
   KeyTable context_keys_;
   KeyTable list_keys_;
   std::array<std::vector<Step>, kPaths> steps_;
+  std::vector<Step> all_steps_;
   bool views_records_;
   bool exhaustive_;
   size_t default_bytes_per_row_ = 0;

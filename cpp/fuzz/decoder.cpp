@@ -1,5 +1,5 @@
 // Fuzzes the Example and SequenceExample decoder. An input is three bytes that describe a column,
-// then a record.
+// two that describe a change, and then a record.
 #include "example/decoder.h"
 
 #include "fuzz/harness.h"
@@ -99,18 +99,20 @@ void compare_in_place(Bytes record, ColumnSpec spec) {
   }
 }
 
-// The order of a record's keys, on that record and on one with a byte changed.
-void compare_order_with_search(std::vector<uint8_t> record, uint8_t position, uint8_t change) {
-  static const example::KeyTable keys({std::begin(kKeys), std::end(kKeys)});
-  std::optional<example::KeyOrder> order;
-  try {
-    order.emplace(record, keys);
-  } catch (const wire::Malformed&) {
-    return;
+// The layout of a record, on that record and on one with a byte changed.
+void compare_layout_with_search(Bytes record, const ColumnSpec& spec, bool exhaustive,
+                                uint8_t position, uint8_t change) {
+  std::vector<ColumnSpec> specs{spec};
+  for (const uint8_t key : {0, 1, 2}) {
+    constexpr DType kUsual[] = {DType::kInt64, DType::kFloat32, DType::kString};
+    const uint8_t flags = key << 6 | (position & kFixed);
+    if (kKeys[key] != spec.key) specs.push_back(spec_from(flags, static_cast<int>(kUsual[key]), 1));
   }
-  require(test::agrees_with_search(*order, keys, record), "an order finds what a search does");
-  if (position < record.size()) record[position] ^= change;
-  require(test::agrees_with_search(*order, keys, record), "it does so in another record too");
+  std::vector<uint8_t> changed(record.begin(), record.end());
+  if (position < changed.size()) changed[position] ^= change;
+  require(
+      test::layout_changes_nothing(example::Schema(specs, exhaustive), {record, changed, record}),
+      "a layout decodes as a search does");
 }
 
 // A valid record, under the schema that it fits. A ParseFailure here is a finding.
@@ -153,7 +155,7 @@ std::vector<std::string> seeds() {
                                     example_of(image), sequence_example_of(scalars, steps)}) {
     for (const DType dtype : {DType::kInt64, DType::kFloat32, DType::kString}) {
       const int key = 3 - static_cast<int>(example::kind_of(dtype));
-      inputs.push_back(std::string{static_cast<char>(key << 6), static_cast<char>(dtype), 1} +
+      inputs.push_back(std::string{static_cast<char>(key << 6), static_cast<char>(dtype), 1, 9, 1} +
                        record);
     }
   }
@@ -162,13 +164,14 @@ std::vector<std::string> seeds() {
 
 void test_one(Bytes input) {
   const uint8_t flags = take_byte(input), dtype = take_byte(input), sizes = take_byte(input);
+  const uint8_t position = take_byte(input), change = take_byte(input);
   // A copy, so that reading before the record is caught as well as reading after it.
   const std::vector<uint8_t> record(input.begin(), input.end());
   const bool exhaustive = dtype >= 0x80;
   decode_blindly(record, example::Schema({spec_from(flags, dtype, sizes)}, exhaustive),
                  flags & kBorrow);
   compare_in_place(record, spec_from(flags, dtype, sizes));
-  compare_order_with_search(record, sizes, dtype);
+  compare_layout_with_search(record, spec_from(flags, dtype, sizes), exhaustive, position, change);
   compare_with_plain_parser(record);
   compare_varint_kernels(record);
 }

@@ -1,7 +1,9 @@
 #include <doctest.h>
 
+#include <numeric>
 #include <random>
 
+#include "example/shortcuts.h"
 #include "tests/guarded.h"
 #include "tests/messages.h"
 #include "tests/model.h"
@@ -104,6 +106,28 @@ TEST_CASE("the decoder takes every encoding that protobuf does") {
   for (const auto& encoding : encodings) {
     INFO(encoding.first);
     CHECK_UNARY(integers_in(encoding.second) == expected);
+  }
+}
+
+TEST_CASE("steps of small integers are decoded together, and any change to one is noticed") {
+  Guarded<uint8_t> memory(1000);
+  for (const size_t width : {1, 2, 15, 16, 17, 40}) {
+    std::vector<int64_t> values(5 * width);
+    std::iota(values.begin(), values.end(), 0);
+    for (int64_t& value : values) value %= 128;
+    std::vector<std::string> steps;
+    for (auto step = values.begin(); step != values.end(); step += width) {
+      steps.push_back(int64_list({step, step + width}));
+    }
+    const std::string list = feature_list(steps);
+    Buffer scratch, out;
+    CHECK_EQ(append_small_steps(memory.before_guard(as_bytes(list)), width, scratch, out), 5);
+    CHECK_UNARY(values_in<int64_t>(out) == values);
+    for (size_t i = 0; i < list.size(); ++i) {
+      std::string changed = list;
+      changed[i] ^= 0x80;
+      CHECK_EQ(append_small_steps(as_bytes(changed), width, scratch, out), 0);
+    }
   }
 }
 

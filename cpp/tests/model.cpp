@@ -83,6 +83,28 @@ std::vector<Keyed> flatten(const Model& model) {
   return all;
 }
 
+// The contents of every column, or else the failure and its row.
+std::vector<std::string> outcome_of(const example::Schema& schema,
+                                    std::initializer_list<Bytes> records, bool learns_layout) {
+  example::Decoder decoder(schema);
+  decoder.reserve(learns_layout ? example::Decoder::kRowsWorthLayout : 1, 10'000);
+  try {
+    for (const Bytes record : records) decoder.add(record);
+  } catch (const example::ParseFailure& failure) {
+    return {failure.what(), failure.key.value_or(""), std::to_string(decoder.rows())};
+  }
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < decoder.columns().size(); ++i) {
+    const example::Column& column = decoder.columns()[i];
+    for (const Bytes string : decoder.strings_in(i)) parts.emplace_back(as_text(string));
+    if (!schema.columns()[i].views_strings()) parts.emplace_back(as_text(column.values.bytes()));
+    for (const Buffer* part : {&column.splits, &column.steps, &column.present, &column.text}) {
+      parts.emplace_back(as_text(part->bytes()));
+    }
+  }
+  return parts;
+}
+
 }  // namespace
 
 Model parse_plainly(Bytes record) {
@@ -131,21 +153,8 @@ bool decodes_to(Bytes record, const Model& model, bool fixed_widths) {
   return true;
 }
 
-bool agrees_with_search(const example::KeyOrder& order, const example::KeyTable& keys,
-                        Bytes record) {
-  std::vector<std::pair<uint32_t, std::string_view>> followed, searched;
-  const bool is_all = order.follow(
-      record, [&](uint32_t number, Bytes value) { followed.emplace_back(number, as_text(value)); });
-  example::Joined joined;
-  try {
-    example::for_each_entry(record, example::kContextField, joined, [&](example::Entry entry) {
-      searched.emplace_back(keys.find_in_record(entry.key), as_text(entry.value));
-    });
-  } catch (const wire::Malformed&) {
-    if (is_all) return false;
-  }
-  if (!is_all && searched.size() > followed.size()) searched.resize(followed.size());
-  return followed == searched;
+bool layout_changes_nothing(const example::Schema& schema, std::initializer_list<Bytes> records) {
+  return outcome_of(schema, records, true) == outcome_of(schema, records, false);
 }
 
 std::vector<uint8_t> encode(const Model& model) {

@@ -48,6 +48,16 @@ uint8_t* encode_varints(std::span<const int64_t> values, uint8_t* out) {
   return chosen.encode(values, out);
 }
 
+bool has_quick_pext() {
+#if defined(__x86_64__)
+  // AMD's is microcode before Zen 3.
+  return chosen.name != kPortable.name && !__builtin_cpu_is("amdfam15h") &&
+         !__builtin_cpu_is("amdfam17h");
+#else
+  return false;
+#endif
+}
+
 std::string_view kernel_name() { return chosen.name; }
 
 }  // namespace tfrio::wire

@@ -46,6 +46,9 @@ constexpr size_t encoding_room(size_t count) { return count * kMaxVarintSize + 7
 // Encodes a packed run and returns its end. It reads only `values`.
 uint8_t* encode_varints(std::span<const int64_t> values, uint8_t* out);
 
+// Whether this CPU has a quick PEXT instruction, and the kernel is not the portable one.
+bool has_quick_pext();
+
 std::string_view kernel_name();
 
 }  // namespace tfrio::wire
