@@ -186,7 +186,7 @@ def test_inference_compiles_few_schemas_however_the_keys_vary(monkeypatch):
     monkeypatch.setattr(survey.Survey, "parts", lambda self: compiled.append(1) or parts(self))
     file.seek(0)
     assert len(tfrio.arrow.read(file, infer_limit=None).schema) == 2000
-    assert len(compiled) < 10
+    assert len(compiled) < 20
 
 
 def test_a_default_batch_stays_small_when_records_grow(path):

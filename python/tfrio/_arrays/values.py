@@ -44,14 +44,14 @@ def unwrap(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) else value
 
 
-def plain(value: Any, axes_left: int = MOST_AXES) -> Any:
+def plain(value: Any, buffers_as_bytes: bool = False, axes_left: int = MOST_AXES) -> Any:
     """`unwrap` at every depth, after which NumPy can be trusted with the value."""
     kind = type(value)
     if kind in _SCALARS or (kind is np.ndarray and value.ndim and value.dtype.kind in "biuf"):
         return value
     if axes_left < 0:
         raise ValueError("its lists are nested too deeply")
-    value = unwrap(value)
+    value = bytes(value) if buffers_as_bytes and kind is memoryview else unwrap(value)
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "mMV":
             if value.dtype.name != "bfloat16":
@@ -59,10 +59,10 @@ def plain(value: Any, axes_left: int = MOST_AXES) -> Any:
             value = value.astype(np.float32)
         if value.dtype != object or are_scalars(value.reshape(-1).tolist()):
             return value if value.ndim else value[()]
-        return plain(value.tolist(), axes_left - 1)
+        return plain(value.tolist(), buffers_as_bytes, axes_left - 1)
     if not isinstance(value, list) or are_scalars(value):
         return value
-    return [plain(item, axes_left - 1) for item in value]
+    return [plain(item, buffers_as_bytes, axes_left - 1) for item in value]
 
 
 def are_scalars(items: list[Any]) -> bool:
@@ -70,9 +70,9 @@ def are_scalars(items: list[Any]) -> bool:
     if items and type(items[0]) in (int, float):
         # A sum is several times quicker than a look at each type, and anything else changes it.
         try:
-            if type(sum(items)) in (int, float):
+            if type(sum(items, 0.0)) is float:
                 return True
-        except Exception:
+        except Exception:  # Any class may be among them.
             return False
     return _SCALARS.issuperset(map(type, items))
 
@@ -90,7 +90,9 @@ def as_objects(value: Any) -> Array:
 def as_array(value: Any, dtype: DType) -> Array:
     """Return `value` as an array of `dtype`. Floats may be rounded; any other change raises."""
     if dtype == STRING:
-        return np.array(value, object) if type(value) is bytes else _as_strings(plain(value))
+        if type(value) is bytes:
+            return np.array(value, object)
+        return _as_strings(plain(value, buffers_as_bytes=True))
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
     array = _to_numpy(value := plain(value))

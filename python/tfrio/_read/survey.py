@@ -30,6 +30,8 @@ _MAX_RANK = 32
 # Data sets are often sorted, so a sample is drawn from this many places in the list of files.
 _SAMPLE_POINTS = 8
 _RECORDS_A_CHECK = 64
+# The decoder's check costs time for every known key, also in a record that lacks it.
+_MOST_KEYS_CHECKED = 1000
 
 
 @dataclass
@@ -155,17 +157,19 @@ def skim_files(files: FileSet, limit: int | None) -> Survey:
     survey = survey_files(files, min(limit or _RECORDS_A_CHECK, _RECORDS_A_CHECK))
     with closing(_sample(files, 1)) as sample:
         records = itertools.islice(sample, limit)
-        while True:
-            columns = [part.column(label) for label, part in enumerate(survey.parts())]
+        while len(parts := survey.parts()) <= _MOST_KEYS_CHECKED:
+            columns = [part.column(label) for label, part in enumerate(parts)]
             schema = _core.Schema(columns, exhaustive=True) if columns else None
             while chunk := list(itertools.islice(records, _RECORDS_A_CHECK)):
                 if schema is None or not _fits(schema, [record for record, _, _ in chunk]):
                     break
             else:
-                return survey
-            # Taking in a record for each key pays for compiling again, however the keys vary.
-            for record in itertools.chain(chunk, itertools.islice(records, len(columns))):
+                break
+            for record in chunk:
                 survey.add(*record)
+        for record in records:
+            survey.add(*record)
+    return survey
 
 
 def _sample(files: FileSet, points: int) -> Generator[tuple[bytes, str, int], None, None]:

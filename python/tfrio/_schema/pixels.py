@@ -103,7 +103,7 @@ class _Encoded:
         image = image or _open(self._data)
         # Pillow converts only bytes, so 16 bits go through it as two images.
         planes = _byte_planes(image, self._data, out.dtype.itemsize)
-        high, *low = (np.asarray(_converted(p, channels)).reshape(out.shape) for p in planes)
+        high, *low = (np.atleast_3d(_converted(plane, channels)) for plane in planes)
         out[...] = high.astype(np.uint16) << 8 | low[0] if low else high
 
 
