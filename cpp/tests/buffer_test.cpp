@@ -13,10 +13,11 @@
 namespace tfrio {
 namespace {
 
-constexpr size_t kLarge = spare_blocks::kSmallest;
+constexpr size_t kLarge = 2 << 20;
 
 TEST_CASE("a large buffer's memory serves the next of about its size, and no other" *
           doctest::skip(Buffer::kAllocatesExactly)) {
+  const spare_blocks::User user;
   const uint8_t* memory = Buffer(7 * kLarge).data();
   CHECK_NE(Buffer(8 * kLarge + kLarge / 2).data(), memory);
   CHECK_NE(Buffer(kLarge).data(), memory);
@@ -30,6 +31,7 @@ TEST_CASE("a large buffer's memory serves the next of about its size, and no oth
 }
 
 TEST_CASE("the oldest spare blocks make way for new ones") {
+  const spare_blocks::User user;
   for (int i = 0; i < 40; ++i) {
     spare_blocks::give({static_cast<uint8_t*>(std::malloc(kLarge)), kLarge});
   }
@@ -39,6 +41,19 @@ TEST_CASE("the oldest spare blocks make way for new ones") {
     std::free(block.data());
   }
   CHECK_EQ(bytes, 64 << 20);
+}
+
+TEST_CASE("blocks are kept only while somebody uses them") {
+  const auto give_one = [] {
+    spare_blocks::give({static_cast<uint8_t*>(std::malloc(kLarge)), kLarge});
+  };
+  give_one();
+  CHECK(spare_blocks::take(kLarge).empty());
+  {
+    const spare_blocks::User user;
+    give_one();
+  }
+  CHECK(spare_blocks::take(kLarge).empty());
 }
 
 #ifdef TFRIO_ASAN
@@ -51,6 +66,7 @@ TEST_CASE("AddressSanitizer guards the end of a large buffer, and its memory onc
 #endif
 
 TEST_CASE("no two threads get the same spare block" * doctest::test_suite("threads")) {
+  const spare_blocks::User user;
   std::atomic<int> changed = 0;
   const auto use_buffers = [&](uint8_t mark) {
     for (int i = 0; i < 300; ++i) {

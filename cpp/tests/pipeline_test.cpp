@@ -1,18 +1,15 @@
-#include "pipeline/pipeline.h"
-
 #include <doctest.h>
-#include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
 #include <numeric>
 #include <random>
 #include <thread>
 
 #include "pipeline/stream_feed.h"
 #include "pipeline/table_feed.h"
+#include "record/mapped_file.h"
 #include "tests/messages.h"
 #include "tests/records.h"
+#include "tests/temporary_file.h"
 
 namespace tfrio::pipeline {
 namespace {
@@ -91,18 +88,20 @@ void collect(Job& job, Outcome& outcome) {
 // Takes jobs until the feed ends or there have been `most_jobs`.
 Outcome consume(std::shared_ptr<Feed> feed, size_t workers, size_t most_jobs = SIZE_MAX) {
   const example::Schema schema = make_schema();
-  Pipeline pipeline(std::move(feed), schema, workers, 2);
+  feed->reading.schema = &schema;
+  pool::Pool pool;
+  pool.draw_from(std::move(feed), 2);
   std::vector<std::thread> threads;
-  for (size_t i = 0; i < workers; ++i) threads.emplace_back([&] { pipeline.work(); });
+  for (size_t i = 0; i < workers; ++i) threads.emplace_back([&] { pool.work(); });
   Outcome outcome;
   for (size_t jobs = 0; jobs < most_jobs;) {
-    const std::unique_ptr<Job> job = pipeline.next(std::chrono::milliseconds(10));
+    const std::unique_ptr<pool::Job> job = pool.next(std::chrono::milliseconds(10));
     if (!job) continue;
     ++jobs;
-    collect(*job, outcome);
+    collect(static_cast<Job&>(*job), outcome);
     if (job->is_last || job->error) break;
   }
-  pipeline.stop();
+  pool.stop();
   for (std::thread& thread : threads) thread.join();
   return outcome;
 }
@@ -186,13 +185,17 @@ TEST_CASE("a pipeline can be stopped after any job") {
 }
 
 TEST_CASE("threads share a table of more files than it keeps open") {
-  const auto path = std::filesystem::temp_directory_path() / ("tfrio-" + std::to_string(getpid()));
-  std::ofstream(path, std::ios::binary) << data().bytes;
-  const std::vector<record::Table::Shard> shards(1000, {path, data().offsets});
+  const test::TemporaryFile file(data().bytes);
+  const auto version = std::make_shared<record::FileVersion>(record::Descriptor(file.path()));
+  std::vector<std::shared_ptr<const record::Shard>> shards;
+  for (int i = 0; i < 1100; ++i) {
+    shards.push_back(std::make_shared<record::Shard>(
+        record::Shard{file.path(), std::make_shared<record::MappedFile>(version), data().offsets}));
+  }
   const auto table = std::make_shared<const record::Table>(shards);
 
   std::mt19937_64 random(1);
-  TableFeed::Plan plan{Ids(100 * kBatchSize), Ids(100, kBatchSize)};
+  TableFeed::Plan plan{table, Ids(100 * kBatchSize), Ids(100, kBatchSize)};
   Ids expected;
   for (int64_t& index : plan.indices) {
     index = random() % table->size();
@@ -201,10 +204,9 @@ TEST_CASE("threads share a table of more files than it keeps open") {
   for (const size_t workers : kWorkerCounts) {
     auto source = [left = std::optional(plan)]() mutable { return std::exchange(left, {}); };
     const Outcome outcome =
-        consume(std::make_shared<TableFeed>(table, record::ReadOptions{}, source), workers);
+        consume(std::make_shared<TableFeed>(record::ReadOptions{}, source), workers);
     CHECK_UNARY(outcome.ids == expected);
   }
-  std::filesystem::remove(path);
 }
 
 TEST_SUITE_END;

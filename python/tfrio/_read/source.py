@@ -5,35 +5,44 @@ from __future__ import annotations
 import hashlib
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 import numpy.typing as npt
 
-from tfrio import _core
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, read_options, thread_count
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, thread_count
 from tfrio._arrays.columns import Offsets
-from tfrio._errors import ParseError, parse_error
-from tfrio._files.index import find_offsets, index_beside, require_uncompressed
-from tfrio._files.paths import File, Paths, resolve
-from tfrio._read.table import in_parallel, open_table, rereadable
-from tfrio._schema.compiler import Features, compile_schema
+from tfrio._files.catalog import Catalog
+from tfrio._files.files import File
+from tfrio._files.fileset import FileSet
+from tfrio._files.index import Index
+from tfrio._files.paths import Paths
+from tfrio._read.items import Items, Records, optional_schema
+from tfrio._schema.nesting import Features
 
-# These cannot be pickled, and are made again from the rest.
-_NATIVE = ("_options", "_single_schema", "_batch_schema", "_table")
+Indices: TypeAlias = Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]
+Selection: TypeAlias = range | Offsets
 
 
 class Source:
-    """The records of uncompressed files, numbered through all of them.
+    """The records of some files, numbered through all of them.
 
     It is a PyTorch map-style dataset and a Grain source as it is. Threads and forked processes may
     share it, and it can be pickled.
 
-    `index` names an index for each file. By default `<file>.index` is used where it exists and the
-    other files are scanned; `False` scans them all.
-    """
+    Args:
+        paths: The files, as for `read_records`. They may be compressed or remote, but not pipes.
+        features: The schema. Without one, a record is decoded as `decode_example` does.
+        sequence_features: The schema of the feature lists, for SequenceExamples.
+        index: Where each file's index is. By default it is looked for beside the file, and a file
+            that has none is scanned. A folder is looked in too, and keeps the indexes of the files
+            that had to be scanned. Paths name one index for each file. `False` scans every file.
+        storage_options: As for `read_records`, and so are `check_crc` and `max_record_size`.
 
-    __module__ = "tfrio"
+    Raises:
+        DataLossError: A file is damaged, its index is stale, or it changed after it was opened.
+        ParseError: A record that is read does not fit the schema.
+    """
 
     def __init__(
         self,
@@ -41,104 +50,133 @@ class Source:
         features: Features | None = None,
         *,
         sequence_features: Features | None = None,
-        index: Paths | Literal[False] | None = None,
+        index: Index = None,
         storage_options: Mapping[str, Any] | None = None,
         check_crc: bool = True,
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     ) -> None:
-        self._features = None if features is None else dict(features)
-        self._sequence_features = None if sequence_features is None else dict(sequence_features)
-        self._check_crc = check_crc
-        self._max_record_size = max_record_size
-        self._compile()
+        # A wrong schema is to show before the scan, which may be long.
+        optional_schema(features, sequence_features)
+        files = FileSet.of(paths, None, storage_options, check_crc, max_record_size)
+        catalog = Catalog(files, index, thread_count(None))
+        self._hold(Records(catalog, features, sequence_features), describe(files.files))
 
-        given = resolve(paths, storage_options)
-        files = rereadable(given)
-        named = None if index is None or index is False else resolve(index, storage_options)
-        if named is not None and len(named) != len(files):
-            raise ValueError(f"index names {len(named)} files, and paths names {len(files)}")
+    @classmethod
+    def _of(cls, items: Items, description: str, selection: Selection | None = None) -> Source:
+        source = cls.__new__(cls)
+        source._hold(items, description, selection)
+        return source
 
-        def locate(number: int) -> Offsets:
-            file = files[number]
-            require_uncompressed(file)
-            chosen = index_beside(file) if index is None else named[number] if named else None
-            return find_offsets(file, chosen, max_record_size=max_record_size)
-
-        self._files = files
-        self._offsets = in_parallel(locate, range(len(files)), thread_count(None))
-        self._table = open_table(files, self._offsets)
-        self._length = len(self._table)
-        self._description = _describe(given)
-
-    def _compile(self) -> None:
-        self._options = read_options(self._check_crc, self._max_record_size)
-        self._single_schema: _core.Schema | None = None
-        self._batch_schema: _core.Schema | None = None
-        if self._features is not None or self._sequence_features is not None:
-            specs = self._features, self._sequence_features
-            self._single_schema = compile_schema(*specs, single=True)
-            self._batch_schema = compile_schema(*specs)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _NATIVE}
+    def _hold(self, items: Items, description: str, selection: Selection | None = None) -> None:
+        self._items = items
+        self._description = description
+        # The numbers of the items that this Source has, in its order.
+        self._selection = range(len(items)) if selection is None else selection
+        self._is_whole = isinstance(self._selection, range) and self._selection == range(len(items))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._compile()
-        self._table = open_table(self._files, self._offsets)
+        if "_items" in state:
+            return vars(self).update(state)
+        # Version 0.1.0 pickled the files and their offsets.
+        files = FileSet(tuple(state["_files"]), "", state["_check_crc"], state["_max_record_size"])
+        catalog = Catalog.restore(files, state["_offsets"])
+        records = Records(catalog, state["_features"], state["_sequence_features"])
+        self._hold(records, state["_description"])
 
     def __repr__(self) -> str:
         # Grain compares this with the one in a checkpoint, so it is the same in every process.
-        return f"<tfrio.Source of {self._length} records in {self._description}>"
+        subset = "" if self._is_whole else f", subset {self._selection_digest()}"
+        return f"<tfrio.Source of {len(self)} records in {self._description}{subset}>"
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._selection)
 
-    def __getitem__(self, index: SupportsIndex) -> Any:
-        """Return one record, decoded as `read_examples` yields it."""
-        if self._single_schema is not None:
-            return self._table.read(self._one(index), self._single_schema, self._options)
+    @overload
+    def __getitem__(self, index: slice | Indices | npt.NDArray[np.bool_]) -> Source: ...
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Any: ...
+    def __getitem__(self, index: Any) -> Any:
+        """Return one record, decoded as `read_examples` yields it, or a subset.
+
+        Args:
+            index: A record's number; or a slice, a sequence of numbers or a boolean mask, which
+                give a `Source` over those records and read nothing.
+        """
         try:
-            return _core.decode_example(self.record(index))
-        except ParseError as error:
-            path, record, _ = self._table.locate(self._one(index)[0])
-            located = parse_error(str(error), path, record)
-            located.feature = error.feature
-            raise located from None
+            position = operator.index(index)
+        except TypeError:
+            return self._of(self._items, self._description, self._subset(index))
+        return self._items.example(self._number(position))
+
+    def __getitems__(self, indices: Indices) -> list[Any]:
+        """Return `[self[i] for i in indices]`, read together. PyTorch's DataLoader calls this."""
+        if type(self).__getitem__ is not Source.__getitem__:
+            return [self[index] for index in indices]
+        return self._items.examples(self._numbers(indices))
 
     def record(self, index: SupportsIndex) -> bytes:
-        """Return one record's payload."""
-        return bytes(self._table.read(self._one(index), None, self._options)[0])
+        """Return the payload of the record at `index`."""
+        return self._items.record(self._number(operator.index(index)))
 
-    def batch(self, indices: Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]) -> Any:
+    def batch(self, indices: Indices) -> Any:
         """Return the records at `indices`, in that order, as a batch of `read_batches`."""
-        if self._batch_schema is None:
-            raise ValueError("a batch needs a schema: give Source features, as from infer_features")
-        return self._table.read(self._many(indices), self._batch_schema, self._options)
+        return self._items.batch(self._numbers(indices))
 
-    def _one(self, index: SupportsIndex) -> Offsets:
-        return np.array([self._in_range(operator.index(index)) % self._length], np.int64)
+    @property
+    def _fingerprint(self) -> str:
+        whole = self._items.fingerprint
+        return whole if self._is_whole else f"{whole}:{self._selection_digest()}"
 
-    def _many(self, indices: Any) -> Offsets:
+    def _selected(self, positions: Offsets) -> Offsets:
+        """Return the items' numbers for `positions`, which are in range."""
+        selection = self._selection
+        if self._is_whole:
+            return positions
+        if not isinstance(selection, range):
+            return selection[positions]
+        # The step of a range with one number or none can be of any size.
+        return selection.start + positions * (selection.step if len(selection) > 1 else 0)
+
+    def _selection_digest(self) -> str:
+        selection = self._selection
+        content = repr(selection).encode() if isinstance(selection, range) else selection.data
+        return hashlib.blake2b(content, digest_size=8).hexdigest()
+
+    def _subset(self, index: Any) -> Selection:
+        if isinstance(index, slice):
+            part = self._selection[index]
+            return part if isinstance(part, range) else np.ascontiguousarray(part)
+        if isinstance(index, tuple):
+            raise TypeError("a Source has one axis: give indices as a list or an array")
+        array = np.asarray(index)
+        if array.dtype == bool:
+            if array.shape != (len(self),):
+                raise IndexError(f"a mask of shape {array.shape} does not fit {len(self)} records")
+            array = np.flatnonzero(array)
+        return self._numbers(array).copy()
+
+    def _number(self, position: int) -> int:
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"index {position} is out of range for {len(self)} records")
+        return int(self._selection[position])
+
+    def _numbers(self, indices: Any) -> Offsets:
         array = np.asarray(indices)
         if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
             found = f"{array.dtype} of shape {array.shape}"
             raise TypeError(f"indices must be a flat sequence of integers, not {found}")
-        if not array.size:
-            return np.empty(0, np.int64)
-        self._in_range(int(array.max()))
-        counts_from_end = self._in_range(int(array.min())) < 0
         positions = np.ascontiguousarray(array, np.int64)
-        return positions % self._length if counts_from_end else positions
+        # Seen as unsigned, a negative index is large too, so one pass finds both.
+        if array.size and positions.view(np.uint64).max() >= len(self):
+            self._number(int(array.max()))
+            self._number(int(array.min()))
+            positions = positions % len(self)
+        return self._selected(positions)
 
-    def _in_range(self, index: int) -> int:
-        if not -self._length <= index < self._length:
-            raise IndexError(f"index {index} is out of range for {self._length} records")
-        return index
 
-
-def _describe(files: Sequence[File]) -> str:
+def describe(files: Sequence[File]) -> str:
+    """Name some files in a few words, alike in every process."""
     if len(files) == 1:
-        return repr(files[0].name)
+        return repr(str(files[0]))
     names = repr([file.name for file in files]).encode()
     return f"{len(files)} files, {hashlib.blake2b(names, digest_size=8).hexdigest()}"

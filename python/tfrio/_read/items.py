@@ -1,0 +1,129 @@
+"""What a `Source` holds: numbered items, which are usually the records of some files."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._arrays.columns import Offsets
+from tfrio._errors import ParseError, parse_error
+from tfrio._files.catalog import Catalog
+from tfrio._schema.compiler import compile_schema
+from tfrio._schema.nesting import Features, copy_schema
+
+
+class Items(ABC):
+    """Threads may share it, and it can be pickled. Every number that it is given is in range."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """What identifies the items in a loader's state, wherever their files are moved."""
+
+    @abstractmethod
+    def locate(self, number: int) -> tuple[str, int]:
+        """Return the path of the item's file, and the number of its record in that file."""
+
+    @abstractmethod
+    def record(self, number: int) -> bytes: ...
+
+    @abstractmethod
+    def examples(self, numbers: Offsets) -> list[Any]: ...
+
+    @abstractmethod
+    def batch(self, numbers: Offsets) -> Any: ...
+
+    def example(self, number: int) -> Any:
+        return self.examples(np.array([number], np.int64))[0]
+
+
+class Records(Items):
+    """The records of a catalog, decoded by a schema or else as `decode_example` does."""
+
+    def __init__(
+        self, catalog: Catalog, features: Features | None, sequence_features: Features | None = None
+    ) -> None:
+        self.catalog = catalog
+        self.features = None if features is None else copy_schema(features)
+        self.sequence_features = (
+            None if sequence_features is None else copy_schema(sequence_features)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Records, (self.catalog, self.features, self.sequence_features)
+
+    def __len__(self) -> int:
+        return len(self.catalog)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.catalog.fingerprint
+
+    @cached_property
+    def batch_schema(self) -> _core.Schema | None:
+        return optional_schema(self.features, self.sequence_features)
+
+    @cached_property
+    def single_schema(self) -> _core.Schema | None:
+        return optional_schema(self.features, self.sequence_features, single=True)
+
+    def locate(self, number: int) -> tuple[str, int]:
+        return self.catalog.locate(number)
+
+    def record(self, number: int) -> bytes:
+        table, positions = self._find(np.array([number], np.int64))
+        return bytes(table.read(positions, None, self._options)[0])
+
+    def examples(self, numbers: Offsets) -> list[Any]:
+        table, positions = self._find(numbers)
+        if self.single_schema is not None:
+            return table.read_each(positions, self.single_schema, self._options)
+        payloads = table.read(positions, None, self._options)
+        return [
+            self.decode(payload, *table.locate(position)[:2])
+            for payload, position in zip(payloads, positions.tolist(), strict=True)
+        ]
+
+    def batch(self, numbers: Offsets) -> Any:
+        if self.batch_schema is None:
+            raise ValueError("a batch needs a schema: give Source features, as from infer_features")
+        table, positions = self._find(numbers)
+        return table.read(positions, self.batch_schema, self._options)
+
+    def decode(self, payload: bytes, path: str, record: int) -> Any:
+        """Decode a record that has been read already. An error says where it is from."""
+        try:
+            if self.single_schema is None:
+                return _core.decode_example(payload)
+            return self.single_schema.parse_one(payload)
+        except ParseError as error:
+            located = parse_error(str(error), path, record)
+            located.feature = error.feature
+            raise located from None
+
+    @cached_property
+    def _options(self) -> _core.ReadOptions:
+        return self.catalog.fileset.options()
+
+    @cached_property
+    def _table(self) -> _core.RecordTable | None:
+        is_mapped = self.catalog.is_local_and_plain
+        return _core.RecordTable(self.catalog.shards()) if is_mapped else None
+
+    def _find(self, numbers: Offsets) -> tuple[_core.RecordTable, Offsets]:
+        return self.catalog.fetch(numbers) if self._table is None else (self._table, numbers)
+
+
+def optional_schema(
+    features: Features | None, sequence_features: Features | None, *, single: bool = False
+) -> _core.Schema | None:
+    if features is None and sequence_features is None:
+        return None
+    return compile_schema(features, sequence_features, single=single)
