@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tfrio._arrays.sparse import Sparse
     from tfrio._files.compression import TFRecordOptions
     from tfrio._files.index import build_index
+    from tfrio._files.verify import Report, verify
     from tfrio._read.inference import infer_features
     from tfrio._read.loader import Loader
     from tfrio._read.sequential import (
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
         VarLenFeature,
     )
     from tfrio._schema.tensors import decode_raw, parse_tensor, serialize_tensor
-    from tfrio._write.recovery import Report, repair, verify
+    from tfrio._write.recovery import repair
     from tfrio._write.sharded import ShardedWriter
     from tfrio._write.writer import TFRecordWriter
 
@@ -69,7 +70,8 @@ _MODULES = {
         "read_records",
         "tf_record_iterator",
     ],
-    "_write.recovery": ["Report", "repair", "verify"],
+    "_files.verify": ["Report", "verify"],
+    "_write.recovery": ["repair"],
     "_schema.images": ["ImageFeature"],
     "_schema.specs": [
         "FixedLenFeature",

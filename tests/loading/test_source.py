@@ -72,11 +72,9 @@ def test_errors_say_where(paths, features):
     assert where == (str(paths[4]), 2, offset_of(10, first=8))
 
 
-def test_compressed_files_are_refused_with_advice(tmp_path):
-    (path,) = write_shards(tmp_path, [3], compressed=True)
-    for reader in (tfrio.Source, tfrio.build_index):
-        with pytest.raises(ValueError, match="GZIP-compressed.*shuffle_buffer"):
-            reader(path)
+def test_compressed_files_are_read_at_random_too(tmp_path):
+    source = tfrio.Source(write_shards(tmp_path, [3, 4], compressed=True), FEATURES)
+    assert source.batch([6, 0, 2])["id"].tolist() == [6, 0, 2]
 
 
 def test_pipes_are_refused_unread():

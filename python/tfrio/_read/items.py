@@ -87,7 +87,7 @@ class Records(Items):
             return table.read_each(positions, self.single_schema, self._options)
         payloads = table.read(positions, None, self._options)
         return [
-            self.decode(payload, *table.locate(position)[:2])
+            decode(None, payload, *table.locate(position)[:2])
             for payload, position in zip(payloads, positions.tolist(), strict=True)
         ]
 
@@ -96,17 +96,6 @@ class Records(Items):
             raise ValueError("a batch needs a schema: give Source features, as from infer_features")
         table, positions = self._find(numbers)
         return table.read(positions, self.batch_schema, self._options)
-
-    def decode(self, payload: bytes, path: str, record: int) -> Any:
-        """Decode a record that has been read already. An error says where it is from."""
-        try:
-            if self.single_schema is None:
-                return _core.decode_example(payload)
-            return self.single_schema.parse_one(payload)
-        except ParseError as error:
-            located = parse_error(str(error), path, record)
-            located.feature = error.feature
-            raise located from None
 
     @cached_property
     def _options(self) -> _core.ReadOptions:
@@ -119,6 +108,16 @@ class Records(Items):
 
     def _find(self, numbers: Offsets) -> tuple[_core.RecordTable, Offsets]:
         return self.catalog.fetch(numbers) if self._table is None else (self._table, numbers)
+
+
+def decode(schema: _core.Schema | None, payload: bytes, path: str, record: int) -> Any:
+    """Decode a record that has been read already. An error says where it is from."""
+    try:
+        return _core.decode_example(payload) if schema is None else schema.parse_one(payload)
+    except ParseError as error:
+        located = parse_error(str(error), path, record)
+        located.feature = error.feature
+        raise located from None
 
 
 def optional_schema(
