@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib
 import zlib
 from collections.abc import Callable, Iterable
 from types import ModuleType
@@ -13,6 +15,7 @@ from tfrio._files.compression import fast_zlib, full_zlib, window_bits
 from tfrio._files.files import CHUNK_SIZE, Chunks
 from tfrio._files.formats import Compression
 
+_RAW = -zlib.MAX_WBITS
 # Two DEFLATE blocks with no content, as their bits (the first lowest) and the number of them.
 _EMPTY_FIXED_BLOCK = 0b010, 10
 _EMPTY_DYNAMIC_BLOCK = 0x4D5FF10000000000081C004, 91
@@ -20,12 +23,47 @@ _EMPTY_DYNAMIC_BLOCK = 0x4D5FF10000000000081C004, 91
 
 def inflate(chunks: Iterable[bytes], compression: Compression) -> Chunks:
     """Yield the content of concatenated streams, and raise StreamError where they are damaged."""
-    return _inflate(chunks, compression, full_zlib(), salvage=True)
+    library, stream = full_zlib(), None
+    for data in chunks:
+        output = b""
+        while data or (stream and len(output) == CHUNK_SIZE):
+            stream = stream or library.decompressobj(window_bits(compression))
+            checkpoint = stream.copy()
+            try:
+                output = stream.decompress(data, CHUNK_SIZE)
+            except library.error as error:
+                if output := _before_damage(checkpoint, data, CHUNK_SIZE):
+                    yield output
+                raise stream_error(compression, str(error).rpartition(": ")[2]) from None
+            if output:
+                yield output
+            data, stream = (
+                (stream.unused_data, None) if stream.eof else (stream.unconsumed_tail, stream)
+            )
+    if stream is not None:
+        raise stream_error(compression)
 
 
 def inflate_fast(chunks: Iterable[bytes], compression: Compression) -> Chunks:
     """As `inflate`, but what was decoded just before any damage is lost."""
-    return _inflate(chunks, compression, fast_zlib(), salvage=False)
+    if (igzip := _igzip()) is None:
+        yield from inflate(chunks, compression)
+        return
+    wrapper = igzip.DECOMP_GZIP if compression == "GZIP" else igzip.DECOMP_ZLIB
+    stream = None
+    for data in chunks:
+        output = b""
+        while data or (stream and len(output) == CHUNK_SIZE):
+            stream = stream or igzip.IgzipDecompressor(wrapper)
+            try:
+                output = stream.decompress(data, CHUNK_SIZE)
+            except igzip.error as error:
+                raise stream_error(compression, str(error)) from None
+            if output:
+                yield output
+            data, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
+    if stream is not None:
+        raise stream_error(compression)
 
 
 def with_fallback(content: Chunks, start_again: Callable[[], Chunks]) -> Chunks:
@@ -47,11 +85,13 @@ def inflate_from(bit: int, data: memoryview | bytearray, history: bytes, size: i
     if not size:
         return b""
     aligned = b"".join([_padding_up_to(bit, data[0]), data[1:]]) if bit else data
-    try:
-        content: bytes = _raw_stream(fast_zlib(), history).decompress(aligned, size)
-    except fast_zlib().error:
-        return _before_damage(_raw_stream(zlib, history), aligned, zlib, size)[:size]
-    return content
+    library, start = full_zlib(), {"zdict": history} if history else {}
+    if igzip := _igzip():
+        with contextlib.suppress(igzip.error):
+            return bytes(igzip.IgzipDecompressor(**start).decompress(aligned, size))
+    with contextlib.suppress(library.error):
+        return bytes(library.decompressobj(_RAW, **start).decompress(aligned, size))
+    return _before_damage(library.decompressobj(_RAW, **start), aligned, size)[:size]
 
 
 def stream_error(compression: Compression, detail: str = "") -> StreamError:
@@ -59,45 +99,22 @@ def stream_error(compression: Compression, detail: str = "") -> StreamError:
     return StreamError(f"the {compression} stream is {fault}")
 
 
-def _inflate(
-    chunks: Iterable[bytes], compression: Compression, library: ModuleType, *, salvage: bool
-) -> Chunks:
-    stream = None
-    for data in chunks:
-        output_waits = False
-        while data or output_waits:
-            stream = stream or library.decompressobj(window_bits(compression))
-            checkpoint = stream.copy() if salvage else None
-            try:
-                output = stream.decompress(data, CHUNK_SIZE)
-            except library.error as error:
-                if checkpoint and (output := _before_damage(checkpoint, data, library, CHUNK_SIZE)):
-                    yield output
-                raise stream_error(compression, str(error).rpartition(": ")[2]) from None
-            if output:
-                yield output
-            if stream.eof:
-                data, output_waits, stream = stream.unused_data, False, None
-            else:
-                data, output_waits = stream.unconsumed_tail, len(output) == CHUNK_SIZE
-    if stream is not None:
-        raise stream_error(compression)
+@functools.cache
+def _igzip() -> ModuleType | None:
+    """isal's own interface, which takes the GIL back once a call where its `zlib` does often."""
+    return None if fast_zlib() is full_zlib() else importlib.import_module("isal.igzip_lib")
 
 
-def _before_damage(stream: Any, data: Any, library: ModuleType, enough: int) -> bytes:
+def _before_damage(stream: Any, data: bytes | bytearray | memoryview, enough: int) -> bytes:
     """Repeat a call that failed one byte at a time, since a failure returns no output."""
     output = bytearray()
-    with contextlib.suppress(library.error):
+    with contextlib.suppress(full_zlib().error):
         output += stream.decompress(b"")
         for position in range(len(data)):
             if len(output) >= enough:
                 break
             output += stream.decompress(data[position : position + 1])
     return bytes(output)
-
-
-def _raw_stream(library: ModuleType, history: bytes) -> Any:
-    return library.decompressobj(-zlib.MAX_WBITS, **({"zdict": history} if history else {}))
 
 
 def _padding_up_to(bit: int, first_byte: int) -> bytes:
