@@ -152,6 +152,7 @@ def test_sharded_names():
         ("ftp://data/data", "/data", "/data/a", "ftp://data/data/a"),
         ("zip://::s3://b/x.zip", "", "a", "zip://a::s3://b/x.zip"),
         ("simplecache::s3://s3/d/", "s3/d", "s3/d/a", "simplecache::s3://s3/d/a"),
+        ("filecache://::s3://b/d", "b/d", "b/e", "filecache::s3://b/e"),
         ("abfs://box@account.net/d", "box/d", "box/e", "abfs://box@account.net/e"),
         ("http://h/a?key=1", "http://h/a", "http://h/a.index", "http://h/a.index?key=1"),
     ],

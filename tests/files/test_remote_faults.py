@@ -154,6 +154,15 @@ def test_an_error_has_the_url_and_the_cause_but_no_password(server, status, kind
     assert sum(request.method == "GET" for request in server.requests) == gets
 
 
+def test_errors_about_records_hide_the_password(tmp_path, server):
+    (tmp_path / "cut").write_bytes(DATA[:-1])
+    url = server.url.replace("://", "://user:secret@")
+    with pytest.raises(tfrio.DataLossError, match=r"user:\*\*\*@"):
+        read(f"{url}/cut")
+    with pytest.raises(tfrio.ParseError, match=r"user:\*\*\*@"):
+        tfrio.Source(f"{url}/a", FEATURES)[0]
+
+
 def test_a_refused_connection_is_not_a_missing_file():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -248,7 +257,7 @@ def test_an_open_file_streams_and_seeks(server):
 def test_ctrl_c_ends_a_wait_for_a_silent_server(server):
     def interrupt(request):
         if request.range and not request.range.startswith("bytes=0-"):
-            if next(waiting) == 4:
+            if next(waiting) == 5:
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             return "hang"
 
@@ -315,6 +324,11 @@ def test_the_root_of_an_archive(tmp_path):
     with zipfile.ZipFile(tmp_path / "all.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a", DATA)
     assert read(f"zip://::{tmp_path}/all.zip") == read(f"zip://*::{tmp_path}/all.zip") == RECORDS
+
+
+def test_the_root_of_a_wrapped_folder(tmp_path):
+    (tmp_path / "a").write_bytes(DATA)
+    assert read(f"dir://*::file://{tmp_path}") == RECORDS
 
 
 def test_gfile_on_s3(bucket, monkeypatch):

@@ -35,7 +35,8 @@ def filesystem(url: str, storage_options: StorageOptions = None) -> tuple[Any, s
     with explained(url):
         fs, path = import_extra("fsspec", "remote").url_to_fs(url, **(storage_options or {}))
     _clients[id(fs)] = fs
-    return fs, path
+    # For the root of dir://, fsspec gives the path of the next link in the chain.
+    return fs, "" if url.startswith("dir://::") else path
 
 
 def has_protocol(fs: Any, *protocols: str) -> bool:
@@ -130,7 +131,10 @@ class RemoteFile(NamedFile):
         # In an object store, an empty folder does not exist.
         with contextlib.suppress(FileNotFoundError), self.errors():
             for child, kind in self.children().items():
-                child.remove_folder() if kind == "folder" else child.remove()
+                if kind == "folder":
+                    child.remove_folder()
+                else:
+                    child.remove()
             if self.kind() == "folder":
                 fs.rmdir(path)
 
@@ -175,9 +179,11 @@ def read_remote(wanted: Sequence[tuple[RemoteFile, Sequence[Range]]]) -> list[li
 
 def _store(fs: Any, path: str, url: str) -> Store:
     # These load asyncio and aiohttp, which `import tfrio` should not wait for.
+    from fsspec.implementations.cached import CachingFileSystem
+
     from tfrio._files.stores import AsyncStore, CachedStore, Store
 
-    if has_protocol(fs, "simplecache", "filecache", "blockcache"):
+    if isinstance(fs, CachingFileSystem):
         return CachedStore(fs, path, url, origin=_store(fs.fs, path, url))
     if has_protocol(fs, "http", "https"):
         from tfrio._files.web import WebStore

@@ -61,7 +61,8 @@ class Store:
 
     def stream(self, version: Version, start: int) -> Generator[bytes, None, None]:
         with self._open() as file:
-            for one in _requests(start, version):
+            # With one request at a time, few large ones are the fastest.
+            for one in _requests(start, version.end, _REQUEST_SIZE * _REQUESTS_AHEAD):
                 if not (data := self._checked(version, [one], [_read(file, *one)])[0]):
                     return
                 yield data
@@ -149,7 +150,7 @@ class AsyncStore(Store):
         if version.size is None:
             yield from super().stream(version, start)
             return
-        requests = _requests(start, version)
+        requests = _requests(start, version.size, _REQUEST_SIZE)
         # Nothing is fetched ahead for a reader that wants only the first few records.
         yield from map(read, itertools.islice(requests, 1))
         if version.size - start > _REQUEST_SIZE:
@@ -228,12 +229,12 @@ def read_all(jobs: Sequence[tuple[Store, Version, Sequence[Range]]]) -> list[lis
     return results
 
 
-def _requests(start: int, version: Version) -> Iterator[Range]:
-    end = version.end
+def _requests(start: int, end: int, later_size: int) -> Iterator[Range]:
+    """Yield a small file whole. Of a large one, yield a small range first."""
     size = CHUNK_SIZE if end - start > _REQUEST_SIZE else _REQUEST_SIZE
     while start < end:
         yield start, min(start + size, end)
-        start, size = start + size, _REQUEST_SIZE
+        start, size = start + size, later_size
 
 
 def _read(file: IO[bytes], start: int, end: int) -> bytes:

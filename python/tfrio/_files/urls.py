@@ -30,7 +30,7 @@ def without_password(text: str) -> str:
 
 def split_url(url: str) -> tuple[str, str, str]:
     """Return the text up to `://`, the address, and any chained links or web query after it."""
-    before, mark, rest = url.partition("://")
+    before, mark, rest = url.replace("cache://::", "cache::").partition("://")
     end = r"::|\?" if before.endswith(("http", "https")) else "::"
     address = re.split(end, rest, maxsplit=1)[0]
     return before + mark, address, rest[len(address) :]
@@ -58,10 +58,9 @@ def explained(url: str) -> Iterator[None]:
     except (Error, Warning, ImportError, MemoryError):
         raise
     except Exception as error:
-        shown = without_password(url)
-        if type(error) in _CALLERS_MISTAKES or getattr(error, "filename", None) == shown:
+        if type(error) in _CALLERS_MISTAKES or "://" in str(getattr(error, "filename", "")):
             raise
-        number, reason = _diagnose(error)
+        shown, (number, reason) = without_password(url), _diagnose(error)
         if not reason or reason in url:
             reason = os.strerror(number)
         # The client's own error may quote the password.

@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
-import posixpath
 import random
 import re
 import warnings
@@ -46,9 +45,8 @@ class WebStore(AsyncStore):
 
     def listing(self) -> dict[str, Kind]:
         """Return the links on this page that lead one level down."""
-        folder = self.path.rstrip("/")
-        links = super().listing().items()
-        return {link: kind for link, kind in links if posixpath.dirname(link) == folder}
+        below = re.compile(re.escape(self.path.rstrip("/")) + r"/[^/?#]+")
+        return {link: kind for link, kind in super().listing().items() if below.fullmatch(link)}
 
     def version(self) -> Version:
         return self.wait(self._version())
