@@ -25,8 +25,8 @@ def inflated(monkeypatch):
     sizes = []
 
     def counting(bit, data, history, size):
-        sizes.append(size)
-        return inflate_from(bit, data, history, size)
+        sizes.append(len(content := inflate_from(bit, data, history, size)))
+        return content
 
     monkeypatch.setattr(blocks, "inflate_from", counting)
     return sizes
@@ -59,7 +59,7 @@ def test_any_writers_file_has_random_access(tmp_path, writer, inflated):
     for number in random.Random(0).sample(range(len(source)), 20):
         inflated.clear()
         assert source.record(number) == records()[number]
-        assert len(inflated) <= 4 and max(inflated, default=0) < 700_000
+        assert sum(inflated) < 1_300_000
 
 
 @pytest.mark.parametrize("writer", WRITERS)
@@ -68,7 +68,7 @@ def test_blocks_are_inflated_apart_when_reading_in_order(tmp_path, writer, infla
     tfrio.build_index(path)
     inflated.clear()
     assert in_order([path, path], threads=3) == 2 * records()
-    assert sum(inflated) == 2 * len(frame(*records()))
+    assert len(inflated) >= 4 and sum(inflated) >= 2 * len(frame(*records()))
 
 
 def test_a_block_may_start_at_any_bit(tmp_path, monkeypatch):
@@ -195,7 +195,7 @@ def test_damage_without_an_index_keeps_what_came_before(tmp_path, seed):
 
 
 def test_a_record_over_the_limit_is_not_inflated(tmp_path, inflated):
-    (tmp_path / "data").write_bytes(in_pieces(frame(b"a", bytes(40 << 20), b"b"), level=1)[0])
+    (tmp_path / "data").write_bytes(in_pieces(frame(b"a", bytes(4 << 20), b"b"), level=1)[0])
     tfrio.build_index(tmp_path / "data")
     catalog = Catalog(FileSet.of(tmp_path / "data", max_record_size=100))
     inflated.clear()

@@ -102,7 +102,7 @@ def _inflate_by_index(
         return
     total = int(blocks.starts[-1])
 
-    def run(job: tuple[range, bytes]) -> list[bytes | None]:
+    def run(job: tuple[range, bytes]) -> list[bytes | range]:
         return list(blocks.inflate(*job, total))
 
     def size(job: tuple[range, bytes]) -> int:
@@ -112,7 +112,7 @@ def _inflate_by_index(
     with contextlib.closing(ordered_map(run, jobs, threads, ahead=2 * threads, size=size)) as rest:
         first = map(run, itertools.islice(jobs, -(-alone // _JOB_SIZE)))
         for content in itertools.chain.from_iterable(itertools.chain(first, rest)):
-            if content is None:
+            if isinstance(content, range):
                 raise StreamError("a block does not match its index")
             if content:
                 yield content

@@ -49,22 +49,35 @@ class Blocks(NamedTuple):
         """Return where the bytes of some blocks start and end in the file."""
         return int(self.bits[numbers.start]) // 8, (int(self.bits[numbers.stop]) + 7) // 8
 
-    def inflate(self, numbers: range, stored: bytes, end: int) -> Iterator[bytes | None]:
-        """Yield each block's content short of `end`, or None if it is damaged.
+    def inflate(self, numbers: range, stored: bytes, end: int) -> Iterator[bytes | range]:
+        """Yield the blocks' content short of `end`, and for a damaged block only its offsets.
 
         `stored` is the blocks' `extent`.
         """
         origin, _ = self.extent(numbers)
-        for number in numbers:
-            first, last = self.extent(range(number, number + 1))
-            data = memoryview(stored)[first - origin : last - origin]
-            size = int(min(self.starts[number + 1], end) - self.starts[number])
-            if _core.crc32c(data) != self.checksums[number]:
-                yield None
-                continue
-            history = self._history(number)
-            content = inflate_from(int(self.bits[number]) % 8, data, history, size)
-            yield content if len(content) == size else None
+
+        def stored_for(some: range) -> memoryview:
+            first, last = self.extent(some)
+            return memoryview(stored)[first - origin : last - origin]
+
+        def offsets_of(some: range) -> range:
+            return range(self.starts[some.start], min(self.starts[some.stop], end))
+
+        def content_of(some: range) -> bytes | None:
+            bit, size = int(self.bits[some.start]) % 8, len(offsets_of(some))
+            content = inflate_from(bit, stored_for(some), self._history(some.start), size)
+            return content if len(content) == size else None
+
+        each = [range(number, number + 1) for number in numbers]
+        sound = [_core.crc32c(stored_for(one)) == self.checksums[one.start] for one in each]
+        # One call is faster than several, but comes out short if a member ends on the way.
+        after_header = range(max(numbers.start, 1), numbers.stop)
+        if all(sound) and len(after_header) > 1 and (whole := content_of(after_header)):
+            yield whole
+            return
+        for one, is_sound in zip(each, sound, strict=True):
+            content = content_of(one) if is_sound else None
+            yield offsets_of(one) if content is None else content
 
     def _history(self, number: int) -> bytes:
         stored = self.histories[self.history_starts[number] : self.history_starts[number + 1]]

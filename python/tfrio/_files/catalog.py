@@ -163,7 +163,7 @@ class Catalog:
                 raise DataLossError(
                     f"{file}: byte {holes[0].start}: {_DAMAGED_BLOCK}", path=str(file)
                 )
-        return [content.data for content in contents]
+        return [bytes(content.data) for content in contents]
 
     def derived(
         self, file: int, kind: str, compute: Callable[[], Arrays], index: Index = None
@@ -229,7 +229,7 @@ class Catalog:
             # A record that reaches into the hole loses its header too, or `check_crc=False` would
             # let it pass.
             start, end = offsets[entry] - extent.start, hole.start - extent.start
-            data = data[:start] + FILLER * int(end - start) + data[end:]
+            data = b"".join([data[:start], FILLER * int(end - start), data[end:]])
         return _core.Shard.in_memory(path, data, offsets, records.start, indexed=layout.is_indexed)
 
 

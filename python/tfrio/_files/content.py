@@ -25,7 +25,7 @@ class Extent(NamedTuple):
 
 
 class Content(NamedTuple):
-    data: bytes
+    data: bytes | memoryview
     # The offsets in damaged blocks, where `data` holds FILLER.
     holes: Sequence[range] = ()
 
@@ -71,20 +71,19 @@ def _unpack(request: _Request, stored: bytes) -> Iterator[Content]:
         yield Content(stored)
         return
     last = max(extent.end for extent in request.extents)
-    parts, holes = [], []
-    inflated = blocks.inflate(request.blocks, stored, last)
-    for number, part in zip(request.blocks, inflated, strict=True):
-        offsets = range(blocks.starts[number], min(blocks.starts[number + 1], last))
-        parts.append(FILLER * len(offsets) if part is None else part)
-        holes += [offsets] if part is None else []
+    inflated = list(blocks.inflate(request.blocks, stored, last))
+    holes = [part for part in inflated if isinstance(part, range)]
+    parts = [FILLER * len(part) if isinstance(part, range) else part for part in inflated]
     origin = int(blocks.starts[request.blocks.start])
     for _, _, start, end in request.extents:
         overlaps = (range(max(hole.start, start), min(hole.stop, end)) for hole in holes)
         yield Content(_cut(parts, start - origin, end - origin), list(filter(None, overlaps)))
 
 
-def _cut(parts: Sequence[bytes], start: int, end: int) -> bytes:
-    """Slice what joining `parts` would give, with one copy."""
+def _cut(parts: Sequence[bytes], start: int, end: int) -> bytes | memoryview:
+    """Slice what joining `parts` would give. A view must not keep much else in memory."""
+    if len(parts) == 1 and end - start > 0.8 * len(parts[0]):
+        return memoryview(parts[0])[start:end]
     views = []
     for part in parts:
         views.append(memoryview(part)[max(start, 0) : max(end, 0)])

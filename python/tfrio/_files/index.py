@@ -222,7 +222,8 @@ def _scan(fileset: FileSet, ends: Ends) -> Layout:
 
 
 def _is_folder(place: NamedFile) -> bool:
-    return place.kind() == "folder" or not (_NAMES_FILES.search(place.name) or place.exists())
+    kind = "folder" if place.name.endswith("/") else place.kind()
+    return kind == "folder" or (kind == "missing" and not _NAMES_FILES.search(place.name))
 
 
 def _beside(file: File, is_sidecar: bool) -> File:

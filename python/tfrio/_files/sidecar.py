@@ -64,7 +64,7 @@ def beside(file: File, kind: str = RECORDS) -> File:
 
 def within(folder: NamedFile, file: File, kind: str = RECORDS) -> NamedFile:
     """Name a file's sidecar in a folder of indexes, where its namesakes may have theirs too."""
-    place = file.name.partition("?")[0] if _is_web(file) else file.name
+    place = str(file).partition("?")[0] if _is_web(file) else str(file)
     key = hashlib.blake2b(place.encode(errors="surrogateescape"), digest_size=8).hexdigest()
     name = place.rpartition("/")[2][:_CHARACTERS_KEPT]
     return folder.child(f"{name}.{key}.{kind}{INDEX_SUFFIX}")
