@@ -30,15 +30,7 @@ class Buffer {
     swap(other);
     return *this;
   }
-  ~Buffer() {
-    if (!owned_ || !begin_) return;
-    const std::span<uint8_t> block(begin_ - padding_, limit_ - begin_ + kMostPadding);
-    if (is_worth_reusing(block.size())) {
-      spare_blocks::give(block);
-    } else {
-      std::free(block.data());
-    }
-  }
+  ~Buffer() { free_block(); }
 
   // An empty buffer in someone else's memory. If it has to grow, it moves out.
   static Buffer over(std::span<uint8_t> memory) {
@@ -102,10 +94,19 @@ class Buffer {
     reallocate(size() + std::max(extra, size()));
   }
 
-  // Only a new block may be a spare one, since realloc can grow a large block without copying it.
+  std::span<uint8_t> block() const {
+    if (!owned_ || !begin_) return {};
+    return {begin_ - padding_, limit_ - begin_ + kMostPadding};
+  }
+
+  void free_block() {
+    is_worth_reusing(block().size()) ? spare_blocks::give(block()) : std::free(block().data());
+  }
+
   static std::span<uint8_t> allocate_or_resize(uint8_t* old, size_t size) {
     if (!old && is_worth_reusing(size)) {
       if (const std::span<uint8_t> spare = spare_blocks::take(size); !spare.empty()) return spare;
+      size = spare_blocks::rounded_up(size);
     }
     auto* block = static_cast<uint8_t*>(std::realloc(old, size));
     if (!block) throw std::bad_alloc();
@@ -114,16 +115,21 @@ class Buffer {
   }
 
   void reallocate(size_t capacity) {
+    // realloc moves a huge block without copying it. A smaller one is copied, and stays for reuse.
+    const bool resizes = size() >= kWorthHugePages && owned_;
     const size_t used = size();
-    uint8_t* old = owned_ ? begin_ - padding_ : nullptr;
-    const std::span<uint8_t> block = allocate_or_resize(old, capacity + kMostPadding);
-    uint8_t* moved = block.data();
-    if (!old) padding_ = -reinterpret_cast<uintptr_t>(moved) % kAlignment;
-    moved += padding_;
-    if (!old) copy_bytes(bytes(), moved);
-    begin_ = moved;
-    end_ = moved + used;
-    limit_ = moved + (block.size() - kMostPadding);
+    const std::span<uint8_t> fresh =
+        allocate_or_resize(resizes ? block().data() : nullptr, capacity + kMostPadding);
+    const uint8_t padding =
+        resizes ? padding_ : -reinterpret_cast<uintptr_t>(fresh.data()) % kAlignment;
+    if (!resizes) {
+      copy_bytes(bytes(), fresh.data() + padding);
+      free_block();
+    }
+    begin_ = fresh.data() + padding;
+    end_ = begin_ + used;
+    limit_ = begin_ + (fresh.size() - kMostPadding);
+    padding_ = padding;
     owned_ = true;
   }
 

@@ -2,6 +2,7 @@
 // faulting their pages in again takes longer than decoding into them.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -20,6 +21,12 @@ class User {
   User& operator=(const User&) = delete;
   ~User();
 };
+
+// Blocks come in eight sizes for each doubling, so that one batch's fit the next one's.
+inline size_t rounded_up(size_t size) {
+  const size_t step = std::bit_floor(size) / 8;
+  return (size + step - 1) / step * step;
+}
 
 // A block of `size` bytes or up to a quarter more, to be freed as malloc's are; or an empty one.
 std::span<uint8_t> take(size_t size);

@@ -18,16 +18,16 @@ constexpr size_t kLarge = 2 << 20;
 TEST_CASE("a large buffer's memory serves the next of about its size, and no other" *
           doctest::skip(Buffer::kAllocatesExactly)) {
   const spare_blocks::User user;
-  const uint8_t* memory = Buffer(7 * kLarge).data();
+  const uint8_t* memory = Buffer(7 * kLarge - 63).data();
   CHECK_NE(Buffer(8 * kLarge + kLarge / 2).data(), memory);
   CHECK_NE(Buffer(kLarge).data(), memory);
 
   Buffer next(6 * kLarge);
   CHECK_EQ(next.data(), memory);
-  REQUIRE_EQ(next.room(), 7 * kLarge);
+  REQUIRE_EQ(next.room(), 7 * kLarge - 63);
   next.commit_to(std::fill_n(next.end(), next.room(), 7));
   next.push<uint8_t>(7);
-  CHECK_EQ(std::ranges::count(next.bytes(), 7), 7 * kLarge + 1);
+  CHECK_EQ(std::ranges::count(next.bytes(), 7), 7 * kLarge - 62);
 }
 
 TEST_CASE("the oldest spare blocks make way for new ones") {
