@@ -154,3 +154,16 @@ def test_spark_reads_every_row_of_tensorflows_once(spark, tmp_path):
     assert {row.task for row in rows} == {0, 1, 2}
     expected = [(i, b"\xff" if i == 5999 else None, [0.5] * (i % 3)) for i in range(6000)]
     assert sorted(row[:3] for row in rows) == expected
+
+
+def test_sql_reads_a_table_and_writes_through_a_view(spark, tmp_path):
+    out = tmp_path / "a b"
+    writer = spark.range(3, numPartitions=1).write.format("tfrio").mode("overwrite")
+    writer.option("codec", "org.apache.hadoop.io.compress.GzipCodec").save(f"file:{out}")
+    assert [path.read_bytes()[:2] for path in out.iterdir()] == [b"\x1f\x8b"]
+    spark.sql(f"CREATE TABLE stored USING tfrio OPTIONS (path '{out}')")
+    with pytest.raises(Exception, match="CREATE TEMPORARY VIEW"):
+        spark.sql("INSERT INTO stored VALUES (6)")
+    spark.sql(f"CREATE TEMPORARY VIEW passing USING tfrio OPTIONS (path '{out}')")
+    spark.sql("INSERT INTO passing VALUES (7)")
+    assert sorted(row.id for row in spark.table("stored").collect()) == [0, 1, 2, 7]

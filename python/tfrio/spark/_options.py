@@ -25,7 +25,10 @@ class Options:
         if "path" in options:
             self.paths.append(options["path"])
         if not self.paths:
-            raise ValueError("tfrio needs a path, as in load(path) or save(path)")
+            raise ValueError(
+                "tfrio needs a path, as in load(path) or save(path). Spark does not pass on the "
+                "path of a table, so in SQL use CREATE TEMPORARY VIEW ... OPTIONS (path '...')"
+            )
         self.compression = _compression(options)
         # As in spark-tfrecord, `codec` is for writing alone. A reader goes by each file's content.
         self._stated_compression = self.compression if "compression" in options else None

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceReader, InputPartition
 
-from tfrio import _core
 from tfrio._files.fileset import FileSet
 from tfrio._files.index import split
 from tfrio._files.segments import Span
@@ -59,9 +58,7 @@ class Reader(DataSourceReader):
 
     def _payloads(self, partition: Split) -> Iterator[pa.RecordBatch]:
         records, room = [], _BYTES_A_BATCH
-        for record in _core.RecordReader(
-            partition.file.segments(span=partition.span), partition.file.options()
-        ):
+        for record in partition.file.records(span=partition.span):
             records.append(record)
             if (room := room - len(record) - 64) <= 0:
                 yield pa.record_batch([records], schema=self._schema)

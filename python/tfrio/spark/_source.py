@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,10 @@ from tfrio.arrow._schema import infer_schema
 from tfrio.spark._options import Options
 from tfrio.spark._reading import Reader
 from tfrio.spark._writing import Writer
+
+# Spark makes a table's path a URI. One with a user or a query may hold a secret, and is not stored.
+_TABLE_PATH = re.compile(r"\w+:/[^@?]*")
+_TABLE_OPTIONS = ("path", "compression", "recordtype", "maxpartitionbytes")
 
 
 class TFRecordSource(DataSource):
@@ -27,14 +32,19 @@ class TFRecordSource(DataSource):
     def schema(self) -> StructType:
         options = Options(self.options)
         if options.record_type == "ByteArray":
-            return StructType([StructField("byteArray", BinaryType())])
-        if not (schema := infer_schema(options.files(), options.infer_limit)):
+            schema = StructType([StructField("byteArray", BinaryType())])
+        elif not (schema := from_arrow_schema(infer_schema(options.files(), options.infer_limit))):
             raise ValueError("found no keys in the files to infer a schema from; give one")
         self._inferred = True
-        return from_arrow_schema(schema)
+        # Of a table, Spark gives a reader the stored schema but no options, so they go in there.
+        given = {name.lower(): value for name, value in self.options.items()}
+        if _TABLE_PATH.fullmatch(given.get("path", "")) and not options.storage_options:
+            schema[0].metadata = {"tfrio": {n: given[n] for n in _TABLE_OPTIONS if n in given}}
+        return schema
 
     def reader(self, schema: StructType) -> Reader:
-        options = Options(self.options)
+        stored = {} if self.options or not schema else schema[0].metadata.get("tfrio", {})
+        options = Options(self.options or stored)
         return Reader(options, _arrow_schema(schema, options), self._inferred)
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
