@@ -257,7 +257,7 @@ def test_an_open_file_streams_and_seeks(server):
 def test_ctrl_c_ends_a_wait_for_a_silent_server(server):
     def interrupt(request):
         if request.range and not request.range.startswith("bytes=0-"):
-            if next(waiting) == 5:
+            if next(waiting) == stores._REQUESTS_AHEAD + 1:
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             return "hang"
 

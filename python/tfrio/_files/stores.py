@@ -18,7 +18,9 @@ from tfrio._files.urls import explained, without_password
 from tfrio._pool import is_stopping, ordered_map
 
 _REQUEST_SIZE = 4 << 20
-_REQUESTS_AHEAD = 4
+_REQUESTS_AHEAD = 7
+# For a client that makes one request at a time.
+_LONE_REQUEST_SIZE = 16 << 20
 _RANGES_AT_ONCE = 64
 _SECONDS_BETWEEN_CHECKS = 0.05
 # What file systems call the thing that changes with an object's content, the most exact first.
@@ -61,8 +63,7 @@ class Store:
 
     def stream(self, version: Version, start: int) -> Generator[bytes, None, None]:
         with self._open() as file:
-            # With one request at a time, few large ones are the fastest.
-            for one in _requests(start, version.end, _REQUEST_SIZE * _REQUESTS_AHEAD):
+            for one in _requests(start, version.end, _LONE_REQUEST_SIZE):
                 if not (data := self._checked(version, [one], [_read(file, *one)])[0]):
                     return
                 yield data
@@ -144,17 +145,19 @@ class AsyncStore(Store):
         return self.wait(self.fetch(version, ranges))
 
     def stream(self, version: Version, start: int) -> Generator[bytes, None, None]:
-        def read(one: Range) -> bytes:
-            return self.read(version, [one])[0]
+        def read(one: Range) -> list[bytes]:
+            return self.wait(self._pieces(version, one))
 
         if version.size is None:
             yield from super().stream(version, start)
             return
         requests = _requests(start, version.size, _REQUEST_SIZE)
         # Nothing is fetched ahead for a reader that wants only the first few records.
-        yield from map(read, itertools.islice(requests, 1))
-        if version.size - start > _REQUEST_SIZE:
-            yield from ordered_map(read, requests, _REQUESTS_AHEAD + 1, ahead=_REQUESTS_AHEAD)
+        if first := next(requests, None):
+            yield from read(first)
+        replies = ordered_map(read, requests, _REQUESTS_AHEAD + 1, ahead=_REQUESTS_AHEAD)
+        with contextlib.closing(replies):
+            yield from itertools.chain.from_iterable(replies)
 
     async def fetch(self, version: Version, ranges: Sequence[Range]) -> list[bytes]:
         async def get(one: Range) -> Any:
@@ -180,6 +183,10 @@ class AsyncStore(Store):
             return future.result()
         finally:
             future.cancel()
+
+    async def _pieces(self, version: Version, one: Range) -> list[bytes]:
+        """Return one range in the pieces that it came in, since joining them costs a copy."""
+        return await self.fetch(version, [one])
 
     async def _call(self, method: str, **arguments: Any) -> Any:
         self.fs.invalidate_cache(self.path)

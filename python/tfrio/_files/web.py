@@ -61,9 +61,12 @@ class WebStore(AsyncStore):
 
     async def fetch(self, version: Version, ranges: Sequence[Range]) -> list[bytes]:
         async def get(one: Range) -> bytes:
-            return b"".join([data async for data in self._body(version, *one)])
+            return b"".join(await self._pieces(version, one))
 
         return await each(get, ranges)
+
+    async def _pieces(self, version: Version, one: Range) -> list[bytes]:
+        return [data async for data in self._body(version, *one)]
 
     async def _call(self, method: str, **arguments: Any) -> Any:
         call = super()._call
