@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tfrio._files.index import build_index
     from tfrio._files.verify import Report, verify
     from tfrio._read.inference import infer_features
-    from tfrio._read.loader import Loader
+    from tfrio._read.loader import Loader, Mix
     from tfrio._read.sequential import (
         count_records,
         read_batches,
@@ -55,7 +55,7 @@ _MODULES = {
     "_files.index": ["build_index"],
     "_read.inference": ["infer_features"],
     "_files.compression": ["TFRecordOptions"],
-    "_read.loader": ["Loader"],
+    "_read.loader": ["Loader", "Mix"],
     "_schema.parsing": [
         "parse_example",
         "parse_sequence_example",
@@ -99,6 +99,7 @@ __all__ = [
     "FixedLenSequenceFeature",
     "ImageFeature",
     "Loader",
+    "Mix",
     "ParseError",
     "Ragged",
     "RaggedFeature",

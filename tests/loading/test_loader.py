@@ -209,11 +209,6 @@ def test_wrong_arguments_are_named(tmp_path, wrong):
         tfrio.Loader(write_shards(tmp_path, [1]), FEATURES, **{"batch_size": 1} | wrong)
 
 
-def test_exact_shuffle_of_compressed_files_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="shuffle_buffer"):
-        tfrio.Loader(write_shards(tmp_path, [1], compressed=True), FEATURES, 1, shuffle=True)
-
-
 @every_mode
 def test_batches_are_never_overwritten(tmp_path, compressed, options):
     loader = tfrio.Loader(write_shards(tmp_path, [200], compressed), FEATURES, 4, **options)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, import_extra, int_at_least, thread_count
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, import_extra, int_at_least
 from tfrio._errors import DamageHandler
 from tfrio._files.paths import Paths
 from tfrio._read.loader.epochs import Epochs
-from tfrio._read.loader.feeds import Checks
 from tfrio._read.loader.plan import Place, Plan, checked_plan
 from tfrio._schema.compiler import Features
 from tfrio.torch._batches import as_tensors, pipe_small_tensors
@@ -69,13 +67,15 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         self._epochs = Epochs(
             paths,
             self._plan,
-            Checks(check_crc, max_record_size, on_damage),
             features=features,
             sequence_features=sequence_features,
             threads=threads,
             prefetch=prefetch,
             compression_type=compression_type,
             storage_options=storage_options,
+            check_crc=check_crc,
+            max_record_size=max_record_size,
+            on_damage=on_damage,
         )
         # Count here, or else every worker would, in every epoch.
         len(self)
@@ -93,8 +93,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
             pipe_small_tensors()
-        threads = _share_of_cores(plan) if self._threads is None else thread_count(self._threads)
-        return _Batches(self._epochs, plan, Place(int(self._epoch)), threads)
+        return _Batches(self._epochs, plan, Place(int(self._epoch)), plan.threads(self._threads))
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group, so it is told its rank.
@@ -132,14 +131,8 @@ class _Batches(Iterator[Any]):
         return as_tensors(batch)
 
     def state_dict(self) -> dict[str, Any]:
-        return self._plan.save(self._place, self._epochs.fingerprint)
+        return self._epochs.save(self._plan, self._place)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._place = self._plan.restore(state, self._epochs.fingerprint)
+        self._place = self._epochs.restore(self._plan, state)
         self._batches = None
-
-
-def _share_of_cores(plan: Plan) -> int:
-    # torchrun says how many ranks share this machine. Without it, assume that all do.
-    local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", plan.world_size))
-    return max(thread_count(None) // (local_ranks * plan.workers), 1)

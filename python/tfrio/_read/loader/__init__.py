@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least, thread_count
+import numpy as np
+
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
 from tfrio._errors import DamageHandler
+from tfrio._files.compression import Options
+from tfrio._files.index import Index
 from tfrio._files.paths import Paths
 from tfrio._read.loader.epochs import Epochs
-from tfrio._read.loader.feeds import Checks
+from tfrio._read.loader.mix import Mix
 from tfrio._read.loader.plan import Place, checked_plan
-from tfrio._schema.compiler import Features
+from tfrio._read.source import Source
+from tfrio._schema.nesting import Features
 
-if TYPE_CHECKING:
-    from tfrio._files.compression import Options
+__all__ = ["Loader", "Mix"]
 
 
 @dataclass
@@ -30,58 +34,93 @@ class _Cursor:
 class Loader:
     """Batches as from `read_batches`, read ahead on threads. One iteration is one epoch.
 
-    `shuffle=True` permutes the whole data set, by `seed` and the epoch alone. `shuffle_buffer=N`
-    instead reads the files in shuffled order through a buffer of N records, which suits compressed
-    and remote data.
+    Over all ranks each record comes exactly once. The order never depends on threads or timing.
 
-    Over `world_size` ranks each record comes exactly once, and each rank gets `len(loader)`
-    batches. Under `on_damage` a batch may be short or empty, and the ranks stay in step.
+    Args:
+        paths: The files, as for `read_records`; or a `Source` or a `Mix`, which brings its own
+            schema and its own settings for reading files.
+        features: The schema. With none at all, a batch is an object array of the records' bytes.
+        batch_size: The records in one rank's batch.
+        sequence_features: The schema of the feature lists, for SequenceExamples.
+        shuffle: Permute the whole data set. On compressed data, use a window of about 256 MB.
+        seed: With the epoch, it fixes the order and the randomness of `transform`.
+        shuffle_window: Shuffle by drawing blocks of neighbouring records from all over the data,
+            and mixing about this many records at a time. It suits remote and compressed data.
+        shuffle_buffer: Shuffle by reading the files in a random order, through a buffer of this
+            many records.
+        transform: Called as `transform(example, rng)` for each record, on the loader's threads.
+            `rng` is fixed by the seed, the epoch and the record. It returns a nest of dicts and
+            tuples, whose leaves are stacked if their shapes agree, and otherwise listed.
+        drop_remainder: Leave out the last step if it cannot fill every rank's batch.
+        even: Give every rank the same number of batches. If false they may differ by one, so that
+            any number of records can be shared.
+        rank: Which of the `world_size` processes this is.
+        world_size: How many processes share the data.
+        threads: How many work, with the caller's. By default, this rank's share of the cores.
+        prefetch: How many batches are made ahead.
+        index: As for `Source`.
+        compression_type: As for `read_records`, and so are `storage_options`, `check_crc` and
+            `max_record_size`.
+        on_damage: As for `read_records`. A batch may then be short or empty, and the ranks stay in
+            step.
+
+    Raises:
+        DataLossError: A file is damaged, its index is stale, or it changed after it was opened.
+        ParseError: A record does not fit the schema.
+        ValueError: The records are too few to give every rank the same number of batches.
     """
-
-    __module__ = "tfrio"
 
     def __init__(
         self,
-        paths: Paths,
-        features: Features | None,
-        batch_size: int,
+        paths: Paths | Source | Mix,
+        features: Features | None = None,
+        batch_size: int | None = None,
         *,
         sequence_features: Features | None = None,
         shuffle: bool = False,
         seed: int = 0,
+        shuffle_window: int | None = None,
         shuffle_buffer: int | None = None,
+        transform: Callable[[Any, np.random.Generator], Any] | None = None,
         drop_remainder: bool = False,
+        even: bool = True,
         rank: int = 0,
         world_size: int = 1,
         threads: int | None = None,
         prefetch: int = 2,
+        index: Index = None,
         compression_type: Options = None,
         storage_options: Mapping[str, Any] | None = None,
         check_crc: bool = True,
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
         on_damage: DamageHandler | None = None,
     ) -> None:
-        plan = checked_plan(batch_size, shuffle, seed, shuffle_buffer, drop_remainder)
-        self._plan = plan.for_rank(rank, world_size)
+        self._plan = checked_plan(
+            batch_size, shuffle, seed, shuffle_buffer, drop_remainder, shuffle_window, even
+        ).for_rank(rank, world_size)
         self._threads = threads
         self._cursor = _Cursor(Place(0))
         self._epochs = Epochs(
             paths,
             self._plan,
-            Checks(check_crc, max_record_size, on_damage),
             features=features,
             sequence_features=sequence_features,
+            transform=transform,
+            index=index,
             threads=threads,
             prefetch=prefetch,
             compression_type=compression_type,
             storage_options=storage_options,
+            check_crc=check_crc,
+            max_record_size=max_record_size,
+            on_damage=on_damage,
         )
         if world_size > 1:
             # If the records cannot be shared, say so now.
             len(self)
 
     def __len__(self) -> int:
-        """Count the batches of a whole epoch. This may read compressed files through, once."""
+        """Count this rank's batches in a whole epoch. Files with no index may be read through."""
         return self._epochs.length(self._plan)
 
     def __iter__(self) -> Iterator[Any]:
@@ -92,14 +131,14 @@ class Loader:
         return self._follow(self._cursor)
 
     def _follow(self, cursor: _Cursor) -> Generator[Any, None, None]:
-        batches = self._epochs.batches(self._plan, cursor.place, thread_count(self._threads))
+        batches = self._epochs.batches(self._plan, cursor.place, self._plan.threads(self._threads))
         with closing(batches):
             for batch, place in batches:
                 cursor.place = place
                 yield batch
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the order of the next iterations. A place loaded for this epoch is kept."""
+        """Choose the order of the next iterations. A place loaded for this `epoch` is kept."""
         epoch = int_at_least(0, "epoch", epoch)
         if self._cursor.is_taken or epoch != self._cursor.place.epoch:
             self._cursor = _Cursor(Place(epoch))
@@ -109,11 +148,16 @@ class Loader:
 
         Ranks that have taken as many steps have the same state, so one rank's serves them all.
         """
-        return self._plan.save(self._cursor.place, self._epochs.fingerprint)
+        return self._epochs.save(self._plan, self._cursor.place)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next iteration yield what remained of the epoch `state["epoch"]`.
 
-        Without `shuffle_buffer`, the batch size and the number of ranks may have changed.
+        Args:
+            state: From `state_dict`. Without `shuffle_buffer`, the batch size and the number of
+                ranks may have changed since.
+
+        Raises:
+            ValueError: The state is from other data, or from another order.
         """
-        self._cursor = _Cursor(self._plan.restore(state, self._epochs.fingerprint))
+        self._cursor = _Cursor(self._epochs.restore(self._plan, state))

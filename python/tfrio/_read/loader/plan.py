@@ -1,23 +1,53 @@
-"""The settings that decide which records a reader gets, and the state that saves its place."""
+"""The settings that decide which records a reader gets, and how far it has come."""
 
 from __future__ import annotations
 
 import hashlib
 import operator
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tfrio._arguments import int_at_least, positive_int
-from tfrio._read.loader.steps import Steps
+from tfrio._arguments import int_at_least, positive_int, thread_count
+from tfrio._read.loader.steps import Ending, Steps
 
-_STATE_VERSION = 1
+_STAGE = re.compile(r"([1-9]\d*)x([1-9]\d*)([eud])(\d+)")
 
 
 class Place(NamedTuple):
     epoch: int
     # How many of the epoch's records all ranks together have received.
     records: int = 0
+    # With a window, which records those are depends on how they were shared. "32x4e10 16x2e7" is
+    # 10 steps with batches of 32 on 4 ranks, and then 7 with batches of 16 on 2.
+    stages: str = ""
+
+
+class Stage(NamedTuple):
+    """A part of an epoch that has one batch size and one number of ranks."""
+
+    steps: Steps
+    done: int
+
+
+class Progress(NamedTuple):
+    """An epoch's stages so far, and the steps of the last one that a reader has still to take."""
+
+    epoch: int
+    stages: list[Stage]
+    remaining: range
+
+    @property
+    def steps(self) -> Steps:
+        return self.stages[-1].steps
+
+    def places(self) -> Iterator[Place]:
+        """Yield the place after each remaining step."""
+        steps = self.steps
+        earlier = "".join(f"{stage.steps.name}{stage.done} " for stage in self.stages[:-1])
+        for step in self.remaining:
+            yield Place(self.epoch, steps.boundary(step + 1), f"{earlier}{steps.name}{step + 1}")
 
 
 @dataclass(frozen=True)
@@ -29,6 +59,8 @@ class Plan:
     seed: int
     shuffle_buffer: int | None
     drop_remainder: bool
+    shuffle_window: int | None = None
+    even: bool = True
     rank: int = 0
     world_size: int = 1
     worker: int = 0
@@ -40,6 +72,10 @@ class Plan:
             raise ValueError(f"rank must be below world_size={world_size}, not {rank}")
         return replace(self, rank=rank, world_size=world_size)
 
+    def threads(self, threads: int | None) -> int:
+        """Return `threads`, or by default this reader's share of the machine's cores."""
+        return thread_count(threads, ranks=self.world_size, workers=self.workers)
+
     @property
     def is_elastic(self) -> bool:
         """Whether what remains of an epoch can be cut into other steps than it began with.
@@ -49,59 +85,59 @@ class Plan:
         return self.shuffle_buffer is None and self.workers == 1
 
     def steps(self, records: int, start: int = 0) -> Steps:
-        return Steps(start, records, self.batch_size, self.world_size, self.drop_remainder)
+        ending = Ending.EVEN if self.even else Ending.UNEVEN
+        ending = Ending.DROPPED if self.drop_remainder else ending
+        return Steps(start, records, self.batch_size, self.world_size, ending)
 
-    def remaining(self, records: int, received: int) -> tuple[Steps, range]:
-        """Return the epoch's steps, and those of them that this reader has still to take."""
-        received = min(received, records)
+    def progress(self, records: int, place: Place) -> Progress:
+        """Work out what remains at `place` of an epoch of so many records."""
+        received = min(place.records, records)
+        stages = [] if self.shuffle_window is None else _parse_stages(place, records)
         steps = self.steps(records, received if self.is_elastic else 0)
-        done = steps.before(received)
-        return steps, range(done + (self.worker - done) % self.workers, steps.count, self.workers)
+        if not stages or stages[-1].steps.name != steps.name:
+            stages.append(Stage(steps, steps.before(received)))
+        steps, done = stages[-1]
+        first = done + (self.worker - done) % self.workers
+        return Progress(place.epoch, stages, range(first, steps.count_for(self.rank), self.workers))
 
     def key(self, *purpose: int) -> int:
         """Return 64 bits that depend on the seed and `purpose` alone, in every release."""
         digest = hashlib.blake2b(repr((self.seed, *purpose)).encode(), digest_size=8).digest()
         return int.from_bytes(digest, "little")
 
-    def save(self, place: Place, data: str) -> dict[str, Any]:
-        return {"version": _STATE_VERSION, "data": data, **place._asdict(), **self._fixed()}
-
-    def restore(self, state: Mapping[str, Any], data: str) -> Place:
-        """Return the place in `state`, or refuse it if it means something else to this reader."""
-        if not isinstance(state, Mapping):
-            raise TypeError(f"state must be a dict from state_dict, not {type(state).__name__}")
-        if (version := state.get("version")) != _STATE_VERSION:
-            raise ValueError(
-                f"expected a loader's state of version {_STATE_VERSION}, not {version}"
-            )
-        if state.get("data") != data:
-            raise ValueError("the state is from other data: the files or their order have changed")
-        for name, value in self._fixed().items():
-            if (saved := state.get(name, "another")) != value:
-                raise ValueError(f"the state cannot resume with {name}={value}: it has {saved}")
-        if missing := [name for name in Place._fields if name not in state]:
-            raise ValueError(f"the state lacks {missing[0]!r}")
-        return Place(*(int_at_least(0, name, state[name]) for name in Place._fields))
-
-    def _fixed(self) -> dict[str, Any]:
-        """Return the settings that must stay the same for a place to keep its meaning."""
-        names = ["shuffle_buffer", "shuffle", "workers", "worker"]
-        if self.shuffle:
-            names += ["seed"]
-        if not self.is_elastic:
-            names += ["batch_size", "world_size", "drop_remainder"]
-        return {name: getattr(self, name) for name in names}
-
 
 def checked_plan(
-    batch_size: int, shuffle: bool, seed: int, shuffle_buffer: int | None, drop_remainder: bool
+    batch_size: int | None,
+    shuffle: bool,
+    seed: int,
+    shuffle_buffer: int | None,
+    drop_remainder: bool,
+    shuffle_window: int | None = None,
+    even: bool = True,
 ) -> Plan:
+    if batch_size is None:
+        raise TypeError("batch_size is missing; with no features, pass it as batch_size=N")
     if not hasattr(seed, "__index__"):
         raise TypeError(f"seed must be an integer, the same on every rank, not {seed!r}")
+    if shuffle_buffer is not None and shuffle_window is not None:
+        raise ValueError("give shuffle_window or shuffle_buffer, not both")
     return Plan(
         positive_int("batch_size", batch_size),
-        bool(shuffle) or shuffle_buffer is not None,
+        bool(shuffle) or shuffle_buffer is not None or shuffle_window is not None,
         int(operator.index(seed)),
         None if shuffle_buffer is None else positive_int("shuffle_buffer", shuffle_buffer),
         bool(drop_remainder),
+        None if shuffle_window is None else positive_int("shuffle_window", shuffle_window),
+        bool(even),
     )
+
+
+def _parse_stages(place: Place, records: int) -> list[Stage]:
+    stages, position = [], 0
+    for batch_size, world_size, ending, done in _STAGE.findall(place.stages):
+        steps = Steps(position, records, int(batch_size), int(world_size), Ending(ending))
+        stages.append(Stage(steps, min(int(done), steps.count)))
+        position = steps.boundary(int(done))
+    if position != place.records:
+        raise ValueError(f"the state's stages come to {position} records, not {place.records}")
+    return stages

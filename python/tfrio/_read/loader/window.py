@@ -1,0 +1,159 @@
+"""The windowed shuffle: blocks in a random order, and then each record moved a little way.
+
+A lap is one pass over a source. `Blocks` lines its records up, block after block. That line is cut
+into one lane for each rank, and a `Lane` mixes its records. Saved states depend on all of this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._arrays.columns import Offsets
+
+_KIB, _MIB = 1 << 10, 1 << 20
+
+
+def block_length(records: int, window: int, record_size: int, is_compressed: bool) -> int:
+    """Choose the records in a block: long blocks are cheap to read, and short ones mix well."""
+    window_bytes, total_bytes = window * record_size, records * record_size
+    # Each block of compressed data costs up to 512 KiB more, from the access point before it.
+    least = 3 * _MIB if is_compressed else 512 * _KIB
+    size = min(max(window_bytes // 128, least), 4 * _MIB, window_bytes // 4, total_bytes // 12)
+    if size < 128 * _KIB and total_bytes < 16 * _MIB:
+        # So little data is quick to read however it is cut.
+        size = min(window_bytes // 32, total_bytes // 256)
+    return max(size // record_size, 1)
+
+
+class Blocks:
+    """The records of a source, lined up in shuffled blocks of `length` neighbours."""
+
+    def __init__(self, records: int, length: int, key: int) -> None:
+        self._length = length
+        count, short = divmod(records, length)
+        order = _core.permute(np.arange(count, dtype=np.int64), count, key)
+        # The one short block comes last in the line, and is from a random place like the others.
+        place = key % (count + 1)
+        self._starts = np.append(order * length + short * (order >= place), place * length)
+
+    def numbers(self, places: Offsets) -> Offsets:
+        """Return the records at `places` in the line."""
+        blocks, within = np.divmod(places, self._length)
+        numbers: Offsets = self._starts[blocks] + within
+        return numbers
+
+    def covering(self, places: range, lane: range) -> tuple[int, list[range]]:
+        """Return the records of the blocks that hold `places`, and the place of the first of them.
+
+        What a block has outside `lane` is left out.
+        """
+        first = places.start // self._length
+        starts = self._starts[first : (places.stop - 1) // self._length + 1].tolist()
+        blocks = [range(start, start + self._length) for start in starts]
+        blocks[-1] = blocks[-1][: lane.stop - (first + len(blocks) - 1) * self._length]
+        outside = max(lane.start - first * self._length, 0)
+        blocks[0] = blocks[0][outside:]
+        return first * self._length + outside, blocks
+
+
+class Lane:
+    """A permutation of `places` that mixes about `window` of them at a time.
+
+    The places are cut into groups. Each is shuffled within its group, and then moved a random
+    number of groups forward or back. So the window slides: blocks are needed one after another,
+    and can be loaded while the others are in use.
+    """
+
+    def __init__(self, places: range, window: int, key: int) -> None:
+        self.places = places
+        self._key = key
+        self._is_whole = len(places) <= window
+        if self._is_whole:
+            return
+        groups = min(int(window**0.5), 16)
+        self._group = size = window // groups
+        # A part of the window is left for the blocks that are on their way in.
+        self._reach = max(groups // 2 - 2, 0)
+        self._order = _core.permute(np.arange(size, dtype=np.int64), size, key)
+        # A move beyond either end of the lane is reflected. Opposite places of a group move in
+        # opposite directions, so the reflected ones fill exactly the places that stayed empty.
+        moves = self._order[: size // 2] % (2 * self._reach + 1) - self._reach
+        moves = np.concatenate([moves, np.zeros(size % 2, np.int64), -moves[::-1]])
+        self._targets = self._order + moves[self._order] * size
+
+    def mixed(self, turns: range) -> Offsets:
+        """Return the places that come at `turns`, which is a part of `places`."""
+        first, count = self.places.start, len(self.places)
+        found = np.arange(turns.start - first, turns.stop - first, dtype=np.int64)
+        if self._is_whole:
+            return _core.permute(found, count, self._key) + first
+        found = self._move(found)
+        # The last group is short. What lands beyond it is moved again, as in cycle walking.
+        while len(beyond := np.flatnonzero(found >= count)):
+            found[beyond] = self._move(found[beyond])
+        return found + first
+
+    def reach(self, turns: range) -> range:
+        """Return the range of the places that can come at `turns`."""
+        if self._is_whole:
+            return self.places
+        first = (turns.start - self.places.start) // self._group - self._reach
+        last = (turns.stop - 1 - self.places.start) // self._group + self._reach
+        return self.places[max(first, 0) * self._group : (last + 1) * self._group]
+
+    def _move(self, places: Offsets) -> Offsets:
+        size = self._group
+        groups = places // size
+        starts = groups * size
+        # Adding the group's number shuffles each group in another way.
+        moved = starts + self._targets[(self._order[places - starts] + groups) % size]
+        end = -(-len(self.places) // size) * size
+        moved = np.maximum(moved, -1 - moved)
+        reflected: Offsets = np.minimum(moved, 2 * end - 1 - moved)
+        return reflected
+
+
+class Division(NamedTuple):
+    """How the records that were left were divided among the ranks, and how many each has taken."""
+
+    given: Offsets
+    taken: Offsets
+
+
+def turns_left(
+    places: range, divisions: Sequence[Division], rank: int
+) -> Iterator[tuple[range, range]]:
+    """Yield each lane in which a rank of the last division has turns left, and those turns.
+
+    The first division to take any record fixes the lanes. Each later one joins what the ranks
+    before it left, in their order, and cuts that anew. What none is given comes last.
+    """
+    first = next((n for n, division in enumerate(divisions) if division.taken.any()), -1)
+    *earlier, (given, taken) = divisions[first:]
+    start = int(given[:rank].sum())
+    runs = [range(start + int(taken[rank]), start + int(given[rank]))]
+    for given, taken in reversed(earlier):
+        ends, passed = np.cumsum(given - taken), np.cumsum(np.append(taken, 0)).tolist()
+        runs = [
+            range(part.start + passed[owner], part.stop + passed[owner])
+            for run in runs
+            for owner, part in _cut(run, ends)
+        ]
+    ends = np.cumsum(divisions[first].given)
+    bounds = [0, *ends.tolist(), len(places)]
+    for run in runs:
+        for lane, part in _cut(run, ends):
+            yield places[bounds[lane] : bounds[lane + 1]], places[part.start : part.stop]
+
+
+def _cut(run: range, ends: Offsets) -> Iterator[tuple[int, range]]:
+    """Cut `run` at `ends`, and yield each part with the number of the ends that it has passed."""
+    while run:
+        number = int(ends.searchsorted(run.start, "right"))
+        length = int(ends[number]) - run.start if number < len(ends) else len(run)
+        yield number, run[:length]
+        run = run[length:]

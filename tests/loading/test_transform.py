@@ -1,0 +1,149 @@
+import itertools
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import tfrio
+from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
+from ranks import on_ranks
+
+MODES = {
+    "ordered": (False, {}),
+    "permuted": (False, {"shuffle": True}),
+    "buffered": (False, {"shuffle_buffer": 5}),
+    "gzip": (True, {}),
+    "gzip window": (True, {"shuffle_window": 9}),
+}
+every_mode = pytest.mark.parametrize(("compressed", "options"), MODES.values(), ids=MODES)
+
+
+def noisy(example, rng):
+    return {"id": example["id"], "noise": rng.random()}
+
+
+def noise_by_record(batches):
+    return {n: x for batch in batches for n, x in zip(batch["id"], batch["noise"], strict=True)}
+
+
+@every_mode
+def test_a_record_has_the_same_randomness_however_it_is_read(tmp_path, compressed, options):
+    options = options | {"features": FEATURES, "transform": noisy}
+    paths = write_shards(tmp_path, [23, 17], compressed)
+    source = tfrio.Source(paths, FEATURES)
+    expected = noise_by_record(tfrio.Loader(source, batch_size=40, transform=noisy, threads=1))
+    assert len(set(expected.values())) == 40
+
+    loaders = on_ranks(paths, 3, 2, threads=3, **options)
+    first = flat(itertools.islice(loader, 2) for loader in loaders)
+    rest = flat(on_ranks(paths, 3, 2, loaders[0].state_dict(), **options))
+    assert noise_by_record(first + rest) == expected
+    subset = noise_by_record(tfrio.Loader(source[::-3], batch_size=4, transform=noisy))
+    assert subset.items() < expected.items()
+    for change in ({"epoch": 1}, {"seed": 1}):
+        other = noise_by_record(*on_ranks(paths, 5, 1, **options, **change))
+        assert set(other.values()).isdisjoint(expected.values())
+
+
+@every_mode
+def test_it_leaves_the_order_alone(tmp_path, compressed, options):
+    paths = write_shards(tmp_path, [50, 61], compressed)
+    plain = tfrio.Loader(paths, FEATURES, 37, **options)
+    assert ids(tfrio.Loader(paths, FEATURES, 37, transform=noisy, **options)) == ids(plain)
+
+
+def test_the_generator_is_a_whole_one(tmp_path):
+    def use(example, rng):
+        assert isinstance(rng, np.random.Generator)
+        copy = pickle.loads(pickle.dumps(rng))
+        return [child.random() for child in [*rng.spawn(1), *rng.spawn(1), rng, copy]]
+
+    (batch,) = tfrio.Loader(write_shards(tmp_path, [5]), FEATURES, 5, transform=use)
+    assert (batch[:, 2] == batch[:, 3]).all() and len(set(batch.ravel())) == 15
+
+
+def test_leaves_are_stacked_or_listed_and_no_schema_gives_whole_examples(tmp_path):
+    def nest(example, rng):
+        return {"pair": (example["id"], {"text": example["text"][0]}), "list": example["list"]}
+
+    (batch,) = tfrio.Loader(write_shards(tmp_path, [3]), batch_size=3, transform=nest)
+    numbers, inner = batch["pair"]
+    assert numbers.tolist() == [[0], [1], [2]] and inner["text"].tolist() == [b"", b"x", b"xx"]
+    assert [row.tolist() for row in batch["list"]] == [[], [1], [1, 1]]
+
+
+def test_one_batch_is_spread_over_the_threads(tmp_path):
+    together = threading.Barrier(3, timeout=20)
+    threads = set()
+
+    def meet(example, rng):
+        if threading.current_thread() not in threads:
+            threads.add(threading.current_thread())
+            together.wait()
+        return example
+
+    loader = tfrio.Loader(write_shards(tmp_path, [60]), FEATURES, 60, transform=meet, threads=3)
+    assert ids(loader) == [list(range(60))] and len(threads) == 3
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+def test_large_batches_do_not_pile_up(tmp_path, prefetch):
+    calls = []
+    options = {"transform": lambda example, rng: calls.append(0), "threads": 8}
+    loader = tfrio.Loader(
+        write_shards(tmp_path, [5000]), FEATURES, 512, prefetch=prefetch, **options
+    )
+    next(iter(loader))
+    assert 512 <= len(calls) <= 512 + max(512 * prefetch, 8 * 16)
+
+
+class Unusual(Exception):
+    def __init__(self, first, second):
+        super().__init__(first, second)
+
+
+@every_mode
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [(ValueError("no"), ValueError), (Unusual(1, 2), Unusual), (StopIteration(), RuntimeError)],
+)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_an_error_comes_in_order_and_says_where(
+    tmp_path, compressed, options, error, raised, threads
+):
+    def fail(example, rng):
+        if example["id"] == 27:
+            raise type(error)(*error.args)
+        return example
+
+    paths, before = write_shards(tmp_path, [20, 20], compressed), set(threading.enumerate())
+    whole, seen = ids(tfrio.Loader(paths, FEATURES, 4, **options)), []
+    with pytest.raises(raised) as caught:
+        for batch in tfrio.Loader(paths, FEATURES, 4, transform=fail, threads=threads, **options):
+            seen += ids([batch])
+    assert seen == list(itertools.takewhile(lambda batch: 27 not in batch, whole))
+    said = [str(caught.value), *getattr(caught.value, "__notes__", ())]
+    assert sum(f"{paths[1]}: record 7" in text for text in said) == 1
+    assert set(threading.enumerate()) == before
+
+
+@every_mode
+def test_a_record_that_does_not_fit_is_located(tmp_path, compressed, options):
+    paths = write_shards(tmp_path, [0, 1], compressed)
+    loader = tfrio.Loader(paths, {"absent": FEATURES["id"]}, 4, transform=noisy, **options)
+    with pytest.raises(tfrio.ParseError) as caught:
+        list(loader)
+    assert (caught.value.path, caught.value.record) == (str(paths[1]), 0)
+
+
+def test_damage_is_reported_to_the_caller_and_an_emptied_batch_still_comes(tmp_path):
+    (path,) = write_shards(tmp_path, [3])
+    flip(path, offset_of(1) + 14)
+    reporters = []
+    options = {
+        "transform": noisy,
+        "on_damage": lambda _: reporters.append(threading.current_thread()),
+    }
+    assert ids(tfrio.Loader(path, FEATURES, 1, threads=3, **options)) == [[0], [], [2]]
+    assert reporters == [threading.current_thread()]
