@@ -25,7 +25,13 @@ def test_results_and_errors_come_in_order(threads):
         assert [next(results) for _ in range(count)] == list(range(1, count + 1))
         with pytest.raises(error):
             next(results)
-    assert "tfrio-reader" not in {thread.name for thread in threading.enumerate()}
+    assert "tfrio-worker" not in {thread.name for thread in threading.enumerate()}
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_stop_iteration_from_a_job_is_not_the_end(threads):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(ordered_map(next, [iter("a"), iter("")], threads))
 
 
 def test_jobs_run_side_by_side():

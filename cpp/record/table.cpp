@@ -22,6 +22,9 @@ std::string or_stale(const std::string& reason) {
   return reason + ": the file is damaged, or its index is stale";
 }
 
+// Into the second cache, which can wait for more lines at once than the first.
+void prefetch(const uint8_t* address) { __builtin_prefetch(address, 0, 2); }
+
 long faults_that_read_disk() {
   rusage usage{};
 #ifdef RUSAGE_THREAD
@@ -115,12 +118,21 @@ inline size_t Table::shard_of(int64_t index) const {
 // Gives each row its location and its size. The size wraps around if the entry is too short.
 std::vector<Table::Run> Table::find_runs(std::span<const int64_t> indices,
                                          const ReadOptions& options, Need need, Rows& rows) const {
+  // Each offset is likely to be a cache miss, so they are all asked for before any is needed.
+  std::vector<size_t> shard_numbers(indices.size());
+  for (size_t row = 0; row < indices.size(); ++row) {
+    const size_t which = shard_numbers[row] = shard_of(indices[row]);
+    const int64_t* offset = &shards_[which]->offsets[indices[row] - first_indices_[which]];
+    __builtin_prefetch(offset);
+    __builtin_prefetch(offset + 1);
+  }
+
   std::vector<Run> runs;
   runs.reserve(indices.size());
-  rows.records.reserve(indices.size());
+  rows.records.resize(indices.size());
   bool may_extend = false;
   for (size_t row = 0; row < indices.size(); ++row) {
-    const size_t which = shard_of(indices[row]);
+    const size_t which = shard_numbers[row];
     const Shard& shard = *shards_[which];
     const uint64_t entry = indices[row] - first_indices_[which];
     const int64_t start = shard.offsets[entry], end = shard.offsets[entry + 1];
@@ -128,10 +140,9 @@ std::vector<Table::Run> Table::find_runs(std::span<const int64_t> indices,
       throw std::invalid_argument("record offsets must ascend");
     }
     const uint64_t extent = end - start, size = bytes_to_read(extent, options);
-    rows.records.push_back(
-        {nullptr,
-         extent - kFramingSize,
-         {&shard.path, shard.first_record + entry, static_cast<uint64_t>(start)}});
+    rows.records[row].size = extent - kFramingSize;
+    rows.records[row].location = {&shard.path, shard.first_record + entry,
+                                  static_cast<uint64_t>(start)};
 
     const uint64_t offset = start - shard.input_start;
     if (need == Need::kLocation && size >= kLargePayload && offset + size <= shard.input->size()) {
@@ -142,7 +153,7 @@ std::vector<Table::Run> Table::find_runs(std::span<const int64_t> indices,
       runs.back().end_row = row + 1;
       may_extend = size == extent;
     } else {
-      runs.push_back({which, offset, size, row, row + 1});
+      runs.emplace_back() = {which, offset, size, row, row + 1};
       may_extend = size == extent;
     }
   }
@@ -203,9 +214,8 @@ bool Table::copy_from_views(std::span<const Run> runs, uint8_t* into) const {
       for (; ahead != runs.end() && bytes_ahead < kBytesPrefetched + run.size; ++ahead) {
         bytes_ahead += ahead->size;
         if (!ahead->view) continue;
-        for (size_t at = 0; at < ahead->size; at += kCacheLine)
-          __builtin_prefetch(ahead->view + at);
-        __builtin_prefetch(ahead->view + ahead->size);
+        for (size_t at = 0; at < ahead->size; at += kCacheLine) prefetch(ahead->view + at);
+        prefetch(ahead->view + ahead->size - 1);
       }
       if (run.view) copy_bytes({run.view, run.size}, into);
       into += run.size;

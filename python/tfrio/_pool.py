@@ -27,8 +27,9 @@ _SECONDS_TO_STOP = 1.0
 class Pool(_core.Pool):
     """The caller is one of `threads`, and runs jobs while it waits. The others end at `close`."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, name: str = "tfrio-worker") -> None:
         super().__init__()
+        self._name = name
         self._most_workers = threads - 1
         self._workers: list[threading.Thread] = []
 
@@ -40,7 +41,7 @@ class Pool(_core.Pool):
             while len(self._workers) < wanted:
                 self.expect_workers()
                 _running.add(self)
-                worker = threading.Thread(target=self.work, name="tfrio-reader", daemon=True)
+                worker = threading.Thread(target=self.work, name=self._name, daemon=True)
                 worker.start()
                 self._workers.append(worker)
 
@@ -72,7 +73,8 @@ def ordered_map(
     result that it holds. With `size`, it draws no further once two of them come to 32 MiB.
     """
     if threads == 1:
-        yield from map(function, items)
+        # Not `map`, which would take a StopIteration from `function` for the end.
+        yield from (function(item) for item in items)
         return
     most = threads if ahead is None else ahead
     sizes: deque[int] = deque()
@@ -117,7 +119,7 @@ def run_pipeline(
 
     With `locates`, yield `(batch, paths, numbers)`, which say where each record is from.
     """
-    pool = Pool(threads)
+    pool = Pool(threads, "tfrio-reader")
     reader = _core.BatchReader(pool, feed, schema, threads > 1, prefetch, locates)
     try:
         pool.start()
