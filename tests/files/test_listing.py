@@ -140,6 +140,10 @@ def test_spellings_of_a_file_url(tmp_path, scheme):
     assert same_file(as_file(f"{scheme}{tmp_path}/./a"), as_file(tmp_path / "a"))
 
 
+def test_a_name_too_long_to_exist_is_not_visible(tmp_path):
+    assert not as_file(tmp_path / ("x" * 300)).is_visible()
+
+
 def test_sharded_names():
     assert split_sharded("out@2.tfrecord.gz") == ("out", 2, ".tfrecord.gz")
     assert split_sharded("me@2/out") is None

@@ -51,8 +51,10 @@ class File(ABC):
         """As `exists`, but a refusal is a no: a store that may not be listed refuses to say."""
         try:
             return self.exists()
-        except PermissionError:
-            return False
+        except OSError as error:
+            if isinstance(error, PermissionError) or error.errno == errno.ENAMETOOLONG:
+                return False
+            raise
 
     def pinned(self) -> File:
         """Return a file whose reads give the present version or DataLossError, if it is remote."""
