@@ -16,4 +16,5 @@ PYBIND11_MODULE(_core, module) {
   bind_records(module);
   bind_batches(module);
   bind_inflating(module);
+  bind_locating(module);
 }

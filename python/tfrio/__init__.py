@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         tf_record_iterator,
     )
     from tfrio._read.source import Source
+    from tfrio._read.windows import windows
     from tfrio._schema.encoding import encode_example, encode_sequence_example
     from tfrio._schema.images import ImageFeature
     from tfrio._schema.parsing import (
@@ -84,12 +85,13 @@ _MODULES = {
     ],
     "_write.sharded": ["ShardedWriter"],
     "_read.source": ["Source"],
+    "_read.windows": ["windows"],
     "_arrays.sparse": ["Sparse"],
     "_schema.tensors": ["decode_raw", "parse_tensor", "serialize_tensor"],
     "_write.writer": ["TFRecordWriter"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-_SUBMODULES = ("arrow", "compat", "proto", "spark", "torch")
+_SUBMODULES = ("arrow", "compat", "proto", "spark", "tfds", "torch")
 
 __all__ = [
     "Damage",
@@ -136,6 +138,7 @@ __all__ = [
     "serialize_tensor",
     "tf_record_iterator",
     "verify",
+    "windows",
 ]
 
 

@@ -335,3 +335,18 @@ class BlockFinder:
     @property
     def failure(self) -> str:
         """What is wrong with the stream after the content so far, or ""."""
+
+# Parts of a record.
+
+def locate_values(
+    record: Buffer, map_field: int, key: bytes, path: Sequence[int], cut_at: str
+) -> Offsets | None:
+    """Return where each of a key's values starts in `record`, and where the last one ends.
+
+    `path` has the field numbers from the entry's value to the run of values, which is cut at
+    "fields", at "varints", or with "" nowhere. A missing key has no bytes, at offset 0. The result
+    is None if the values are not in one run, or if the record is malformed.
+    """
+
+def running_crc32c(data: Buffer, bounds: Offsets) -> Offsets:
+    """Return the CRC-32C of `data[bounds[0]:bound]` for each of the ascending `bounds`."""

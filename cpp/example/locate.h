@@ -1,0 +1,23 @@
+// Finds where a key's values lie in a record, so that some can later be read without the rest.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace tfrio::example {
+
+// How the bytes that were found are divided into values.
+enum class Cut { kNowhere, kAtFields, kAtVarints };
+
+// Finds `key` in the map `map_field`, and follows the field numbers of `path` from the entry's
+// value inward. Returns the offset at which each value there starts, and at which the last ends.
+// A missing key has no bytes, at offset 0, where no key that is present can be.
+//
+// Returns nothing if the values are not in one run, or if the record is malformed.
+std::optional<std::vector<int64_t>> locate(Bytes record, uint32_t map_field, Bytes key,
+                                           std::span<const uint32_t> path, Cut cut);
+
+}  // namespace tfrio::example

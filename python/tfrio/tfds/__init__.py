@@ -1,0 +1,132 @@
+"""Reading the folders of TensorFlow Datasets, RLDS included, with neither TensorFlow nor TFDS."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import tfrio
+from tfrio._files.catalog import LazyCatalog
+from tfrio._files.fileset import FileSet
+from tfrio._read.items import Records
+from tfrio._read.source import describe
+from tfrio._schema.compiler import compile_schema
+from tfrio.tfds._features import Leaf, leaves, read_features
+from tfrio.tfds._folder import FEATURES, Folder, open_folder
+from tfrio.tfds._json import reading
+from tfrio.tfds._splits import select
+
+__all__ = ["Info", "info", "load"]
+
+
+class Info(NamedTuple):
+    """What a TFDS folder's metadata says.
+
+    Args:
+        name: The data set's name.
+        version: Its version, such as "1.0.0".
+        splits: How many records each split has.
+        features: A nested schema, which any of tfrio's readers takes.
+        labels: The names of the classes, by the path of each feature whose classes have names.
+    """
+
+    name: str
+    version: str
+    splits: dict[str, int]
+    features: dict[str, Any]
+    labels: dict[str, list[str]]
+
+
+def info(
+    folder: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
+) -> Info:
+    """Read a TFDS folder's metadata, and none of its shards.
+
+    Args:
+        folder: The path or URL of a version's folder, or of one above it for the latest version.
+        storage_options: As for `Source`.
+
+    Returns:
+        Its name, version, splits, schema and class names.
+
+    Raises:
+        FileNotFoundError: There is no data set, or it has no features.json.
+        ParseError: The metadata is malformed or over a limit, or the shards are not TFRecord.
+        ValueError: The folder holds several configs.
+    """
+    found = open_folder(folder, storage_options)
+    tree = read_features(found)
+    labels = {leaf.path: names for leaf in leaves(tree) if (names := _class_names(found, leaf))}
+    return Info(found.name, found.version, found.counts, _schema(tree, None, True), labels)
+
+
+def load(
+    folder: str | os.PathLike[str],
+    split: str,
+    *,
+    keys: Iterable[str] | None = None,
+    decode_images: bool = True,
+    index: str | os.PathLike[str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> tfrio.Source:
+    """Open a split of a TFDS folder. No shard is opened before one of its records is read.
+
+    Args:
+        folder: As for `info`.
+        split: A TFDS split string, such as "train", "train[:10%]" or "train+test".
+        keys: The features to read, by path ("steps/action") or prefix ("steps"). By default all.
+        decode_images: False gives each image as its encoded bytes.
+        index: A folder that keeps each shard's index, as for `Source`.
+        storage_options: As for `Source`.
+
+    Returns:
+        The records in file order, each a nested dict equal to that of `tfds.as_numpy`. A nested
+        data set, such as RLDS's `steps`, is a dict of arrays with a leading step axis.
+
+    Raises:
+        ValueError: `split` or `keys` names what is not there, or a feature's class is unknown.
+        ParseError: As for `info`.
+        DataLossError: On reading, a shard has another number of records than the metadata says.
+    """
+    found = open_folder(folder, storage_options)
+    tree = read_features(found)
+    schema = _schema(tree, None if keys is None else _paths(tree, keys), decode_images)
+    compile_schema(schema)
+    shards, selection = select(found, split)
+    files = FileSet(tuple(shards), compression="", storage_options=storage_options)
+    records = Records(LazyCatalog(files, list(shards.values()), index), schema)
+    return tfrio.Source._of(records, describe(files.files), selection)
+
+
+def _paths(tree: dict[str, Any], keys: Iterable[str]) -> set[str]:
+    """Return the paths that `keys` name. One feature's whole path is no prefix of others."""
+    known = [leaf.path for leaf in leaves(tree)]
+    paths: set[str] = set()
+    for key in [keys] if isinstance(keys, str) else keys:
+        if not isinstance(key, str):
+            raise TypeError(f"keys must be paths such as 'steps/action', not {key!r}")
+        prefix = key.rstrip("/") + "/"
+        matches = [key] if key in known else [path for path in known if path.startswith(prefix)]
+        if not matches:
+            raise ValueError(f"no feature is at or under {key!r}; the features are {known[:100]}")
+        paths.update(matches)
+    return paths
+
+
+def _schema(tree: dict[str, Any], paths: set[str] | None, decode_images: bool) -> dict[str, Any]:
+    schema: dict[str, Any] = {}
+    for name, node in tree.items():
+        if isinstance(node, Leaf):
+            if paths is None or node.path in paths:
+                schema[name] = node.spec(decode_images)
+        elif (inner := _schema(node, paths, decode_images)) or paths is None:
+            schema[name] = inner
+    return schema
+
+
+def _class_names(folder: Folder, leaf: Leaf) -> list[str]:
+    if leaf.labels is None or not (file := folder.file(leaf.labels, FEATURES)).is_visible():
+        return []
+    with reading(file) as content:
+        return list(filter(None, map(str.strip, content.decode("utf-8-sig").split("\n"))))

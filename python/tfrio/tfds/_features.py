@@ -1,0 +1,207 @@
+"""Reading features.json, in its three forms, as a tree of dicts with a `Leaf` for each tensor."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from tfrio._schema.nesting import flatten
+from tfrio._schema.specs import Spec
+from tfrio.tfds._folder import FEATURES, Folder
+from tfrio.tfds._json import field, integer, lookup, parse_object, reading, typed
+from tfrio.tfds._tensors import Shape, Tensor, Unreadable
+
+Json: TypeAlias = dict[str, Any]
+
+_DEEPEST = 32
+_LONGEST_PATH = 1024
+_MOST_FEATURES = 2**15
+
+_TFDS_CLASS = re.compile(r"(?:(?:tensorflow_datasets|tfds)\.[\w.]*?)?(\w+)")
+# The field that holds a feature's content, and the class that it stands for if none is named.
+_KINDS = {
+    "featuresDict": "FeaturesDict",
+    "sequence": "Sequence",
+    "tensor": "Tensor",
+    "classLabel": "ClassLabel",
+    "image": "Image",
+    "video": "Video",
+    "audio": "Audio",
+    "boundingBox": "BBoxFeature",
+    "text": "Text",
+    "translation": "Translation",
+}
+_DTYPE = re.compile(r"string|bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
+_OLD_DTYPES = {"object": "string", "str": "string", "half": "float16", "double": "float64"}
+
+
+class Leaf(NamedTuple):
+    path: str
+    tensor: Tensor | Unreadable
+    # The file that may hold the names of its classes.
+    labels: str | None = None
+
+    def spec(self, decode_images: bool = True) -> Spec:
+        tensor = self.tensor
+        if isinstance(tensor, Unreadable):
+            return tensor
+        if tensor.encoding == "image" and not decode_images:
+            tensor = Tensor(tensor.shape[: tensor.levels], "string", tensor.levels)
+        return tensor.simplest(self.path)
+
+
+class _Place(NamedTuple):
+    """Where a feature is: under which names, in sequences of which lengths, and how deep."""
+
+    count: Callable[[], int]
+    names: tuple[str, ...] = ()
+    lengths: Shape = ()
+    depth: int = 0
+
+    def child(self, name: str) -> _Place:
+        child = self._replace(names=(*self.names, name))
+        if self.count() >= _MOST_FEATURES:
+            raise ValueError(f"there are more than the limit of {_MOST_FEATURES} features")
+        if len(child.path) > _LONGEST_PATH:
+            raise ValueError(f"a feature's path is over the limit of {_LONGEST_PATH} characters")
+        return child
+
+    def repeated(self, length: int | None) -> _Place:
+        return self._replace(lengths=(*self.lengths, length))
+
+    @property
+    def path(self) -> str:
+        return "/".join(self.names)
+
+    def leaf(
+        self, shape: Shape, dtype: str, encoding: str = "none", optional: bool = False
+    ) -> Leaf:
+        if not _DTYPE.fullmatch(dtype):
+            return self.unreadable(f"tfrio does not read the dtype {dtype[:50]!r}")
+        tensor = Tensor((*self.lengths, *shape), dtype, len(self.lengths), encoding, optional)
+        leaf = Leaf(self.path, tensor)
+        leaf.spec()  # Refuses a shape or a dtype that makes no sense, while the file is known.
+        return leaf
+
+    def unreadable(self, reason: str) -> Leaf:
+        return Leaf(self.path, Unreadable(reason))
+
+    def labelled(self, leaf: Leaf) -> Leaf:
+        name = "-".join(name.replace("/", ".") for name in self.names)
+        return leaf._replace(labels=f"{name}.labels.txt")
+
+
+def read_features(folder: Folder) -> Json:
+    file = folder.root.child(FEATURES)
+    if not file.exists():
+        reason = "This file describes the features; without it, read the shards with tfrio.Source"
+        raise FileNotFoundError(errno.ENOENT, reason, str(file))
+    with reading(file) as content:
+        tree = _feature(parse_object(content), _Place(itertools.count().__next__))
+        if isinstance(tree, Leaf):
+            why = tree.tensor.reason if isinstance(tree.tensor, Unreadable) else "it is a tensor"
+            raise ValueError(f"the top level must be a FeaturesDict, but {why}")
+        flatten(tree)  # Refuses two features at one path.
+        return tree
+
+
+def leaves(tree: Json) -> Iterator[Leaf]:
+    for node in tree.values():
+        yield from [node] if isinstance(node, Leaf) else leaves(node)
+
+
+def _feature(node: Any, place: _Place) -> Json | Leaf:
+    if place.depth > _DEEPEST:
+        raise ValueError(f"features are nested deeper than the limit of {_DEEPEST}")
+    place = place._replace(depth=place.depth + 1)
+    try:
+        name, content, is_proto = _unwrap(typed(node, dict, "a feature"))
+        kind = match[1] if (match := _TFDS_CLASS.fullmatch(name[:200])) else None
+        if kind in ("Sequence", "Dataset"):
+            place = place.repeated(_length(lookup(content, "length")) or None)
+        elif kind == "FeaturesDict":
+            content = field(content, "features", dict) if is_proto else content
+        else:
+            unknown = f"tfrio does not know the feature class {name[:200]!r}"
+            return _leaves(kind, content, place) or place.unreadable(unknown)
+    except ValueError as error:
+        raise ValueError(f"feature {place.path!r}: {error}" if place.names else error) from None
+    if kind == "FeaturesDict":
+        return {key: _feature(child, place.child(key)) for key, child in content.items()}
+    return _feature(lookup(content, "feature"), place)
+
+
+def _unwrap(node: Json) -> tuple[str, Json, bool]:
+    """Return a feature's class, its content, and whether that is protobuf's JSON."""
+    if "type" in node:
+        name, content = field(node, "type", str), node.get("content", {})
+        content = parse_object(content) if isinstance(content, str) else content
+        return name, typed(content, dict, "content"), bool(node.get("proto_cls"))
+    name = field(node, "pythonClassName", str)
+    if custom := field(field(node, "jsonFeature", dict), "json", str):
+        return name, parse_object(custom), False
+    for kind, usual in _KINDS.items():
+        if lookup(node, kind) is not None:
+            return name or usual, field(node, kind, dict), True
+    if not name:
+        raise ValueError("it names no class of feature")
+    return name, {}, True
+
+
+def _leaves(kind: str | None, content: Json, place: _Place) -> Json | Leaf | None:
+    """Return what a feature is made of, or None if its class is unknown."""
+    match kind:
+        case "Audio" if field(content, "lazyDecode", bool):
+            return place.unreadable("tfrio does not decode audio that is stored as a file")
+        case "Tensor" | "Scalar" | "Audio":
+            shape = _shape(content, (None,) if kind == "Audio" else ())
+            dtype = _dtype(content, "int64" if kind == "Audio" else "")
+            encoding = field(content, "encoding", str).lower() or "none"
+            if encoding not in ("none", "bytes", "zlib"):
+                return place.unreadable(f"tfrio does not know the encoding {encoding[:50]!r}")
+            if encoding != "none" and dtype == "string":
+                raise ValueError(f"strings cannot have the encoding {encoding!r}")
+            return place.leaf(shape, dtype, encoding, field(content, "optional", bool))
+        case "Text":
+            has_tokens = field(content, "useEncoder", bool)
+            return place.leaf((None,), "int64") if has_tokens else place.leaf((), "string")
+        case "ClassLabel":
+            return place.labelled(place.leaf((), "int64"))
+        case "BBoxFeature":
+            return place.leaf((4,), "float32")
+        case "Image" | "LabeledImage":
+            shape = _shape(content, (None, None, 3 if kind == "Image" else 1))
+            image = place.leaf(shape, _dtype(content, "uint8"), "image")
+            return image if kind == "Image" else place.labelled(image)
+        case "Video":
+            length, *frame = _shape(content, (None, None, None, 3))
+            return place.repeated(length).leaf(tuple(frame), _dtype(content, "uint8"), "image")
+        case "Translation" if not field(content, "variableLanguagesPerExample", bool):
+            names = [typed(name, str, "a language") for name in field(content, "languages", list)]
+            return {name: place.child(name).leaf((), "string") for name in names}
+        case "Translation" | "TranslationVariableLanguages":
+            names, place = ["language", "translation"], place.repeated(None)
+            return {name: place.child(name).leaf((), "string") for name in names}
+    return None
+
+
+def _shape(content: Json, default: Shape) -> Shape:
+    shape = lookup(content, "shape") or []
+    axes = field(shape, "dimensions", list) if isinstance(shape, dict) else shape
+    if len(typed(axes, list, "shape")) > _DEEPEST:
+        raise ValueError(f"its shape has more than the limit of {_DEEPEST} axes")
+    return tuple(map(_length, axes)) or default
+
+
+def _length(value: Any) -> int | None:
+    length = -1 if value is None else integer(value, "a length", least=-1)
+    return None if length == -1 else length
+
+
+def _dtype(content: Json, default: str) -> str:
+    if not (name := field(content, "dtype", str) or default):
+        raise ValueError("it has no dtype")
+    return _OLD_DTYPES.get(name, name)

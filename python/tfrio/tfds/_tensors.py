@@ -1,0 +1,219 @@
+"""The specs for TFDS's tensors. Most are stored in a way that a public spec reads."""
+
+from __future__ import annotations
+
+import functools
+import math
+import zlib
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+import tfrio
+from tfrio._arrays.columns import Array
+from tfrio._arrays.dtypes import STRING
+from tfrio._arrays.nest import stack_leaves
+from tfrio._read.windows.features import SteppedSpec
+from tfrio._schema.partitions import ListError
+from tfrio._schema.plans import CustomSpec, Plan, plan_features
+from tfrio._schema.specs import Spec
+
+Shape: TypeAlias = tuple[int | None, ...]
+
+# The most that one value may inflate to, or be filled to where it is absent.
+_MOST_BYTES = 2**31
+# FixedLenFeature holds its default as Python numbers.
+_LARGEST_DEFAULT = 256
+
+
+class Unreadable(CustomSpec):
+    """Stands in a schema for a feature that tfrio cannot decode. Using it is an error."""
+
+    reason: str
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason=reason)
+
+    def _plan(self, name: str, feature_list: bool) -> NoReturn:
+        raise ValueError(
+            f"feature {name!r}: {self.reason}; leave it out by naming the features that you "
+            "want in tfrio.tfds.load(..., keys=[...])"
+        )
+
+
+class Tensor(SteppedSpec):
+    """Any of TFDS's tensors, decoded a record at a time. A batch is stacked, or else listed.
+
+    The first `levels` axes of `shape` are those of the sequences around it. Each of their elements
+    is one string if `encoding` is "bytes", "zlib" or "image", and plain values if it is "none".
+    """
+
+    shape: Shape
+    levels: int
+    encoding: str
+    optional: bool
+
+    def __init__(
+        self,
+        shape: Shape,
+        dtype: Any,
+        levels: int = 0,
+        encoding: str = "none",
+        optional: bool = False,
+    ) -> None:
+        kind = STRING if dtype == "string" else np.dtype(dtype)
+        super().__init__(
+            shape=tuple(shape), dtype=kind, levels=levels, encoding=encoding, optional=optional
+        )
+
+    def simplest(self, name: str) -> Spec:
+        """Return the public spec that reads the same, or this one if there is none."""
+        shape: Any = self.shape
+        is_fixed = None not in shape and self.levels < 2
+        if self.encoding == "image":
+            if len(self._element) != 3:
+                return Unreadable("an image of several frames needs decode_images=False")
+            if self.levels < 2 and self.dtype != np.float32:
+                return tfrio.ImageFeature(shape, self.dtype)
+        elif self.encoding != "none":
+            if is_fixed and (self.encoding, self.levels, self.optional) == ("bytes", 0, False):
+                return tfrio.RawFeature(shape, self.dtype)
+        elif self._flat_shape.count(None) > 1 or (None in self._flat_shape and 0 in self._element):
+            return Unreadable(f"its stored values do not tell the unknown lengths of {list(shape)}")
+        elif self.dtype != np.uint64:
+            if is_fixed and not (self.optional and math.prod(shape) > _LARGEST_DEFAULT):
+                default = self._filled() if self.optional else None
+                return tfrio.FixedLenFeature(shape, self.dtype, default)
+            if self._flat_shape[0] is None:
+                return self._ragged(name, self.dtype, self._flat_shape[1:])
+        return self
+
+    @property
+    def _element(self) -> Shape:
+        return self.shape[self.levels :]
+
+    @property
+    def _flat_shape(self) -> Shape:
+        """The shape without the rows of nested sequences."""
+        return self.shape if self.levels < 2 else (None, *self._element)
+
+    @property
+    def _is_fillable(self) -> bool:
+        return self.optional and None not in self.shape and self.levels < 2
+
+    def _ragged(self, key: str, dtype: Any, row: Any = ()) -> tfrio.RaggedFeature:
+        spec = tfrio.RaggedFeature
+        nested = [spec.RowLengths(f"{key}/ragged_row_lengths_{n}") for n in range(self.levels - 1)]
+        value_key = f"{key}/ragged_flat_values" if nested else key
+        return spec(dtype, value_key, [*nested, *map(spec.UniformRowLength, row)], "int64")
+
+    def _stored(self, name: str) -> list[tfrio.RaggedFeature]:
+        """Return the specs of the values and, if they are stored too, of the elements' shapes."""
+        if self.encoding == "none":
+            row = self._element if self.levels and all(self._element) else ()
+            # TFDS stores the bits of a uint64 as an int64.
+            return [self._ragged(name, "int64" if self.dtype == np.uint64 else self.dtype, row)]
+        if self.encoding == "image" or self._element.count(None) < 2:
+            return [self._ragged(name, STRING)]
+        shapes = self._ragged(f"{name}/shape", "int64", [len(self._element)])
+        return [self._ragged(f"{name}/value", STRING), shapes]
+
+    def _by_step(self, name: str) -> list[tfrio.RaggedFeature]:
+        is_divided = self.levels and (self.encoding != "none" or all(self._element))
+        return self._stored(name) if is_divided and not self._is_fillable else []
+
+    def _plan(self, name: str, feature_list: bool) -> Plan:
+        plans = [plan_features({name: spec})[0] for spec in self._stored(name)]
+        parts = [part for plan in plans for part in plan.parts]
+        return Plan(name, self, parts, functools.partial(_assemble, plans))
+
+    def _decode(self, stored: Any, shapes: Any = None) -> Any:
+        """Make one record's value of what `_stored` reads."""
+        flat = _flat(stored)
+        if self._is_fillable and len(flat) == 0:
+            return self._filled()[()]
+        if self.levels > (self.encoding == "none") and self.shape[0] is not None:
+            _check_count(len(stored), self.shape[0])
+        if self.encoding == "none":
+            values = _reshaped(flat.view(self.dtype), self._flat_shape)
+        else:
+            if not self.levels:
+                _check_count(len(flat), 1)
+            values = self._decode_strings(flat.tolist(), shapes)
+            values = values if self.levels else values[0]
+        if self.levels < 2:
+            return values[()] if not self.shape else values
+        if isinstance(values, list):
+            elements = np.fromiter(values, object, len(values))
+            return tfrio.Ragged(elements, stored.nested_row_splits).to_list()
+        return tfrio.Ragged(values, stored.nested_row_splits)
+
+    def _decode_strings(self, strings: list[bytes], shapes: Any) -> Any:
+        if not strings:
+            return np.empty([0, *(length or 0 for length in self._element)], self.dtype)
+        if self.encoding == "image" and self.dtype == np.float32:
+            # Each float's four bytes are the channels of a pixel.
+            images = tfrio.ImageFeature((*self._element[:2], 4))._decode(strings)
+            return stack_leaves([image.view(np.float32) for image in images])
+        if self.encoding == "image":
+            return tfrio.ImageFeature(self._element, self.dtype)._decode(strings)
+        stated = [self._element] * len(strings) if shapes is None else _flat(shapes).tolist()
+        _check_count(len(stated), len(strings))
+        return stack_leaves(list(map(self._decode_bytes, strings, stated)))
+
+    def _decode_bytes(self, data: bytes, shape: Any) -> Array:
+        for stated, wanted in zip(shape, self._element, strict=True):
+            if wanted not in (None, stated) or (stated or 0) < 0:
+                raise ValueError(f"expected shape {list(self._element)}, found {shape}")
+        if self.encoding == "zlib":
+            size = _MOST_BYTES if None in shape else math.prod(shape) * self.dtype.itemsize
+            limit, inflater = min(size, _MOST_BYTES), zlib.decompressobj()
+            data = inflater.decompress(data, limit + 1)
+            if not inflater.eof:
+                raise ValueError(f"its zlib stream is cut short, or holds over {limit} bytes")
+        return _reshaped(np.frombuffer(data, self.dtype), shape)
+
+    def _filled(self) -> Array:
+        """Return what TFDS reads for an optional value that is absent."""
+        shape: Any = self.shape
+        if math.prod(shape) * self.dtype.itemsize > _MOST_BYTES:
+            raise ValueError(f"it is absent, and its shape {list(shape)} is too large to fill")
+        match self.dtype.kind:
+            case "i" | "u":
+                least: Any = np.iinfo(self.dtype).min
+            case "f":  # TFDS passes it through float32.
+                least = -math.inf if self.dtype == np.float64 else np.finfo(self.dtype).min
+            case _:
+                least = b"" if self.dtype == STRING else False
+        return np.full(shape, np.array(least, self.dtype))
+
+
+def _assemble(plans: list[Plan], spec: Tensor, single: bool, *lists: Any) -> Any:
+    unused = iter(lists)
+    batches = [
+        plan.assemble(plan.spec, False, *[next(unused) for _ in plan.parts])  # type: ignore[misc]
+        for plan in plans
+    ]
+    values = []
+    for record, stored in enumerate(zip(*batches, strict=True)):
+        try:
+            values.append(spec._decode(*stored))
+        except (ValueError, zlib.error) as error:
+            raise ListError(record, str(error)) from None
+    return values[0] if single else stack_leaves(values) if values else values
+
+
+def _flat(stored: Any) -> Any:
+    return stored.flat_values if isinstance(stored, tfrio.Ragged) else stored
+
+
+def _reshaped(values: Array, shape: Shape) -> Array:
+    try:
+        return values.reshape([-1 if length is None else length for length in shape])
+    except ValueError:
+        raise ValueError(f"its {values.size} values do not fit the shape {list(shape)}") from None
+
+
+def _check_count(found: int, wanted: int) -> None:
+    if found != wanted:
+        raise ValueError(f"expected {wanted} element(s), found {found}")
