@@ -1,6 +1,7 @@
 #include "bindings/gatherer.h"
 
 #include <numpy/arrayscalars.h>
+#include <pybind11/critical_section.h>
 
 namespace tfrio::bindings {
 namespace {
@@ -9,8 +10,11 @@ using example::DType;
 using example::Kind;
 using example::Values;
 
-// Small enough for the allocator's per-thread cache, since each record needs one.
-constexpr size_t kArenaBlockSize = 896;
+constexpr size_t kArenaBlockSize = 4096;
+
+// A gatherer's memory grows with its record, so one that has had a large record is not kept.
+constexpr size_t kLargestReused = 64 << 10;
+thread_local std::unique_ptr<Gatherer> spare_gatherer;
 
 bool is_sequence(py::handle object) {
   return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
@@ -42,9 +46,25 @@ std::vector<int64_t> checked_offsets(py::handle object, size_t limit) {
 
 }  // namespace
 
-example::Encoder Gatherer::record(py::handle values, py::handle feature_lists) {
-  rows_ = 1;
-  return gather(values, feature_lists, [this](py::handle object) {
+GatheredRecord::GatheredRecord(py::handle values, py::handle feature_lists)
+    : gatherer_(spare_gatherer ? std::move(spare_gatherer) : std::make_unique<Gatherer>()) {
+  gatherer_->record(values, feature_lists);
+}
+
+GatheredRecord::~GatheredRecord() {
+  if (encoder().size() > kLargestReused) return;
+  gatherer_->clear();
+  spare_gatherer = std::move(gatherer_);
+}
+
+void Gatherer::clear() {
+  kept_.clear();
+  if (arena_.size() > 1) arena_.resize(1);
+  if (!arena_.empty()) arena_.front().clear();
+}
+
+void Gatherer::record(py::handle values, py::handle feature_lists) {
+  gather(values, feature_lists, [this](py::handle object) {
     if (!column_->feature_list) {
       column_->flat = values_of(object);
       column_->width = column_->flat.count;
@@ -56,41 +76,33 @@ example::Encoder Gatherer::record(py::handle values, py::handle feature_lists) {
   });
 }
 
-example::Encoder Gatherer::batch(py::handle columns, py::handle feature_lists) {
-  return gather(columns, feature_lists, [this](py::handle object) {
+size_t Gatherer::batch(py::handle columns, py::handle feature_lists) {
+  std::optional<size_t> before;
+  gather(columns, feature_lists, [&](py::handle object) {
     const size_t rows = add_column(object);
-    if (rows_.value_or(rows) != rows) {
+    if (before.value_or(rows) != rows) {
       throw py::value_error(about("it has " + std::to_string(rows) + " records, but the columns " +
-                                  "before it have " + std::to_string(*rows_)));
+                                  "before it have " + std::to_string(*before)));
     }
-    rows_ = rows;
+    before = rows;
   });
+  return before.value_or(0);
 }
 
 template <typename Fill>
-example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, Fill fill) {
-  std::vector<example::InputColumn> columns;
+void Gatherer::gather(py::handle context, py::handle feature_lists, Fill fill) {
   const auto gather_map = [&](py::handle mapping, bool is_feature_lists) {
-    if (!PyDict_Check(mapping.ptr()) && !py::hasattr(mapping, "keys")) {
-      throw py::type_error("expected a dict from name to values, not " + type_name(mapping));
-    }
-    // A copy, so that the values outlive whatever another thread does to the caller's dict.
-    const py::dict items;
-    keep(items);
-    if (parking_at_exit([&] { return PyDict_Update(items.ptr(), mapping.ptr()); }) != 0) {
-      throw py::error_already_set();
-    }
-    columns.reserve(columns.size() + items.size());
-    for (const auto [key, object] : items) {
+    const size_t first = kept_.size();
+    keep_items(mapping);
+    for (size_t i = first, end = kept_.size(); i < end; i += 2) {
+      const py::handle key = kept_[i], object = kept_[i + 1];
       if (!PyUnicode_Check(key.ptr())) {
         throw py::type_error("a feature's name must be a str, not " + type_name(key));
       }
       if (object.is_none()) continue;
       key_ = key;
       has_values_ = false;
-      column_ = &columns.emplace_back();
-      column_->key = as_text(utf8_of(key));
-      column_->feature_list = is_feature_lists;
+      column_ = &encoder_.add_column(as_text(utf8_of(key)), is_feature_lists);
       if (is_feature_lists) column_->steps.push_back(0);
       try {
         fill(object);
@@ -102,9 +114,30 @@ example::Encoder Gatherer::gather(py::handle context, py::handle feature_lists, 
       }
     }
   };
+  encoder_.start();
   gather_map(context, false);
   if (!feature_lists.is_none()) gather_map(feature_lists, true);
-  return example::Encoder(std::move(columns), !feature_lists.is_none());
+  encoder_.finish(!feature_lists.is_none());
+}
+
+// Keeps each key and then its value, which so outlive whatever another thread does to the mapping.
+void Gatherer::keep_items(py::handle mapping) {
+  if (!PyDict_CheckExact(mapping.ptr())) {
+    if (!py::hasattr(mapping, "keys")) {
+      throw py::type_error("expected a dict from name to values, not " + type_name(mapping));
+    }
+    const py::dict items;
+    if (parking_at_exit([&] { return PyDict_Update(items.ptr(), mapping.ptr()); }) != 0) {
+      throw py::error_already_set();
+    }
+    return keep_items(items);
+  }
+  const py::scoped_critical_section unchanging(mapping);
+  PyObject *key, *value;
+  for (Py_ssize_t position = 0; PyDict_Next(mapping.ptr(), &position, &key, &value);) {
+    kept_.push_back(py::reinterpret_borrow<py::object>(key));
+    kept_.push_back(py::reinterpret_borrow<py::object>(value));
+  }
 }
 
 // Returns the number of records.
@@ -193,7 +226,7 @@ Values Gatherer::values_of(py::handle object, bool may_coerce) {
   if (is_array(object, 0)) {
     values = array_values(object);
   } else {
-    values = scalar_values(is_sequence(object) ? items_of(object) : std::span(&object.ptr(), 1));
+    values = is_sequence(object) ? scalar_values(items_of(object)) : single_value(object);
   }
   if (values) return *values;
   if (!may_coerce) throw py::type_error(about("cannot store a " + type_name(object)));
@@ -238,6 +271,20 @@ std::optional<Values> Gatherer::scalar_values(std::span<PyObject* const> objects
     out += size_of(dtype);
   }
   return Values{data, objects.size(), dtype};
+}
+
+std::optional<Values> Gatherer::single_value(py::handle object) {
+  const std::optional<Scalar> scalar = scalar_of(object);
+  if (!scalar) return std::nullopt;
+  note_kind(scalar->kind, 1);
+  const auto stored = [this](auto value, DType dtype) {
+    uint8_t* data = allocate(sizeof value);
+    store(data, value);
+    return Values{data, 1, dtype};
+  };
+  if (scalar->kind == Kind::kInt64) return stored(scalar->integer, DType::kInt64);
+  if (scalar->kind == Kind::kFloat) return stored(scalar->real, DType::kFloat32);
+  return stored(scalar->string, DType::kString);
 }
 
 Values Gatherer::joined_strings(py::handle strings) {

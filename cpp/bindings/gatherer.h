@@ -2,20 +2,26 @@
 // encoded, so that a call that fails on its input writes nothing.
 #pragma once
 
+#include <memory>
+
 #include "bindings/arrays.h"
 #include "bindings/hooks.h"
 #include "example/encoder.h"
 
 namespace tfrio::bindings {
 
-// It keeps alive all that the columns point to, so it must outlive the encoder.
+// It keeps alive all that its encoder's columns point to.
 class Gatherer {
  public:
   // `feature_lists` is None for Examples.
-  example::Encoder record(py::handle values, py::handle feature_lists);
-  example::Encoder batch(py::handle columns, py::handle feature_lists);
+  void record(py::handle values, py::handle feature_lists);
+  // Returns the number of records.
+  size_t batch(py::handle columns, py::handle feature_lists);
 
-  size_t rows() const { return rows_.value_or(0); }
+  example::Encoder& encoder() { return encoder_; }
+
+  // Lets go of the values, and keeps its memory for the next ones.
+  void clear();
 
  private:
   struct Scalar {
@@ -26,7 +32,8 @@ class Gatherer {
   };
 
   template <typename Fill>
-  example::Encoder gather(py::handle context, py::handle feature_lists, Fill fill);
+  void gather(py::handle context, py::handle feature_lists, Fill fill);
+  void keep_items(py::handle mapping);
 
   size_t add_column(py::handle object, bool may_coerce = true);
   size_t add_flat(py::handle object, size_t rows, size_t steps);
@@ -38,6 +45,7 @@ class Gatherer {
   example::Values values_of(py::handle object, bool may_coerce = true);
   std::optional<example::Values> array_values(py::handle object);
   std::optional<example::Values> scalar_values(std::span<PyObject* const> objects);
+  std::optional<example::Values> single_value(py::handle object);
   example::Values joined_strings(py::handle strings);
   std::optional<Scalar> scalar_of(py::handle object);
   void note_kind(example::Kind kind, size_t count);
@@ -48,15 +56,28 @@ class Gatherer {
   uint8_t* allocate(size_t size);
   std::string about(const std::string& problem) const;
 
+  example::Encoder encoder_;
   std::vector<py::object> kept_;
   std::vector<Buffer> arena_;
   std::vector<Scalar> scalars_;
-  std::optional<size_t> rows_;
 
   // Of the column being gathered.
   example::InputColumn* column_ = nullptr;
   py::handle key_;
   bool has_values_ = false;
+};
+
+// One record's values. Setting up a gatherer costs as much as using it, so a thread reuses its
+// last.
+class GatheredRecord {
+ public:
+  GatheredRecord(py::handle values, py::handle feature_lists);
+  ~GatheredRecord();
+
+  example::Encoder& encoder() { return gatherer_->encoder(); }
+
+ private:
+  std::unique_ptr<Gatherer> gatherer_;
 };
 
 }  // namespace tfrio::bindings

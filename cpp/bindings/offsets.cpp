@@ -30,17 +30,6 @@ py::object record_offsets(py::handle block) {
   return to_array(std::move(offsets), NPY_INT64);
 }
 
-py::list deal_records(py::handle block, size_t hands) {
-  if (hands == 0) throw py::value_error("hands must be at least 1");
-  std::vector<Buffer> parts(hands);
-  size_t dealt = 0;
-  for_each_whole_frame(BytesView(block).bytes(),
-                       [&](Bytes frame) { parts[dealt++ % hands].append(frame); });
-  py::list arrays;
-  for (Buffer& part : parts) arrays.append(to_array(std::move(part), NPY_UINT8));
-  return arrays;
-}
-
 py::bytes format_index(py::handle array) {
   const std::vector<int64_t> offsets = int64_copy(array);
   std::string text;
@@ -75,7 +64,6 @@ void bind_offsets(py::module_& module) {
   using namespace py::literals;
   module.def("is_record_header", &is_record_header, "data"_a);
   module.def("record_offsets", &record_offsets, "block"_a);
-  module.def("deal_records", &deal_records, "block"_a, "hands"_a);
   module.def("format_index", &format_index, "offsets"_a);
   module.def("permute", &permute, "positions"_a, "count"_a, "key"_a);
 }

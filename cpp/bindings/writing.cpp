@@ -1,177 +1,94 @@
-// Encoding for Python, and the writer that threads share.
-#include <atomic>
-#include <mutex>
-#include <thread>
+// Encoding and writing, for Python.
+#include <fcntl.h>
 
 #include "bindings/gatherer.h"
-#include "record/block_writer.h"
+#include "bindings/pool.h"
+#include "bindings/writer.h"
+#include "record/append.h"
 
 namespace tfrio::bindings {
 namespace {
 
 using namespace py::literals;
-using example::Encoder;
 
 py::object encode(py::handle values, py::handle feature_lists) {
-  Gatherer gatherer;
-  Encoder encoder = gatherer.record(values, feature_lists);
-  const size_t size = encoder.prepare(0);
-  const Buffer buffer(size + Encoder::kSlack);
-  encoder.write(buffer.data());
+  GatheredRecord gathered(values, feature_lists);
+  const size_t size = gathered.encoder().prepare(0);
+  const Buffer buffer(size + example::Encoder::kSlack);
+  gathered.encoder().write(buffer.data());
   return to_bytes({buffer.data(), size});
 }
 
-class Writer {
+py::tuple distribute_records(py::handle block, size_t first, size_t count) {
+  if (first >= count) throw py::value_error("first must be less than count");
+  const BytesView frames(block);
+  std::vector<Buffer> parts(count);
+  size_t next = first;
+  const Bytes rest = record::for_each_frame(frames.bytes(), [&](Bytes frame) {
+    parts[next].append(frame);
+    next = next + 1 == count ? 0 : next + 1;
+  });
+  if (!rest.empty()) throw py::value_error("the block ends inside a record");
+  py::list arrays;
+  for (Buffer& part : parts) arrays.append(to_array(std::move(part), NPY_UINT8));
+  return py::make_tuple(arrays, next);
+}
+
+// It has a descriptor of its own, so that the file may be closed while the job waits or runs.
+class AppendJob final : public pool::Job {
  public:
-  explicit Writer(py::object sink) : sink_(std::move(sink)) {}
-
-  uint64_t records_written() const { return records_written_; }
-
-  void write(py::handle record) {
-    if (PyUnicode_Check(record.ptr())) return write_payload(utf8_of(record));
-    if (PyObject_CheckBuffer(record.ptr())) return write_payload(BytesView(record).bytes());
-    if (!py::hasattr(record, "SerializeToString")) {
-      throw py::type_error("a record must be bytes-like, a str or a protobuf message, not " +
-                           type_name(record));
-    }
-    const py::object serialize = record.attr("SerializeToString");
-    const py::tuple none;
-    const py::dict options("deterministic"_a = true);
-    const BytesView message(
-        run_python([&] { return PyObject_Call(serialize.ptr(), none.ptr(), options.ptr()); }));
-    write_payload(message.bytes());
+  AppendJob(int descriptor, const BytesView& data)
+      : owner_(share(py::reinterpret_borrow<py::object>(data.owner()))),
+        data_(data.bytes()),
+        descriptor_(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)),
+        error_number_(descriptor_ < 0 ? errno : 0) {}
+  ~AppendJob() override {
+    if (descriptor_ >= 0) ::close(descriptor_);
   }
 
-  void write_example(py::handle values, py::handle feature_lists) {
-    Gatherer gatherer;
-    Encoder encoder = gatherer.record(values, feature_lists);
-    const Turn turn(*this);
-    require_open();
-    add(encoder, 0);
-    if (blocks_.is_full()) drain();
+  void run() override {
+    if (descriptor_ < 0) return;
+    error_number_ = record::append(descriptor_, data_);
+    // A network file system may report a failed write only now.
+    if (::close(std::exchange(descriptor_, -1)) != 0 && error_number_ == 0) error_number_ = errno;
   }
 
-  void write_batch(py::handle columns, py::handle feature_lists) {
-    Gatherer gatherer;
-    Encoder encoder = gatherer.batch(columns, feature_lists);
-    const Turn turn(*this);
-    require_open();
-    for (size_t row = 0; row < gatherer.rows();) {
-      {
-        const WithoutGil unlocked;
-        while (row < gatherer.rows() && !blocks_.is_full()) add(encoder, row++);
-      }
-      if (blocks_.is_full()) drain();
-    }
-  }
-
-  void flush(py::handle then) {
-    const Turn turn(*this);
-    require_open();
-    drain();
-    call_output(then);
-  }
-
-  void close(py::handle commit, py::handle abort) {
-    if (!process_.is_current()) return;
-    const Turn turn(*this);
-    if (std::exchange(is_closed_, true)) return;
-    if (!commit.is_none()) {
-      try {
-        require_sound();
-        drain();
-        call(commit);
-        return;
-      } catch (const std::exception&) {
-        call(abort);
-        throw;
-      }
-    }
-    blocks_.take_block();
-    call(abort);
-  }
+  int error_number() const { return error_number_; }
 
  private:
-  // One thread's exclusive use of the writer. Whoever has it may need the GIL, so a thread that
-  // has to wait for it lets go of the GIL first.
-  class Turn {
-   public:
-    explicit Turn(Writer& writer) : writer_(writer) {
-      if (!writer.process_.is_current()) {
-        throw std::runtime_error(
-            "this writer belongs to the parent process: open one after forking");
-      }
-      if (writer.user_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
-        throw std::runtime_error("the writer was called from inside one of its own calls");
-      }
-      if (!writer.mutex_.try_lock()) {
-        const WithoutGil unlocked;
-        writer.mutex_.lock();
-      }
-      writer.user_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-    }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() {
-      writer_.user_.store({}, std::memory_order_relaxed);
-      writer_.mutex_.unlock();
-    }
-
-   private:
-    Writer& writer_;
-  };
-
-  void write_payload(Bytes payload) {
-    const Turn turn(*this);
-    require_open();
-    {
-      const WithoutGil unlocked(payload.size() >= record::BlockWriter::kBlockSize);
-      blocks_.add(payload);
-    }
-    count_record();
-    if (blocks_.is_full()) drain();
-  }
-
-  void add(Encoder& encoder, size_t row) {
-    blocks_.add(encoder.prepare(row), Encoder::kSlack, [&](uint8_t* out) { encoder.write(out); });
-    count_record();
-  }
-
-  // Only the thread whose turn it is counts, so this need not be one atomic step.
-  void count_record() { records_written_.store(records_written_ + 1, std::memory_order_relaxed); }
-
-  void drain() {
-    if (!blocks_.is_empty()) call_output(sink_, to_array(blocks_.take_block(), NPY_UINT8));
-  }
-
-  // After a failure nobody knows how much was written, and more could follow half a record.
-  template <typename... Arguments>
-  void call_output(py::handle function, const Arguments&... arguments) {
-    has_failed_ = true;
-    call(function, arguments...);
-    has_failed_ = false;
-  }
-
-  void require_open() const {
-    if (is_closed_) throw py::value_error("the writer is closed");
-    require_sound();
-  }
-
-  void require_sound() const {
-    if (!has_failed_) return;
-    PyErr_SetString(PyExc_OSError, "an earlier write failed, so the output is incomplete");
-    throw py::error_already_set();
-  }
-
-  py::object sink_;
-  record::BlockWriter blocks_;
-  OwningProcess process_;
-  std::mutex mutex_;
-  std::atomic<std::thread::id> user_;
-  std::atomic<uint64_t> records_written_ = 0;
-  bool has_failed_ = false;
-  bool is_closed_ = false;
+  SharedObject owner_;
+  Bytes data_;
+  int descriptor_;
+  int error_number_;
 };
+
+void submit_append(Pool& pool, int descriptor, py::handle data) {
+  pool.core().submit(std::make_unique<AppendJob>(descriptor, BytesView(data)));
+}
+
+int await_append(Pool& pool) {
+  if (pool.core().pending() == 0) throw py::index_error("no job is pending");
+  const std::unique_ptr<pool::Job> job = pool.next();
+  const auto* append = dynamic_cast<const AppendJob*>(job.get());
+  if (!append) throw py::type_error("the oldest job does not append");
+  return append->error_number();
+}
+
+std::unique_ptr<Writer> new_writer(py::object write, py::object flush, py::object commit,
+                                   py::object abort, bool is_atomic, unsigned long main_thread) {
+  return std::make_unique<Writer>(Writer::Sink{write, flush, commit, abort, is_atomic},
+                                  main_thread);
+}
+
+// In Python, `__enter__` and `__exit__` could be interrupted before their first lines.
+void leave_block(py::handle self, py::handle, py::handle error, py::handle) {
+  Writer& writer = native<Writer>(self.ptr());
+  if (error.is_none() || writer.closes_on_error()) {
+    call(self.attr("close"));  // A subclass may have its own.
+  } else {
+    writer.discard();
+  }
+}
 
 PyObject* raw_write(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* names) {
   return raw_call([&] {
@@ -205,15 +122,24 @@ PyMethodDef raw_methods[] = {
 
 void bind_writing(py::module_& module) {
   module.def("encode", &encode, "values"_a, "feature_lists"_a = py::none());
+  module.def("distribute_records", &distribute_records, "block"_a, "first"_a, "count"_a);
+  module.def("submit_append", &submit_append, "pool"_a, "descriptor"_a, "data"_a);
+  module.def("await_append", &await_append, "pool"_a);
   py::class_<Writer>(module, "Writer", py::custom_type_setup([](PyHeapTypeObject* type) {
                        type->ht_type.tp_methods = raw_methods;
                      }))
-      .def(py::init<py::object>(), "sink"_a)
+      .def(py::init(&new_writer), "write"_a, "flush"_a, "commit"_a, "abort"_a, "is_atomic"_a,
+           "main_thread"_a)
       .def_property_readonly("records_written", &Writer::records_written,
                              "The number of records that this writer has taken.")
       .def("_write_batch", &Writer::write_batch, "columns"_a, "feature_lists"_a = py::none())
-      .def("_flush", &Writer::flush, "then"_a)
-      .def("_close", &Writer::close, "commit"_a.none(), "abort"_a);
+      .def("flush", &Writer::flush,
+           "Hand the records so far to the system. Those of an atomic writer stay hidden.")
+      .def("close", &Writer::close,
+           "Finish the output, or raise OSError if any of it was lost. A second call does nothing.")
+      .def("_discard", &Writer::discard)
+      .def("__enter__", [](py::object self) { return self; })
+      .def("__exit__", &leave_block);
 }
 
 }  // namespace tfrio::bindings

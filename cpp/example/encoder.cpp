@@ -13,7 +13,6 @@ using wire::write_delimited;
 constexpr size_t kIntegersAtOnce = 1024;
 
 constexpr size_t kLargestShortEntry = 127;  // Of those whose length takes one byte.
-constexpr size_t kTypicalEntrySize = 64;
 
 // A batch is often larger than the caches, and its columns are more streams than the CPU follows by
 // itself. So it is asked for the start of the next list, or for the scalar so many rows on.
@@ -80,23 +79,36 @@ void prefetch(const Values& values) {
 
 }  // namespace
 
-Encoder::Encoder(std::vector<InputColumn> columns, bool is_sequence)
-    : columns_(std::move(columns)),
-      is_sequence_(is_sequence),
-      entries_(columns_.size() * sizeof(EntryPlan)),
-      lists_(columns_.size() * sizeof(ListPlan)),
-      encoded_(columns_.size() * kTypicalEntrySize + kLargestShortEntry) {
-  order_.reserve(columns_.size());
-  for (const InputColumn& column : columns_) order_.push_back(&column);
-  // A dict at a time, the same keys come again and again, and checking an order beats finding it.
-  thread_local std::vector<uint32_t> last_order;
-  if (last_order.size() == columns_.size()) {
-    for (size_t i = 0; i < order_.size(); ++i) order_[i] = &columns_[last_order[i]];
-    if (std::ranges::is_sorted(order_, comes_before)) return;
+InputColumn& Encoder::add_column(std::string_view key, bool feature_list) {
+  const bool is_new = added_ == columns_.size();
+  InputColumn& column = is_new ? columns_.emplace_back() : columns_[added_];
+  ++added_;
+  if (is_new || column.key != key || column.feature_list != feature_list) {
+    order_.clear();
+    column.key = key;
+    column.feature_list = feature_list;
   }
+  column.kind = Kind::kNone;
+  column.lists.clear();
+  column.splits.clear();
+  column.flat = {};
+  column.width = 0;
+  column.steps.clear();
+  column.present.clear();
+  return column;
+}
+
+void Encoder::finish(bool is_sequence) {
+  is_sequence_ = is_sequence;
+  if (order_.size() == added_) return;
+  columns_.resize(added_);
+  order_.clear();
+  for (const InputColumn& column : columns_) order_.push_back(&column);
   std::ranges::sort(order_, comes_before);
-  last_order.clear();
-  for (const InputColumn* column : order_) last_order.push_back(column - columns_.data());
+}
+
+size_t Encoder::size() const {
+  return delimited_size(context_.size) + (is_sequence_ ? delimited_size(feature_lists_.size) : 0);
 }
 
 size_t Encoder::prepare(size_t row) {
@@ -113,7 +125,7 @@ size_t Encoder::prepare(size_t row) {
       add_entry(*column, 1, prepare_list(*column, row));
     }
   }
-  return delimited_size(context_.size) + (is_sequence_ ? delimited_size(feature_lists_.size) : 0);
+  return size();
 }
 
 void Encoder::prepare_steps(const InputColumn& column, size_t row) {

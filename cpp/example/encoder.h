@@ -52,7 +52,12 @@ struct InputColumn {
 // same as its. Numbers are read once, so another thread that changes them cannot upset the sizes.
 class Encoder {
  public:
-  Encoder(std::vector<InputColumn> columns, bool is_sequence);
+  // An encoder is given its columns by `start`, `add_column` for each, and `finish`. It may then
+  // start again, which is quickest with the same keys in the same order.
+  void start() { added_ = 0; }
+  // Returns an empty column to fill, which stays in place until the next is added.
+  InputColumn& add_column(std::string_view key, bool feature_list);
+  void finish(bool is_sequence);
 
   // Lays out record `row` and returns its size.
   size_t prepare(size_t row);
@@ -60,6 +65,9 @@ class Encoder {
   // Writes the prepared record. It may overwrite kSlack bytes after it.
   void write(uint8_t* out) const;
   static constexpr size_t kSlack = 32;
+
+  // Of the record that was last prepared.
+  size_t size() const;
 
  private:
   struct ListPlan {
@@ -99,8 +107,9 @@ class Encoder {
   static void write_list(Kind kind, Cursor& cursor);
 
   std::vector<InputColumn> columns_;
-  std::vector<const InputColumn*> order_;
-  bool is_sequence_;
+  std::vector<const InputColumn*> order_;  // Empty when the keys have changed.
+  size_t added_ = 0;
+  bool is_sequence_ = false;
 
   MapPlan context_;
   MapPlan feature_lists_;

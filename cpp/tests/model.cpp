@@ -159,12 +159,10 @@ bool layout_changes_nothing(const example::Schema& schema, std::initializer_list
 
 std::vector<uint8_t> encode(const Model& model) {
   std::deque<Buffer> memory;
-  std::vector<example::InputColumn> columns;
+  example::Encoder encoder;
   for (const Keyed& keyed : flatten(model)) {
-    example::InputColumn& column = columns.emplace_back();
-    column.key = keyed.key;
+    example::InputColumn& column = encoder.add_column(keyed.key, keyed.feature_list);
     column.kind = keyed.kind();
-    column.feature_list = keyed.feature_list;
     if (keyed.feature_list) column.steps = {0, std::ssize(keyed.lists)};
     for (const Feature& list : keyed.lists) {
       Buffer& values = memory.emplace_back();
@@ -174,7 +172,7 @@ std::vector<uint8_t> encode(const Model& model) {
       column.lists.push_back({values.data(), list.values.size(), example::dtype_of(list.kind)});
     }
   }
-  example::Encoder encoder(std::move(columns), !model.feature_lists.empty());
+  encoder.finish(!model.feature_lists.empty());
   const size_t size = encoder.prepare(0);
   std::vector<uint8_t> record(size + example::Encoder::kSlack);
   encoder.write(record.data());

@@ -121,13 +121,22 @@ class _Message(Protocol):
     def SerializeToString(self, *, deterministic: bool = ...) -> bytes: ...
 
 class Writer:
-    """Frames records into blocks for `sink`, which may keep them. A block holds whole records.
+    """Frames records into blocks for `write`, which may keep them. A block holds whole records.
 
-    Threads may share it. A call that fails on its input writes nothing. Once `sink` has raised,
-    writes raise OSError; once closed, ValueError; in a forked child, RuntimeError.
+    Threads may share it. A call that fails on its input writes nothing. Once one of the four
+    functions has raised, writes raise OSError; once closed, ValueError; in a forked child,
+    RuntimeError. Signals wait while the functions run on `main_thread`, but for an atomic `commit`.
     """
 
-    def __init__(self, sink: Callable[[Array], object]) -> None: ...
+    def __init__(
+        self,
+        write: Callable[[Array], object],
+        flush: Callable[[], object],
+        commit: Callable[[], object],
+        abort: Callable[[], object],
+        is_atomic: bool,
+        main_thread: int,
+    ) -> None: ...
     def write(self, record: Buffer | str | _Message) -> None:
         """Write one record: bytes, text as UTF-8, or a protobuf message."""
 
@@ -139,15 +148,26 @@ class Writer:
     def _write_batch(
         self, columns: Mapping[str, Any], feature_lists: Mapping[str, Any] | None = None, /
     ) -> None: ...
-    def _flush(self, then: Callable[[], object]) -> None:
-        """Empty the buffer into the sink and call `then`, whose failure counts as the sink's."""
+    def flush(self) -> None:
+        """Hand the records so far to the system. Those of an atomic writer stay hidden."""
 
-    def _close(self, commit: Callable[[], object] | None, abort: Callable[[], object]) -> None:
-        """Empty the buffer into the sink and call `commit`; if either fails, `abort` and raise.
+    def close(self) -> None:
+        """Finish the output, or raise OSError if any of it was lost. A second call does nothing."""
 
-        With no `commit`, only call `abort`. After an earlier failure, call `abort` and raise
-        OSError. A second call, or one in a forked child, does nothing.
-        """
+    def _discard(self) -> bool:
+        """Call `abort` if the writer is open and is this process's, and tell whether it was."""
+
+    def __enter__(self) -> Self: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+def submit_append(pool: Pool, descriptor: int, data: Buffer) -> None:
+    """Add a job that writes `data` to a regular file. `descriptor` may be closed at once."""
+
+def await_append(pool: Pool) -> int:
+    """Wait for the oldest job, which is such a one, and return its `errno` or 0."""
+
+def distribute_records(block: Buffer, first: int, count: int) -> tuple[list[Array], int]:
+    """Give record i of a block to part `(first + i) % count`, and say which part is next."""
 
 # Framing.
 
@@ -156,9 +176,6 @@ def is_record_header(data: Buffer) -> bool:
 
 def record_offsets(block: Buffer) -> Offsets:
     """Return where each record of a writer's block starts, and where the last one ends."""
-
-def deal_records(block: Buffer, hands: int) -> list[Array]:
-    """Split a writer's block so that record i goes to part `i % hands`."""
 
 def format_index(offsets: Offsets) -> bytes:
     """Return the index lines of the records between consecutive `offsets`."""

@@ -82,7 +82,7 @@ def test_a_call_that_fails_on_its_input_writes_nothing(path):
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"options": "zip"}, {"options": "GZIP", "index": True}, {"features": {"x": 1}}]
+    "arguments", [{"options": "zip"}, {"threads": 0, "index": True}, {"features": {"x": 1}}]
 )
 def test_wrong_arguments_leave_the_file_alone(path, arguments):
     path.write_bytes(b"precious")

@@ -24,31 +24,20 @@ _EARLIER = "old-"
 def open_output(
     path: Path, *, atomic: bool, append: bool = False, storage_options: StorageOptions = None
 ) -> OutputFile:
-    """Open a path, a URL or a file object for writing.
+    """Return the output for a path, a URL or a file object. `with`, or else `start`, opens it.
 
     An atomic output appears only on `commit`. A remote one always is atomic. A file object, a pipe
     or a device cannot be, and takes the bytes as they come.
     """
     file = as_file(path, storage_options)
-    output: OutputFile
     if isinstance(file, ObjectFile):
         return _ObjectOutput(file)
     if isinstance(file, RemoteFile):
-        output = _RemoteOutput(file)
+        return _RemoteOutput(file, append)
     # Renaming over a device or a pipe would replace it.
-    elif atomic and file.name and (os.path.isfile(file.name) or not os.path.exists(file.name)):
-        output = _AtomicOutput(file)
-    else:
-        output = LocalOutput(file)
-    try:
-        output.start(append)
-    except BaseException:
-        output.abort()
-        raise
-    return output
-
-
-Output = open_output
+    if atomic and file.name and (os.path.isfile(file.name) or not os.path.exists(file.name)):
+        return _AtomicOutput(file, append)
+    return LocalOutput(file, append)
 
 
 class OutputFile:
@@ -60,13 +49,12 @@ class OutputFile:
     is_atomic = False
     closed = False  # pyarrow asks this of a file object.
 
-    def __init__(self, file: File) -> None:
-        self.file = file
+    def __init__(self, file: File, append: bool = False) -> None:
+        self.file, self._append = file, append
 
-    def start(self, append: bool) -> None:
-        if append and self.file.exists():
-            for chunk in self.file.chunks():
-                self.write(chunk)
+    def start(self) -> None:
+        if self._append and self.file.exists():
+            self.writelines(self.file.chunks())
 
     def write(self, data: Buffer) -> int:
         view = memoryview(data)
@@ -75,11 +63,18 @@ class OutputFile:
             done += self._write_some(view.cast("B")[done:])
         return done
 
+    def writelines(self, parts: Iterable[Buffer]) -> None:
+        for part in parts:
+            self.write(part)
+
     def flush(self) -> None:
         """Pass on what a remote file holds back, if it can. The others hold nothing back."""
 
     def release(self) -> None:
         """Give up the descriptor of a local file until it is next needed."""
+
+    def prepare(self) -> None:
+        """Do the slow part of `commit`, in which it is likeliest to fail. No write may follow."""
 
     def commit(self) -> None:
         self.release()
@@ -89,7 +84,12 @@ class OutputFile:
             self.release()
 
     def __enter__(self) -> Self:
-        return self
+        try:
+            self.start()
+            return self
+        except BaseException:
+            self.abort()
+            raise
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
@@ -157,7 +157,7 @@ class OutputSet:
         try:
             while self._arrivals:
                 if self._arrivals[-1].exists():
-                    _remove(self._arrivals[-1])
+                    self._arrivals[-1].remove()
                 self._arrivals.pop()
             hidden = self._hidden_names()
             for old, aside in self._departures:
@@ -168,7 +168,7 @@ class OutputSet:
             if not (self._departures or self._arrivals):
                 return False
             raise OSError(
-                f"the files beside {self.folder.name} may not be a whole set, and could not be "
+                f"the files beside {self.folder} may not be a whole set, and could not be "
                 f"restored ({error}); the earlier ones are in that folder, as {_EARLIER}*"
             ) from error
         # Another process may have set files aside and failed to put them back.
@@ -198,9 +198,9 @@ class LocalOutput(OutputFile):
 
     _descriptor: int | None = None
 
-    def start(self, append: bool) -> None:
+    def start(self) -> None:
         self._path = self.file.name
-        self._create(os.O_APPEND if append else os.O_TRUNC)
+        self._create(os.O_APPEND if self._append else os.O_TRUNC)
 
     def descriptor(self) -> int:
         if self._descriptor is None:
@@ -218,6 +218,7 @@ class LocalOutput(OutputFile):
         except OSError as error:
             error.filename = self.file.name
             raise
+        self.is_regular = stat.S_ISREG(os.fstat(self._descriptor).st_mode)
 
     def _write_some(self, view: memoryview) -> int:
         try:
@@ -229,22 +230,28 @@ class LocalOutput(OutputFile):
 
 class _AtomicOutput(LocalOutput):
     is_atomic = True
+    _is_synced = False
 
-    def __init__(self, file: File) -> None:
-        super().__init__(file)
+    def __init__(self, file: File, append: bool) -> None:
+        super().__init__(file, append)
         # The real path keeps a link a link, and stays right if the working directory changes.
         self._destination = os.path.realpath(file.name)
         self._path = LocalFile(self._destination).temporary().name
 
-    def start(self, append: bool) -> None:
+    def start(self) -> None:
         self._create(os.O_EXCL)
         # A private file stays private, where there is one and its file system has modes.
         with contextlib.suppress(OSError):
             os.chmod(self._path, stat.S_IMODE(os.stat(self._destination).st_mode))
-        OutputFile.start(self, append)
+        OutputFile.start(self)
+
+    def prepare(self) -> None:
+        if not self._is_synced:
+            _sync_descriptor(self.descriptor())
+        self._is_synced = True
 
     def commit(self) -> None:
-        _sync_descriptor(self.descriptor())
+        self.prepare()
         self.release()
         os.replace(self._path, self._destination)
         _sync_folder(os.path.dirname(self._destination))
@@ -281,26 +288,33 @@ class _RemoteOutput(OutputFile):
     is_atomic = True
     _stream: Any = None
 
-    def __init__(self, file: RemoteFile) -> None:
-        super().__init__(file)
+    def __init__(self, file: RemoteFile, append: bool) -> None:
+        super().__init__(file, append)
         self._destination, self._process = file, os.getpid()
         self._fs = file.locate()[0]
         self._temporary = None if has_protocol(self._fs, "s3") else file.temporary()
 
-    def start(self, append: bool) -> None:
-        if self._temporary is None:
-            self._stream = self._fs.open(self._destination.path, "wb", autocommit=False)
-        else:
-            self._stream = self._fs.open(self._temporary.path, "wb")
-        super().start(append)
+    def start(self) -> None:
+        with self._destination.errors():
+            if self._temporary is None:
+                self._stream = self._fs.open(self._destination.path, "wb", autocommit=False)
+            else:
+                self._stream = self._fs.open(self._temporary.path, "wb")
+        super().start()
 
     def flush(self) -> None:
-        self._stream.flush()
+        with self._destination.errors():
+            self._stream.flush()
+
+    def prepare(self) -> None:
+        with self._destination.errors():
+            self._stream.close()
 
     def commit(self) -> None:
-        self._stream.close()
+        self.prepare()
         if self._temporary is None:
-            self._stream.commit()
+            with self._destination.errors():
+                self._stream.commit()
         else:
             self._temporary.move_to(self._destination)
         self._stream = self._temporary = None
@@ -316,7 +330,7 @@ class _RemoteOutput(OutputFile):
                 self._stream.close()
         with contextlib.suppress(Exception):
             if self._temporary is not None:
-                _remove(self._temporary)
+                self._temporary.remove()
 
     def __del__(self) -> None:
         if self._process != os.getpid():
@@ -328,16 +342,9 @@ class _RemoteOutput(OutputFile):
             self._stream.closed = True
 
     def _write_some(self, view: memoryview) -> int:
-        self._stream.write(view)
+        with self._destination.errors():
+            self._stream.write(view)
         return len(view)
-
-
-def _remove(file: NamedFile) -> None:
-    if isinstance(file, RemoteFile):
-        fs, path = file.locate()
-        fs.rm_file(path)
-    else:
-        os.remove(file.name)
 
 
 def _sync_descriptor(descriptor: int) -> None:

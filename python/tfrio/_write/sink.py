@@ -6,80 +6,138 @@ import contextlib
 from typing import Protocol
 
 from tfrio import _core
-from tfrio._arrays.columns import Array, Offsets
-from tfrio._files.compression import Compressor, TFRecordOptions
-from tfrio._files.files import INDEX_SUFFIX, File
-from tfrio._files.output import open_output
+from tfrio._arrays.columns import Array
+from tfrio._files import sidecar
+from tfrio._files.compression import TFRecordOptions
+from tfrio._files.deflate import Deflater, Piece
+from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
+from tfrio._files.layout import Layout
+from tfrio._files.output import LocalOutput, open_output
+from tfrio._files.text_index import format_lines
+from tfrio._write.backlog import Backlog
 
 
 class Sink(Protocol):
+    """Making one touches no storage. `abort` may follow an exception in any other method."""
+
+    is_atomic: bool
+
+    def start(self) -> None: ...
     def write(self, block: Array) -> None: ...
     def flush(self) -> None: ...
     def commit(self) -> None: ...
     def abort(self) -> None: ...
 
 
+def index_of(file: File, options: TFRecordOptions) -> File:
+    return sidecar.beside(file) if options.compression_type else file.sibling(INDEX_SUFFIX)
+
+
 class FileSink:
     """One file, with its compression and its index.
 
-    `existing` are the offsets of the records that the file keeps, when it is appended to. An index
-    is atomic whether or not the file is, unless both are `hidden` from readers anyway.
+    `existing` is what the file holds, if it is appended to.
+
+    A `staged` file is one of many that are out of the readers' sight. Neither it nor its index
+    needs to be atomic, they keep no descriptor, and they share their backlog with the others.
     """
 
     def __init__(
         self,
         file: File,
         options: TFRecordOptions,
+        backlog: Backlog,
         *,
-        atomic: bool,
         index: bool,
-        existing: Offsets | None = None,
-        hidden: bool = False,
+        atomic: bool = False,
+        staged: bool = False,
+        existing: Layout | None = None,
     ) -> None:
-        self._compressor = Compressor(options) if options.compression_type else None
-        # TensorFlow stops reading at an empty stream, so none is ever appended.
-        self._stream_is_open = existing is None
-        self._size = 0 if existing is None else int(existing[-1])
-        self._index = None
-        with contextlib.ExitStack() as undo:
-            if index:
-                self._index = open_output(file.sibling(INDEX_SUFFIX), atomic=not hidden)
-                undo.callback(self._index.abort)
-                if existing is not None:
-                    self._index.write(_core.format_index(existing))
-            self._data = open_output(file, atomic=atomic, append=existing is not None)
-            undo.pop_all()
+        self._backlog, self._existing, self._is_staged = backlog, existing, staged
+        self._size = existing.ends.size if existing else 0
+        self._deflater = None
+        if options.compression_type:
+            layout = existing if index else None
+            self._deflater = Deflater(options, index=index, start=self._size, existing=layout)
+        self._data = open_output(file, atomic=atomic, append=existing is not None)
+        self._index = open_output(index_of(file, options), atomic=not staged) if index else None
         self._outputs = [self._data, self._index] if self._index else [self._data]
+        self._has_ended = False
         self.is_atomic = self._data.is_atomic
 
+    def start(self) -> None:
+        # The index comes first, since opening the file may empty it.
+        for output in reversed(self._outputs):
+            output.start()
+        if self._index and self._existing and not self._deflater:
+            self._index.writelines(format_lines(self._existing.offsets))
+        self._existing = None
+        if not self.is_atomic and not self._is_staged:
+            self._remove_stale_indexes()
+        self._release()
+
     def write(self, block: Array) -> None:
-        self._stream_is_open = True
-        self._data.write(self._compressor.compress(block.data) if self._compressor else block.data)
+        if self._deflater:
+            self._deflate(self._deflater.add(block.data))
+            return
+        if isinstance(self._data, LocalOutput) and self._data.is_regular:
+            self._backlog.append(self._data, block)
+        else:
+            self._data.write(block.data)
         if self._index:
-            self._index.write(_core.format_index(_core.record_offsets(block.data) + self._size))
-            self._size += block.nbytes
+            self._index.writelines(format_lines(_core.record_offsets(block.data) + self._size))
+        self._size += block.nbytes
+        self._release()
 
     def flush(self) -> None:
-        if self._compressor and self._stream_is_open:
-            self._data.write(self._compressor.flush())
+        if self._deflater:
+            self._deflate(self._deflater.flush())
+        self._backlog.wait()
         self._data.flush()
 
-    def release(self) -> None:
-        for output in self._outputs:
-            output.release()
+    def end(self) -> None:
+        """Start on the last of the work, which `commit` waits for."""
+        if self._deflater and not self._has_ended:
+            self._deflate(self._deflater.finish())
+        self._has_ended = True
 
     def commit(self) -> None:
-        if self._compressor and self._stream_is_open:
-            self._data.write(self._compressor.finish())
-        self._compressor = None
+        self.end()
+        self._backlog.wait()
+        if self._index and self._deflater:
+            self._index.write(self._deflater.index())
+        for output in self._outputs:
+            output.prepare()
+        # In this order, the file is never beside another version's index.
+        if self.is_atomic:
+            self._remove_stale_indexes()
         for output in self._outputs:
             output.commit()
+        if not self._is_staged:
+            self._backlog.close()
 
     def abort(self) -> None:
+        self._backlog.close()
         for output in self._outputs:
             output.abort()
 
+    def _deflate(self, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            self._backlog.deflate(piece, then=self._store)
 
-def check_index(options: TFRecordOptions, index: bool) -> None:
-    if index and options.compression_type:
-        raise ValueError("index=True needs a plain file: a compressed one has no random access")
+    def _store(self, piece: Piece, deflated: bytes) -> None:
+        assert self._deflater
+        self._data.write(self._deflater.join(piece, deflated))
+        self._release()
+
+    def _release(self) -> None:
+        for output in self._outputs if self._is_staged else ():
+            output.release()
+
+    def _remove_stale_indexes(self) -> None:
+        """A plain file's index may be another tool's, so it goes only if it is to be replaced."""
+        for index in {sidecar.beside(self._data.file), self._index and self._index.file}:
+            # Readers refuse an index that does not fit, so one that cannot be removed does no harm.
+            with contextlib.suppress(OSError):
+                if isinstance(index, NamedFile) and index.exists():
+                    index.remove()

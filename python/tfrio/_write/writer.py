@@ -3,111 +3,121 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 import warnings
 import weakref
 from collections.abc import Mapping
-from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfrio import _core
-from tfrio._arguments import read_options
-from tfrio._arrays.columns import Offsets
 from tfrio._errors import DataLossError
 from tfrio._files.compression import Options, TFRecordOptions, as_options
 from tfrio._files.files import File, ObjectFile
+from tfrio._files.fileset import FileSet
+from tfrio._files.index import scan_layout
+from tfrio._files.layout import Layout
 from tfrio._files.paths import Path, as_file
-from tfrio._files.segments import compression_of, open_segments
-from tfrio._write.sink import FileSink, Sink, check_index
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from tfrio._schema.compiler import Features
-    from tfrio._schema.storage import Storage
+from tfrio._files.segments import Span, compression_of
+from tfrio._files.sidecar import Ends
+from tfrio._pool import is_worker
+from tfrio._schema.compiler import Features
+from tfrio._schema.rounding import Rounding
+from tfrio._schema.storage import Storage
+from tfrio._write.backlog import Backlog
+from tfrio._write.sink import FileSink, Sink
 
 _ANY_SIZE = 2**63 - 1
 
 
 class BaseWriter(_core.Writer):
-    """The methods and the life cycle of a writer. `write` is the core's own, for speed."""
+    """The methods and the life cycle of a writer. `write`, `flush` and `close` are the core's.
 
-    # None until the writer is built. A sink must not refer back to its writer, or dropping the
-    # writer would not close it.
-    _sink: Sink | None = None
+    A sink must not refer back to its writer, or dropping the writer would not close it.
+    """
+
+    _is_built = False
 
     def __init__(
-        self, name: str, sink: Sink, storage: Storage | None, *, needs_close: bool, atomic: bool
+        self, name: str, sink: Sink, features: Features | None, *, needs_close: bool
     ) -> None:
-        super().__init__(sink.write)
-        self._name, self._sink, self._storage = name, sink, storage
-        self._needs_close, self._atomic = needs_close, atomic
-        # Finalizers run at exit in reverse order, so this one precedes that of a remote session.
-        weakref.finalize(self, _abandon_if_alive, weakref.ref(self))
+        self._name, self._needs_close = name, needs_close
+        self._storage = None if features is None else Storage(features)
+        self._rounding = Rounding()
+        steps = sink.write, sink.flush, sink.commit, sink.abort
+        super().__init__(*steps, sink.is_atomic, threading.main_thread().ident or 0)
+        try:
+            sink.start()
+            # Finalizers run at exit in reverse order, so this precedes that of a remote session.
+            weakref.finalize(self, _abandon_if_alive, weakref.ref(self))
+            self._is_built = True
+        except BaseException:
+            self._discard()
+            raise
 
     def write_example(self, values: Mapping[str, Any]) -> None:
-        """Write one Example, from a scalar, a list or an array for each key."""
+        """Write one Example.
+
+        Args:
+            values: A scalar, a list or an array for each key. `None` leaves the key out.
+
+        Raises:
+            TypeError, ValueError: A value cannot be stored, or does not fit the schema. The call
+                has written nothing, and the writer stays usable.
+            OSError: The output failed, during this call or since the last.
+        """
         self._write_example(values if self._storage is None else self._storage.example(values))
 
     def write_sequence_example(
         self, context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any] | None
     ) -> None:
-        """Write one SequenceExample. A feature list has a value for each step."""
+        """Write one SequenceExample. It raises as `write_example` does.
+
+        Args:
+            context: The values of the whole record, as for `write_example`.
+            feature_lists: For each key, a value for each step.
+        """
         context = _or_empty(context)
         stored = context if self._storage is None else self._storage.example(context)
         self._write_example(stored, _or_empty(feature_lists))
 
     def write_batch(self, columns: Mapping[str, Any]) -> None:
-        """Write an Example for each row of `columns`.
+        """Write an Example for each row. It raises as `write_example` does.
 
-        A column is an array whose first axis is the record, a list of values, or a `Ragged`.
+        Args:
+            columns: For each key, an array whose first axis is the record, a list with a value for
+                each record, or a `Ragged`. They may be changed once the call returns.
         """
-        self._write_batch(columns if self._storage is None else self._storage.batch(columns))
+        self._write_batch(self._stored_batch(columns))
 
     def write_sequence_batch(
         self, context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any] | None
     ) -> None:
-        """Write a SequenceExample for each row. A feature list's second axis is the step."""
-        context = _or_empty(context)
-        stored = context if self._storage is None else self._storage.batch(context)
-        self._write_batch(stored, _or_empty(feature_lists))
+        """Write a SequenceExample for each row. It raises as `write_example` does.
 
-    def flush(self) -> None:
-        """Hand the records so far to the system. Those of an atomic writer stay hidden."""
-        assert self._sink is not None
-        self._flush(self._sink.flush)
+        Args:
+            context: The columns of whole records, as for `write_batch`.
+            feature_lists: Columns whose second axis is the step.
+        """
+        self._rounding.check_columns(feature_lists := _or_empty(feature_lists))
+        self._write_batch(self._stored_batch(_or_empty(context)), feature_lists)
 
-    def close(self) -> None:
-        """Finish the output, or raise if any of it was lost. A second call does nothing."""
-        assert self._sink is not None
-        self._close(self._sink.commit, self._sink.abort)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        assert self._sink is not None
-        if error is not None and self._atomic:
-            self._close(None, self._sink.abort)
-            return
-        try:
-            self.close()
-        except OSError as failure:
-            # The bare news that an earlier write failed must not take the place of that error.
-            if error is None or failure.errno is not None:
-                raise
+    def _stored_batch(self, columns: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self._storage is not None:
+            return self._storage.batch(columns)
+        self._rounding.check_columns(columns)
+        return columns
 
     def __del__(self) -> None:
-        if self._sink is None:
+        if not self._is_built:
             return
-        if self._needs_close:
-            self._close(None, self._discard)
-        else:
+        if not self._needs_close and is_worker():
+            # The garbage collector may have broken into the very job that `close` waits for.
+            threading.Thread(target=self.close, daemon=False).start()
+        elif not self._needs_close:
             self.close()
+        elif self._discard():
+            message = f"the writer of {self._name} was never closed, so its records were discarded"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def __reduce__(self) -> Any:
         raise TypeError("a writer cannot be pickled; give each process a file of its own")
@@ -115,23 +125,26 @@ class BaseWriter(_core.Writer):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._name!r}: {self.records_written} records>"
 
-    def _discard(self) -> None:
-        assert self._sink is not None
-        self._sink.abort()
-        message = f"the writer of {self._name} was never closed, so its records were discarded"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
-
 
 class TFRecordWriter(BaseWriter):
-    """Writes records to a path, a URL or a binary file object. Threads may share it.
+    """Writes records to one file. Threads may share it.
 
-    `options` is `None`, "GZIP", "ZLIB" or `TFRecordOptions`. With `features`, Examples and contexts
-    are checked against that schema and stored as it says. `append` adds to a file whose end is
-    sound, `atomic` makes the file appear only on a clean `close`, and `index` also writes
-    `<path>.index`. A call that fails on its input writes nothing, and the writer stays usable.
+    Args:
+        path: A path, a URL or a binary file object.
+        options: `None`, "GZIP", "ZLIB" or `TFRecordOptions`.
+        features: A schema that Examples and contexts are checked against, and stored by.
+        append: Add to the file if there is one, keeping its compression.
+        atomic: Make the file appear only on a clean `close`.
+        index: Also write an index, with which a compressed file can be read at random too.
+        storage_options: Arguments for the file system of a URL.
+        threads: How many threads work, the caller's included. By default, as many as help, within
+            this process's share of the cores. The file is the same for any number.
+
+    Raises:
+        OSError: The file cannot be opened.
+        DataLossError: The file to append to is damaged.
+        ValueError: The arguments do not fit each other, or the file to append to.
     """
-
-    __module__ = "tfrio"
 
     def __init__(
         self,
@@ -143,27 +156,18 @@ class TFRecordWriter(BaseWriter):
         atomic: bool = False,
         index: bool = False,
         storage_options: Mapping[str, Any] | None = None,
+        threads: int | None = None,
     ) -> None:
-        # Everything is checked before the file is opened, which would empty it.
         file, settings = as_file(path, storage_options), as_options(options)
-        storage = storage_for(features)
         if isinstance(file, ObjectFile) and (append or atomic or index):
             raise ValueError("append, atomic and index need a path or a URL, not a file object")
         existing = None
         if append and file.exists() and file.is_seekable() and file.size():
             settings = _settings_to_append(file, settings)
-            existing = _sound_offsets(file)
-        check_index(settings, index)
-        sink = FileSink(file, settings, atomic=atomic, index=index, existing=existing)
-        super().__init__(file.name, sink, storage, needs_close=atomic, atomic=sink.is_atomic)
-
-
-def storage_for(features: Features | None) -> Storage | None:
-    if features is None:
-        return None
-    from tfrio._schema.storage import Storage
-
-    return Storage(features)
+            existing = _sound_layout(file, settings, index)
+        backlog = Backlog(threads, settings)
+        sink = FileSink(file, settings, backlog, index=index, atomic=atomic, existing=existing)
+        super().__init__(str(file), sink, features, needs_close=atomic)
 
 
 def _or_empty(mapping: Mapping[str, Any] | None) -> Mapping[str, Any]:
@@ -179,31 +183,33 @@ def _settings_to_append(file: File, settings: TFRecordOptions) -> TFRecordOption
     found, wanted = compression_of(file), settings.compression_type
     if wanted is not None and wanted != found:
         raise ValueError(
-            f"cannot append {wanted or 'plain'!s} records to {file.name}, "
-            f"which is {found or 'plain'}"
+            f"cannot append {wanted or 'plain'!s} records to {file}, which is {found or 'plain'}"
         )
     if found == "ZLIB":
         raise ValueError(
-            f"cannot append to {file.name}: TensorFlow would silently pass over a second ZLIB "
+            f"cannot append to {file}: TensorFlow would silently pass over a second ZLIB "
             "stream; use GZIP or another file"
         )
     return dataclasses.replace(settings, compression_type=found)
 
 
-def _sound_offsets(file: File) -> Offsets | None:
-    """Check a file's headers and last record, and return its records' offsets if it has any."""
-    options = read_options(max_record_size=_ANY_SIZE)
+def _sound_layout(file: File, settings: TFRecordOptions, index: bool) -> Layout | None:
+    """Check a file's headers and last record, and return its layout if it has any records."""
+    fileset = FileSet((file,), max_record_size=_ANY_SIZE)
     try:
-        offsets = _core.scan_offsets(open_segments([file]), options)
-        if (last := len(offsets) - 2) < 0:
+        if index:
+            layout = scan_layout(fileset)
+        else:  # Finding a compressed file's blocks would take much longer.
+            layout = Layout(
+                Ends.of(file), _core.scan_offsets(fileset.segments(), fileset.options())
+            )
+        if (last := len(layout.offsets) - 2) < 0:
             return None
-        tail = (
-            segment._replace(start=int(offsets[last]), first_record=last)
-            if isinstance(segment.source, int)
-            else segment._replace(skip=last)
-            for segment in open_segments([file])
-        )
-        _core.count_records(tail, options)
+        if settings.compression_type:
+            tail = (segment._replace(skip=last) for segment in fileset.segments())
+        else:
+            tail = fileset.segments(span=Span(int(layout.offsets[last]), last, 1))
+        _core.count_records(tail, fileset.options())
     except DataLossError as error:
         raise DataLossError(
             f"cannot append to {error}; tfrio.repair or `tfrio repair` saves its sound records",
@@ -211,4 +217,4 @@ def _sound_offsets(file: File) -> Offsets | None:
             record=error.record,
             offset=error.offset,
         ) from None
-    return offsets
+    return layout

@@ -1,0 +1,74 @@
+// The native half of a writer: it frames records into blocks, and hands those to a Python sink.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "bindings/python.h"
+#include "record/block_writer.h"
+
+namespace tfrio::example {
+class Encoder;
+}
+
+namespace tfrio::bindings {
+
+// Threads may share it. `_core.pyi` describes the methods.
+class Writer {
+ public:
+  struct Sink {
+    py::object write, flush, commit, abort;
+    bool is_atomic;
+  };
+
+  Writer(Sink sink, unsigned long main_thread)
+      : sink_(std::move(sink)), main_thread_(main_thread) {}
+
+  uint64_t records_written() const { return records_written_; }
+
+  void write(py::handle record);
+  void write_example(py::handle values, py::handle feature_lists);
+  void write_batch(py::handle columns, py::handle feature_lists);
+  void flush();
+  void close();
+  // Returns whether the writer was still open.
+  bool discard();
+  // Whether an exception that leaves a `with` block should close the writer, or else discard it.
+  bool closes_on_error() const { return !sink_.is_atomic && health_ != Health::kFailed; }
+
+ private:
+  // After a failure nobody knows how much was written, and more could follow half a record. An
+  // interruption is a failure whose exception does not say that anything was lost.
+  enum class Health { kSound, kFailed, kInterrupted };
+
+  std::unique_lock<std::recursive_mutex> take_turn();
+  void write_payload(Bytes payload);
+  void add(example::Encoder& encoder, size_t row);
+  void count_record(size_t size);
+  void send_if_full();
+  void send();
+  void commit();
+  template <typename... Arguments>
+  void call_sink(py::handle function, const Arguments&... arguments);
+  template <typename Work>
+  void uninterrupted(Work work);
+  void require_open() const;
+  void require_sound() const;
+
+  const Sink sink_;
+  const unsigned long main_thread_;
+  const OwningProcess process_;
+  std::atomic<uint64_t> records_written_ = 0;
+  std::atomic<Health> health_ = Health::kSound;
+
+  // It is recursive so that a signal handler, which runs between blocks, may close the writer.
+  std::recursive_mutex mutex_;
+  std::optional<spare_blocks::User> reuse_{std::in_place};  // Until the writer is closed.
+  record::BlockWriter blocks_;
+  size_t oversized_ = 0;  // The size of a record in `blocks_` that readers refuse by default.
+  bool is_in_sink_ = false;
+  bool is_closed_ = false;
+};
+
+}  // namespace tfrio::bindings

@@ -1,0 +1,11 @@
+// Adds bytes to the end of a regular file.
+#pragma once
+
+#include "base/bytes.h"
+
+namespace tfrio::record {
+
+// Returns 0, or the `errno` of the write that failed.
+int append(int descriptor, Bytes bytes);
+
+}  // namespace tfrio::record
