@@ -19,19 +19,17 @@ struct Objects {
   std::vector<py::object> batches;  // Those that are made already.
 };
 
-Objects& objects_of(Job& job) {
-  if (!job.attachment) {
-    job.attachment = std::shared_ptr<Objects>(new Objects, [](Objects* objects) {
-      const WithGil gil;
-      delete objects;
-    });
-  }
-  return *static_cast<Objects*>(job.attachment.get());
+void attach_objects(Job& job, std::shared_ptr<StringMaker> strings) {
+  job.attachment = std::shared_ptr<Objects>(new Objects{LargeStrings(std::move(strings)), {}, {}},
+                                            [](Objects* objects) {
+                                              const WithGil gil;
+                                              delete objects;
+                                            });
 }
 
-bool has_object(Job& job, Bytes string) {
-  return job.attachment && objects_of(job).strings.holds(string);
-}
+Objects& objects_of(Job& job) { return *static_cast<Objects*>(job.attachment.get()); }
+
+bool has_object(Job& job, Bytes string) { return objects_of(job).strings.holds(string); }
 
 template <typename Visit>
 void for_each_string(Job& job, Visit visit) {
@@ -97,13 +95,14 @@ void decode_with_large_strings(Job& job, std::atomic<int64_t>& pause) {
 
 py::object make_batch(Job& job, const CompiledSchema* schema, size_t batch) {
   const size_t begin = batch == 0 ? 0 : job.batch_ends[batch - 1], end = job.batch_ends[batch];
+  Objects& objects = objects_of(job);
   if (!schema) {
     const npy_intp count = end - begin;
-    return object_array({&count, 1}, count,
-                        [&](size_t i) { return to_bytes(job.records[begin + i].payload()); });
+    return object_array({&count, 1}, count, [&](size_t i) {
+      return objects.strings.take(job.records[begin + i].payload());
+    });
   }
   if (schema->single && end - begin != 1) throw py::value_error("expected one record");
-  Objects& objects = objects_of(job);
   if (!objects.results) {
     objects.results.emplace(*schema, *job.decoder, [&job](size_t row) {
       const record::Location& location = job.records[row].location;
@@ -130,19 +129,19 @@ void make_all_batches(Job& job, const CompiledSchema* schema) {
 }  // namespace
 
 pipeline::Reading reading_of(const record::ReadOptions& options, const CompiledSchema* schema,
-                             bool has_workers) {
-  if (!schema) return {options, nullptr, nullptr, nullptr};
+                             bool has_workers, std::shared_ptr<StringMaker> strings) {
   // Arrays alone take less time to make than it takes to hand the GIL from thread to thread.
-  const bool finishes_early = has_workers && !schema->finish.is_none();
+  const bool finishes_early = has_workers && schema && !schema->finish.is_none();
   auto decode = [=, pause = std::make_shared<std::atomic<int64_t>>(0)](Job& job) {
-    schema->core.views_records() ? decode_with_large_strings(job, *pause) : job.decode();
+    attach_objects(job, strings);
+    schema && schema->core.views_records() ? decode_with_large_strings(job, *pause) : job.decode();
     if (finishes_early) make_all_batches(job, schema);
   };
-  return {options, &schema->core, decode, nullptr};
+  return {options, schema ? &schema->core : nullptr, decode, nullptr};
 }
 
 py::object take_batch(Job& job, const CompiledSchema* schema, size_t batch) {
-  const bool is_made = job.attachment && batch < objects_of(job).batches.size();
+  const bool is_made = batch < objects_of(job).batches.size();
   return is_made ? std::move(objects_of(job).batches[batch]) : make_batch(job, schema, batch);
 }
 

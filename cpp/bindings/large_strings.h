@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "bindings/python.h"
+#include "bindings/string_maker.h"
 
 namespace tfrio::bindings {
 
@@ -12,15 +12,20 @@ namespace tfrio::bindings {
 // holds() need the GIL, and so does destroying this.
 class LargeStrings {
  public:
+  explicit LargeStrings(std::shared_ptr<StringMaker> maker) : maker_(std::move(maker)) {}
+
   // The contents of a new object. It holds the string, of this size or less, that starts there.
   uint8_t* allocate(size_t size);
 
-  bool holds(Bytes string) const { return !string.empty() && objects_.contains(string.data()); }
+  bool holds(Bytes string) const {
+    return !objects_.empty() && !string.empty() && objects_.contains(string.data());
+  }
 
   // Gives up the object that holds `string`, which dangles from then on; or else makes a new one.
   py::object take(Bytes string);
 
  private:
+  std::shared_ptr<StringMaker> maker_;
   std::unordered_map<const uint8_t*, py::object> objects_;
 };
 

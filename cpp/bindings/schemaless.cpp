@@ -1,5 +1,6 @@
 #include "bindings/schemaless.h"
 
+#include "bindings/string_maker.h"
 #include "crc32c/crc32c.h"
 #include "example/decoder.h"
 
@@ -92,15 +93,11 @@ py::object SchemalessDecoder::decode_feature(Bytes feature, const Options& optio
 }
 
 // Records repeat their keys, so the strings are kept: that saves making and hashing them each time.
+// Only the GIL makes that safe.
 py::object SchemalessDecoder::key_text(Bytes key) {
-#ifdef Py_GIL_DISABLED
-  constexpr bool kGilGuardsCache = false;
-#else
-  constexpr bool kGilGuardsCache = true;
-#endif
   constexpr size_t kLongestKept = 128;
   static PyObject* kept[1024];
-  if (!kGilGuardsCache || key.size() > kLongestKept) return to_text(as_text(key));
+  if (!kHasGil || key.size() > kLongestKept) return to_text(as_text(key));
   PyObject*& slot = kept[crc32c::of(key) % std::size(kept)];
   if (slot && as_text(key) == std::string_view(static_cast<const char*>(PyUnicode_DATA(slot)),
                                                PyUnicode_GET_LENGTH(slot))) {

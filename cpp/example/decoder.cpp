@@ -7,7 +7,11 @@ namespace {
 
 using std::to_string;
 
+// How much a column of no fixed size needs is guessed at first, and then judged from a few rows.
 constexpr size_t kLargestGuess = 2 << 20;
+constexpr size_t kRowsSampled = 16;
+
+bool is_dense(const ColumnSpec& spec) { return spec.width && !spec.feature_list; }
 
 void join_string(Bytes value, Column& column) {
   column.text.append(value);
@@ -82,7 +86,8 @@ Decoder::Decoder(const Schema& schema)
 void Decoder::reserve(size_t rows, size_t bytes) {
   if (rows == 0 || borrows_) return;
   learns_layout_ = rows >= kRowsWorthLayout;
-  const auto is_dense = [](const ColumnSpec& spec) { return spec.width && !spec.feature_list; };
+  bytes_expected_ = bytes;
+  const size_t parts = std::max<size_t>(rows / kRowsSampled, 1);
   const size_t sharers = columns_.size() - std::ranges::count_if(schema_.columns(), is_dense);
   for (size_t i = 0; i < columns_.size(); ++i) {
     const ColumnSpec& spec = schema_.columns()[i];
@@ -90,10 +95,26 @@ void Decoder::reserve(size_t rows, size_t bytes) {
     const size_t most = spec.raw_size ? bytes / spec.raw_size : bytes;
     const size_t count = is_dense(spec)
                              ? std::min(*spec.width, most / rows + 1) * rows
-                             : std::min(most / sharers, kLargestGuess / spec.value_size());
+                             : std::min(most / sharers / parts, kLargestGuess / spec.value_size());
     columns_[i].values.reserve(count * spec.value_size());
     if (!spec.width) columns_[i].splits.reserve(rows * sizeof(int64_t));
     if (spec.feature_list) columns_[i].steps.reserve(rows * sizeof(int64_t));
+  }
+}
+
+// Growing step by step would copy the values several times, and leave blocks of sizes that the next
+// decoder has no use for.
+void Decoder::reserve_as_sampled() {
+  if (bytes_added_ == 0 || bytes_added_ >= bytes_expected_) return;
+  const double scale = 1.125 * bytes_expected_ / bytes_added_;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (is_dense(schema_.columns()[i])) continue;
+    Buffer& values = columns_[i].values;
+    const auto size = static_cast<size_t>(scale * values.size());
+    if (size <= values.size() + values.room()) continue;
+    Buffer larger(size);
+    larger.append(values.bytes());
+    values = std::move(larger);
   }
 }
 
@@ -102,6 +123,8 @@ void Decoder::decode_into(size_t column, std::span<uint8_t> memory) {
 }
 
 void Decoder::add(Bytes record) {
+  if (rows_ == kRowsSampled) reserve_as_sampled();
+  bytes_added_ += record.size();
   record_ = record;
   Layout::Fit fit = Layout::Fit::kNone;
   try {

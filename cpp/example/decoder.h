@@ -66,6 +66,7 @@ class Decoder {
 
   void locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots);
   void refuse_other_keys();
+  void reserve_as_sampled();
   void add_from_slots();
   template <Shortcut shortcut>
   void add_scalars(Schema::Path path);
@@ -86,6 +87,8 @@ class Decoder {
   Buffer scratch_;
   Bytes record_;
   size_t rows_ = 0;
+  size_t bytes_added_ = 0;
+  size_t bytes_expected_ = 0;
   bool borrows_ = false;
   bool learns_layout_ = false;
 };
