@@ -8,14 +8,13 @@ from collections import defaultdict
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from tfrio import _core
 from tfrio._arguments import positive_int
 from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import as_dtype
 from tfrio._errors import ParseError, parse_error
-from tfrio._files.compression import stated_compression
 from tfrio._files.fileset import FileSet
 from tfrio._schema.plans import Part
 
@@ -137,10 +136,9 @@ class Survey:
         ]
 
 
-def survey_files(files: Any, limit: int | None, *old: Any) -> Survey:
+def survey_files(files: FileSet, limit: int | None) -> Survey:
     """Survey up to `limit` records, from the starts of files throughout `files`, or all of them."""
     limit = None if limit is None else positive_int("limit", limit)
-    files = as_file_set(files, *old)
     survey = Survey()
     with closing(_sample(files, 1 if limit is None else _SAMPLE_POINTS)) as records:
         for record in itertools.islice(records, limit):
@@ -215,10 +213,3 @@ def _has_a_real_key(context: Mapping[str, Array | None], feature_lists: FeatureL
         or any(values is not None for steps in feature_lists.values() for values in steps)
         or any(name.isprintable() for name in (*context, *feature_lists))
     )
-
-
-def as_file_set(files: Any, compression: Any = None, *options: Any) -> FileSet:
-    """For callers that have yet to pass a FileSet."""
-    if isinstance(files, FileSet):
-        return files
-    return FileSet(tuple(files), stated_compression(compression))

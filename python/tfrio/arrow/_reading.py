@@ -105,11 +105,11 @@ def batch_reader(
         batch_size=rows if batch_size is None else positive_int("batch_size", batch_size),
         batch_bytes=_BYTES_A_BATCH if batch_size is None else 0,
     )
-    batches = blame_the_sample(run_pipeline(feed, schema, threads), remedy)
+    batches = _blame_the_sample(run_pipeline(feed, schema, threads), remedy)
     return pa.RecordBatchReader.from_batches(schema_of(columns), batches)
 
 
-def blame_the_sample(
+def _blame_the_sample(
     batches: Iterator[pa.RecordBatch], remedy: str | None
 ) -> Iterator[pa.RecordBatch]:
     try:
@@ -119,8 +119,3 @@ def blame_the_sample(
             advice = f"The schema was inferred from a sample; {remedy} infers it from every record"
             error.args = (f"{error}. {advice}",)
         raise
-
-
-def fitting_batch_size(*arguments: Any) -> int:
-    """For callers that have yet to move to `batch_reader`."""
-    return 1024

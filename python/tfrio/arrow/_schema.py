@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tfrio._arrays.dtypes import DType
 from tfrio._files.fileset import FileSet
-from tfrio._read.survey import as_file_set, skim_files
+from tfrio._read.survey import skim_files
 from tfrio._schema import specs
 from tfrio._schema.images import ImageFeature
 from tfrio._schema.nesting import Features, names_of, nest_like
@@ -80,8 +80,3 @@ def _value_type(dtype: DType) -> pa.DataType:
     if dtype.kind == "c":
         raise TypeError(f"Arrow has no type for {dtype}; read the feature as a string")
     return pa.large_binary() if dtype.kind == "O" else pa.from_numpy_dtype(dtype)
-
-
-def inferred_columns(files: Any, limit: int | None, compression: Any, options: Any) -> list[Column]:
-    """The old form of `infer_schema`."""
-    return given_columns(infer_schema(as_file_set(files, compression), limit))

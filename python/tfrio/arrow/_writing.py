@@ -19,7 +19,6 @@ from tfrio.arrow._layout import Layout
 # The writer holds all that one call encodes, so a large batch goes in pieces.
 _BYTES_A_PIECE = 4 << 20
 _MAX_ROWS_A_PIECE = 8192
-forms_of = Layout
 
 
 def write(
