@@ -104,6 +104,26 @@ def test_what_does_not_fit_its_spec_writes_nothing(path, features, error, reason
     assert not path.exists()
 
 
+def test_an_integer_spec_takes_only_floats_that_are_exact_integers(path):
+    features = {"a": FixedLenFeature([], "int64")}
+    tfrio.arrow.write(pd.DataFrame({"a": [123456789, None]}), path, features=features)
+    assert stored(path) == [{"a": [123456789]}, {}]
+    for value in (0.5, 2.0**53, np.inf):
+        with pytest.raises(TypeError, match="found float64"):
+            tfrio.arrow.write(pa.table({"a": [value]}), path, features=features)
+
+
+def test_a_float_spec_takes_no_timestamp(path):
+    table = pa.table({"a": pa.array([1700000001], pa.timestamp("s"))})
+    with pytest.raises(TypeError, match="give it an int64 spec"):
+        tfrio.arrow.write(table, path, features={"a": FixedLenFeature([], "float32")})
+
+
+def test_an_empty_cell_does_not_make_floats_of_integers(path):
+    tfrio.arrow.write(pd.DataFrame({"a": [np.array([]), np.array([123456789])]}), path)
+    assert repr(stored(path)) == "[{'a': []}, {'a': [123456789]}]"
+
+
 def test_a_nested_schema_is_a_struct(path):
     features = {"a": {"b": {"c": FixedLenFeature([], "int64")}}}
     table = pa.table({"a": [{"b": {"c": 1}, "d": "x"}, None, {"b": None, "d": "y"}]})

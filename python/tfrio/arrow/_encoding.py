@@ -40,15 +40,18 @@ def to_column(name: str, array: pa.Array, form: Form, first_row: int) -> Array |
     return Lists(values, splits, steps, present)
 
 
-def to_rows(name: str, array: pa.Array, first_row: int) -> Rows:
+def to_rows(name: str, array: pa.Array, wanted: np.dtype[Any], first_row: int) -> Rows:
     """Return a column for a spec to store: an array, or a Ragged if its lists' lengths vary."""
     leaves, levels, present = _unnest(name, array, first_row)
-    if any(is_time(leaves.type) for is_time in _TIMES):
+    wants_integers = wanted.kind in "iu"
+    if wants_integers and any(is_time(leaves.type) for is_time in _TIMES):
         leaves = leaves.view(pa.int32() if leaves.type.bit_width == 32 else pa.int64())
     dtype = form_of(pa.field(name, leaves.type)).dtype
     values: Any = _flat_values(leaves, dtype)
     if isinstance(values, Strings):
         values = np.array(leaves.cast(pa.large_binary()).to_pylist(), object)
+    elif wants_integers and dtype == np.float64 and _are_exact_integers(values):
+        values = values.astype(np.int64)  # pandas makes floats of integers that have gaps.
     if present is None:
         present = np.ones(len(array), bool)
     elif levels:
@@ -58,6 +61,10 @@ def to_rows(name: str, array: pa.Array, first_row: int) -> Rows:
     if isinstance(array.type, pa.FixedShapeTensorType) and not levels:
         values = values.reshape(len(values), *array.type.shape)
     return Rows(Ragged(values, levels) if levels else values, present, first_row)
+
+
+def _are_exact_integers(values: Array) -> bool:
+    return bool(((np.abs(values) < 2**53) & (np.floor(values) == values)).all())
 
 
 def _unnest(

@@ -54,7 +54,10 @@ class Layout:
         context: dict[str, Any] = {}
         feature_lists: dict[str, Any] = {}
         if self._storage:
-            rows = {name: to_rows(name, arrays[name], first_row) for name in self._plans}
+            rows = {
+                name: to_rows(name, arrays[name], plan.spec.dtype, first_row)
+                for name, plan in self._plans.items()
+            }
             for name, key in self._shapes.items():
                 rows[name] = _reshaped(name, rows[name], arrays[key].to_pylist())
             context = self._storage.batch(rows)

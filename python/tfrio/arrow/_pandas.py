@@ -35,10 +35,9 @@ def convert_array_cells(frame: pd.DataFrame, keep_shapes: Container[str]) -> pd.
 def _as_lists(cells: list[Any], keep_shapes: bool) -> pa.Array:
     if not keep_shapes:
         cells = [cell.reshape(-1) if isinstance(cell, np.ndarray) else cell for cell in cells]
-    if all(getattr(cell, "ndim", 1) == 1 for cell in cells):
-        return pa.array(cells, from_pandas=False)
     if not all(isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf" for cell in cells):
-        return pa.array([np.array(cell, object).tolist() for cell in cells], from_pandas=False)
+        lists = [cell.tolist() if getattr(cell, "ndim", 1) > 1 else cell for cell in cells]
+        return pa.array(lists, from_pandas=False)
     if len({cell.ndim for cell in cells}) > 1:
         raise ValueError("its arrays differ in their number of axes")
     sizes = [set(axis) for axis in zip(*(cell.shape for cell in cells), strict=True)]
