@@ -10,6 +10,7 @@ import pytest
 import tfrio
 from support import require
 from tfrio import ImageFeature
+from tfrio._schema.compiler import compile_schema
 
 require("PIL", "simplejpeg")
 
@@ -115,6 +116,16 @@ def test_a_batch_is_stacked_if_it_can_be():
     assert_same(small, RGB[:3])
     assert_same(large, RGB)
     assert read_batch([], (24, 40, 3)).shape == (0, 24, 40, 3)
+
+
+def test_threads_change_neither_a_batch_nor_which_error_comes():
+    schema = compile_schema({"a": ImageFeature()}, threads=3)
+    images = np.stack([RGB + n for n in range(100)])
+    records = [tfrio.encode_example({"a": encoded(image)}) for image in images]
+    assert_same(schema.parse(records)["a"], images)
+    records[40] = records[90] = tfrio.encode_example({"a": JPEG[:-200]})
+    with pytest.raises(tfrio.ParseError, match="record 40"):
+        schema.parse(records)
 
 
 def test_a_leading_axis_counts_a_lists_images():

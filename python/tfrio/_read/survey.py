@@ -30,7 +30,8 @@ _MAX_RANK = 32
 _SAMPLE_POINTS = 8
 _RECORDS_A_CHECK = 64
 # The decoder's check costs time for every known key, also in a record that lacks it.
-_MOST_KEYS_CHECKED = 1000
+_MANY_KEYS = 1000
+_SPARSE_SHARE = 0.01
 
 
 @dataclass
@@ -155,8 +156,8 @@ def skim_files(files: FileSet, limit: int | None) -> Survey:
     survey = survey_files(files, min(limit or _RECORDS_A_CHECK, _RECORDS_A_CHECK))
     with closing(_sample(files, 1)) as sample:
         records = itertools.islice(sample, limit)
-        while len(parts := survey.parts()) <= _MOST_KEYS_CHECKED:
-            columns = [part.column(label) for label, part in enumerate(parts)]
+        while not _is_sparse(survey):
+            columns = [part.column(label) for label, part in enumerate(survey.parts())]
             schema = _core.Schema(columns, exhaustive=True) if columns else None
             while chunk := list(itertools.islice(records, _RECORDS_A_CHECK)):
                 if schema is None or not _fits(schema, [record for record, _, _ in chunk]):
@@ -183,6 +184,12 @@ def _sample(files: FileSet, points: int) -> Generator[tuple[bytes, str, int], No
             if (record := next(reader, None)) is not None:
                 yield record, *reader._location[:2]
                 readers.append(reader)
+
+
+def _is_sparse(survey: Survey) -> bool:
+    keys = [*survey.features.values(), *survey.feature_lists.values()]
+    cells = survey.records * len(keys)
+    return len(keys) > _MANY_KEYS and sum(key.present for key in keys) < _SPARSE_SHARE * cells
 
 
 def _fits(schema: _core.Schema, records: list[bytes]) -> bool:

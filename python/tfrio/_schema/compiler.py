@@ -33,15 +33,28 @@ _cache: dict[Hashable, _core.Schema] = {}
 
 
 def compile_schema(
-    features: Features | None, sequence_features: Features | None = None, *, single: bool = False
+    features: Features | None,
+    sequence_features: Features | None = None,
+    *,
+    single: bool = False,
+    threads: int = 1,
 ) -> _core.Schema:
-    """Compile a schema for Examples or, with `sequence_features`, for SequenceExamples."""
-    key = identity_of(features), identity_of(sequence_features), single
+    """Compile a schema for Examples or, with `sequence_features`, for SequenceExamples.
+
+    Each batch's images are decoded on up to `threads`.
+    """
+    key = identity_of(features), identity_of(sequence_features), single, threads
     if (schema := _cache.get(key)) is None:
         if len(_cache) >= _MOST_CACHED:
             _cache.clear()
-        schema = _cache[key] = _compile(features, sequence_features, single)
+        schema = _cache[key] = _compile(features, sequence_features, single, threads)
     return schema
+
+
+def has_images(features: Features | None, sequence_features: Features | None = None) -> bool:
+    """Tell whether `threads` makes any difference to a schema."""
+    plans = plan_features(features) + plan_feature_lists(sequence_features)
+    return any(plan.takes_threads for plan in plans)
 
 
 def identity_of(features: Any) -> Hashable:
@@ -54,10 +67,12 @@ def identity_of(features: Any) -> Hashable:
         return identity_of(as_specs(features)), repr(names_of(features))
 
 
-def _assemble(plan: Plan, single: bool, lists: list[Any]) -> Any:
+def _assemble(plan: Plan, single: bool, threads: int, lists: list[Any]) -> Any:
     """Make a feature's result of the decoded columns of its parts."""
     assert plan.assemble is not None
     try:
+        if plan.takes_threads:
+            return plan.assemble(plan.spec, single, *lists, threads=threads)
         return plan.assemble(plan.spec, single, *lists)
     except ListError as error:
         if (steps := lists[0].steps) is None:
@@ -70,11 +85,13 @@ def _assemble(plan: Plan, single: bool, lists: list[Any]) -> Any:
 class _Section:
     """The features of an Example, or the context or the feature lists of a SequenceExample."""
 
-    def __init__(self, features: Features | None, plans: list[Plan], single: bool) -> None:
+    def __init__(
+        self, features: Features | None, plans: list[Plan], single: bool, threads: int
+    ) -> None:
         check_shared_keys(plans)
         names = names_of(features or {})
         self._names = names if dict in map(type, names.values()) else None
-        self._single = single
+        self._single, self._threads = single, threads
         self._plans = [(plan, _labels(plan)) for plan in plans]
         self.needs_finish = self._names is not None or any(plan.assemble for plan in plans)
         self.columns = [
@@ -85,7 +102,9 @@ class _Section:
 
     def results(self, decoded: _Decoded) -> dict[str, Any]:
         flat = {
-            plan.name: _assemble(plan, self._single, [decoded[label] for label in labels])
+            plan.name: _assemble(
+                plan, self._single, self._threads, [decoded[label] for label in labels]
+            )
             if plan.assemble
             else decoded[plan.name]
             for plan, labels in self._plans
@@ -109,7 +128,7 @@ def _labels(plan: Plan) -> list[Hashable]:
 
 
 def _compile(
-    features: Features | None, sequence_features: Features | None, single: bool
+    features: Features | None, sequence_features: Features | None, single: bool, threads: int
 ) -> _core.Schema:
     plans, list_plans = plan_features(features), plan_feature_lists(sequence_features)
     if not plans and not list_plans:
@@ -118,7 +137,7 @@ def _compile(
         if reason := _refusal(plan, in_sequence_example=sequence_features is not None):
             raise ValueError(f"feature {plan.name!r}: {reason}")
     if sequence_features is None:
-        example = _Section(features, plans, single)
+        example = _Section(features, plans, single, threads)
         finish = example.results if example.needs_finish else None
         return _core.Schema(example.columns, finish, single=single)
 
@@ -126,8 +145,8 @@ def _compile(
     for number, plan in enumerate(plans):
         if isinstance(plan.spec, FixedLenFeature):
             plans[number] = with_parts(plan, no_kind_is_missing=False)
-    context = _Section(features, plans, single)
-    lists = _Section(sequence_features, list_plans, single)
+    context = _Section(features, plans, single, threads)
+    lists = _Section(sequence_features, list_plans, single, threads)
 
     def finish_both(decoded: _Decoded) -> tuple[Mapping[str, Any], ...]:
         results = context.results(decoded), lists.results(decoded)

@@ -59,30 +59,32 @@ class ImageFeature(CustomSpec):
 
     def _plan(self, name: str, feature_list: bool) -> Plan:
         part = Part(name, STRING, required=feature_list or self._count is not None)
-        return Plan(name, self, [part], _assemble, _store)
+        return Plan(name, self, [part], _assemble, _store, takes_threads=True)
 
-    def _decode(self, strings: Sequence[bytes]) -> Any:
+    def _decode(self, strings: Sequence[bytes], threads: int = 1) -> Any:
         """Decode images into one array, or a list if they differ. ListError names a bad one."""
         from tfrio._schema.pixels import decode_images
 
-        return decode_images(strings, self.shape[-3:], self.dtype)
+        return decode_images(strings, self.shape[-3:], self.dtype, threads)
 
-    def _decode_lists(self, strings: Sequence[bytes], splits: Offsets, present: Any = True) -> Any:
+    def _decode_lists(
+        self, strings: Sequence[bytes], splits: Offsets, present: Any = True, threads: int = 1
+    ) -> Any:
         """`_decode` the images of several lists. ListError names a bad list."""
         if (wanted := self._count) is not None:
             counts = lengths_of(splits)
             wrong = (counts != wanted) & present
             refuse(wrong, lambda i: f"expected {wanted} image(s), found {counts[i]}")
         try:
-            return self._decode(strings)
+            return self._decode(strings, threads)
         except ListError as error:
             row = row_of(splits, error.index)
             where = f"image {error.index - splits[row]}: " if len(self.shape) == 4 else ""
             raise ListError(row, f"{where}{error}") from None
 
 
-def _assemble(spec: ImageFeature, single: bool, lists: Decoded) -> Any:
-    images = spec._decode_lists(lists.values.tolist(), lists.splits)
+def _assemble(spec: ImageFeature, single: bool, lists: Decoded, threads: int = 1) -> Any:
+    images = spec._decode_lists(lists.values.tolist(), lists.splits, threads=threads)
     if len(spec.shape) == 4:
         images = _group(spec, images, lists.splits)
     if lists.steps is not None and isinstance(images, list):

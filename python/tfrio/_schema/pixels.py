@@ -17,6 +17,7 @@ from tfrio._arguments import import_extra
 from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import DType
 from tfrio._arrays.values import as_array
+from tfrio._pool import ordered_map
 from tfrio._schema.partitions import ListError
 
 simplejpeg = import_extra("simplejpeg", "image")
@@ -27,6 +28,8 @@ ImageShape: TypeAlias = tuple[int | None, ...]
 
 MOST_PIXELS = 2**26
 
+# Enough that the threads end at about the same time, however much the images' sizes vary.
+_JOBS_A_THREAD = 16
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _JPEG_SPACES = {1: "GRAY", 3: "RGB", 4: "RGBA"}
 # libjpeg's warnings that pixels are lost. Its others are about quirks that leave them whole.
@@ -38,7 +41,7 @@ Image.init()
 _FORMATS = ["PNG", "JPEG", *(name for name in Image.ID if name not in ("EPS", "IPTC"))]
 
 
-def decode_images(strings: Sequence[bytes], wanted: ImageShape, dtype: DType) -> Any:
+def decode_images(strings: Sequence[bytes], wanted: ImageShape, dtype: DType, threads: int) -> Any:
     """Return the images as one array, or as a list if their shapes differ.
 
     Every header is checked before any memory is set aside. ListError names an image at fault.
@@ -53,9 +56,15 @@ def decode_images(strings: Sequence[bytes], wanted: ImageShape, dtype: DType) ->
         pixels = np.empty((len(images), *shapes.pop()), dtype)
     else:
         pixels = [np.empty(image.shape, dtype) for image in images]
-    for number, image in enumerate(images):
-        with _blaming(number):
-            image.decode_into(pixels[number])
+
+    def decode(numbers: range) -> None:
+        for number in numbers:
+            with _blaming(number):
+                images[number].decode_into(pixels[number])
+
+    step = max(1, len(images) // (_JOBS_A_THREAD * threads))
+    jobs = [range(len(images))[start : start + step] for start in range(0, len(images), step)]
+    list(ordered_map(decode, jobs, threads, ahead=len(jobs)))
     return pixels
 
 

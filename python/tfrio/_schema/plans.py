@@ -45,7 +45,8 @@ class Plan(NamedTuple):
     """A feature's keys, with that of its values first, and its ways from and to them.
 
     `assemble` is like the functions of `assembly`; without it, the one decoded column is the
-    result. `store` is like those of `stores`.
+    result. `store` is like those of `stores`. If `takes_threads`, `assemble` is slow enough to
+    share out, and has an argument `threads`.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Plan(NamedTuple):
     parts: list[Part]
     assemble: Callable[..., Any] | None
     store: Callable[[Any, Any, bool], list[Any]] | None = None
+    takes_threads: bool = False
 
 
 class CustomSpec(Spec):
