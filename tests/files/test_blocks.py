@@ -72,7 +72,7 @@ def test_blocks_are_inflated_apart_when_reading_in_order(tmp_path, writer, infla
 
 
 def test_a_block_may_start_at_any_bit(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "_FOUND_BLOCK_SIZE", 40_000)
+    monkeypatch.setattr(blocks, "_LARGEST_FOUND", 40_000)
     path = write(tmp_path, "gzip")
     assert set(scan_layout(FileSet.of(path)).blocks.bits % 8) == set(range(8))
     assert every_record(tfrio.Source(path)) == records()

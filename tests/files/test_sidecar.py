@@ -13,7 +13,9 @@ import pytest
 import tfrio
 from compressed import every_record, records, stream_of
 from numbered import FEATURES, payload, write_shards
+from s3_server import s3_options  # noqa: F401
 from support import frame
+from tfrio import _core
 from tfrio._files import index, sidecar
 from tfrio._files.catalog import Catalog
 from tfrio._files.fileset import FileSet
@@ -213,3 +215,25 @@ def test_a_remote_record_costs_one_block(tmp_path):
         assert source.record(1500) == records()[1500]
         assert server.sent < len(stream_of("tfrio")) / 2
         assert every_record(source) == records()
+
+
+def test_remote_files_are_fetched_and_inflated_ahead(tmp_path):
+    for name, writer in ("a", "tfrio"), ("b", "bgzf"), ("c", "zlib"):
+        (tmp_path / name).write_bytes(stream_of(writer))
+        if name != "b":
+            tfrio.build_index(tmp_path / name)
+    with WebServer(tmp_path) as server:
+        fileset = FileSet.of([f"{server.url}/{name}" for name in "abc"])
+        reader = _core.RecordReader(fileset.segments(2), fileset.options())
+        assert list(reader) == 3 * records()
+        assert server.sent < 1.05 * sum(path.stat().st_size for path in tmp_path.iterdir())
+
+
+def test_a_folder_of_indexes_may_be_remote(tmp_path, scans, s3_options):  # noqa: F811
+    paths = write_shards(tmp_path, [3, 4], compressed=True)
+    for _ in range(2):
+        source = tfrio.Source(
+            paths, FEATURES, index="s3://bucket/indexes", storage_options=s3_options
+        )
+        assert numbers(source) == list(range(7))
+    assert len(scans) == 2

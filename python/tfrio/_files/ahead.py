@@ -17,7 +17,7 @@ from tfrio._files.files import Chunks, File, ObjectFile
 from tfrio._files.formats import Compression
 from tfrio._files.inflate import inflate_fast
 from tfrio._files.layout import BLOCK_ARRAYS, blocks_of
-from tfrio._files.segments import Progress, Segment, only, open_segment
+from tfrio._files.segments import Progress, Segment, open_segment
 from tfrio._pool import is_stopping, ordered_map
 
 # The open files together hold this much content that has not been asked for.
@@ -38,8 +38,10 @@ def segments_ahead(
     allowance = _BYTES_AHEAD // (ahead + 1)
 
     def opened(file: File, alone: int = 0) -> Generator[Segment, None, None]:
+        file = file.pinned()
         inflater = functools.partial(_inflate_by_index, file, threads, alone)
-        return only(open_segment(file, stated, inflater, progress))
+        with open_segment(file, stated, inflater, progress) as segment:
+            yield segment
 
     def prepared(file: File | None) -> Iterator[Segment]:
         if file is None:
@@ -122,7 +124,7 @@ def _indexed_blocks(file: File) -> Blocks | None:
     """Reading in order needs no index, so one that cannot be used is passed over."""
     index = sidecar.beside(file)
     try:
-        if file.size() < _SMALLEST_FILE or not index.is_visible():
+        if isinstance(file, ObjectFile) or file.size() < _SMALLEST_FILE or not index.is_visible():
             return None
         ends = sidecar.Ends.of(file)
         arrays = sidecar.unpack(sidecar.read(index), sidecar.RECORDS, ends, BLOCK_ARRAYS)

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 
 # How far back DEFLATE data may refer.
 HISTORY_SIZE = 32 << 10
-# In another writer's stream, blocks hold this much or a little more, since each costs its history.
-_FOUND_BLOCK_SIZE = 512 << 10
+# In another writer's stream, each block costs the sidecar its history. Between these amounts of
+# content, a block is made about so many times as large as that.
+_SMALLEST_FOUND, _LARGEST_FOUND = 192 << 10, 1 << 20
+_SIZE_PER_HISTORY = 32
 # Two made-up histories: each byte is the high, or the low, byte of its own position.
 _POSITIONS = [part.astype(np.uint8).tobytes() for part in np.divmod(np.arange(HISTORY_SIZE), 256)]
 
@@ -127,6 +129,13 @@ class BlockRecorder:
         self._histories += zlib.compress(history)
         self._history_starts[-1] = len(self._histories)
 
+    def affordable_block_size(self) -> int:
+        """Return how much content the newest block should get, going by the one before it."""
+        if not (history := self._history_starts[-2] - self._history_starts[-3]):
+            return _LARGEST_FOUND // 2
+        wanted = _SIZE_PER_HISTORY * history * self._starts[-1] / max(self.ends.size, 1)
+        return int(min(max(wanted, _SMALLEST_FOUND), _LARGEST_FOUND))
+
     def blocks(self, content_size: int) -> Blocks:
         return Blocks(
             np.append(self._bits, 8 * self.ends.size),
@@ -156,7 +165,8 @@ def find_blocks(chunks: Iterable[bytes], compression: Compression, into: BlockRe
                 if spare_bits is not None:
                     opening.finish()
                     into.start_block(position, spare_bits)
-                    opening, due = _Opening(into, history, spare_bits), position + _FOUND_BLOCK_SIZE
+                    opening = _Opening(into, history, spare_bits)
+                    due = position + into.affordable_block_size()
                 if content:
                     yield content
                 if stream.failure:

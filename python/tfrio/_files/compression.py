@@ -9,16 +9,12 @@ import operator
 import zlib
 from collections.abc import Container
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from tfrio._files.formats import Compression
 
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
-
 # zlib asks for the GZIP wrapper by adding this to the window's bits.
 _GZIP_WRAPPER = 16
-_TENSORFLOW_MEM_LEVEL = 9
 _NAMES: dict[object, Compression] = {
     **dict.fromkeys([None, "", 0], ""),
     **dict.fromkeys(["ZLIB", 1], "ZLIB"),
@@ -28,13 +24,24 @@ _NAMES: dict[object, Compression] = {
 
 @dataclasses.dataclass
 class TFRecordOptions:
-    """How a file is compressed, with TensorFlow's arguments. `None` is zlib's default.
+    """How a file is compressed, with TensorFlow's arguments. `None` leaves each at its default.
 
-    `compression_level` goes from 0 to 9, and 1 is by far the fastest. The two buffer sizes are
-    accepted and have no effect.
+    Args:
+        compression_type: "GZIP", "ZLIB", or "" for a plain file.
+        flush_mode: One of zlib's, from 0 to 3. Any but 0 flushes the stream each time that the
+            writer empties its buffer.
+        input_buffer_size: Has no effect.
+        output_buffer_size: Has no effect.
+        window_bits: From 9 to 15: how far back the stream may refer, as a power of two. For GZIP,
+            16 may be added.
+        compression_level: From 0 to 9, or -1 for zlib's default. 1 is by far the fastest.
+        compression_method: 8, which is DEFLATE.
+        mem_level: From 1 to 9: how much memory the compressor uses.
+        compression_strategy: One of zlib's, from 0 to 4.
+
+    Raises:
+        ValueError: An argument is out of its range.
     """
-
-    __module__ = "tfrio"
 
     compression_type: Options = None
     flush_mode: int | None = None
@@ -59,7 +66,7 @@ class TFRecordOptions:
 
     @classmethod
     def get_compression_type_string(cls, options: Options) -> str:
-        """Return "GZIP", "ZLIB" or "" for anything that a writer takes as `options`."""
+        """Return "GZIP", "ZLIB" or "" for `options`, which is anything that a writer takes."""
         return compression_name(options)
 
     def _check(self, name: str, allowed: Container[int], in_words: str) -> None:
@@ -121,31 +128,3 @@ def fast_zlib() -> ModuleType:
         return importlib.import_module("isal.isal_zlib")
     except ImportError:
         return full_zlib()
-
-
-class Compressor:
-    """One GZIP or ZLIB stream. Each method returns the bytes that are ready."""
-
-    def __init__(self, options: TFRecordOptions) -> None:
-        level = -1 if options.compression_level is None else options.compression_level
-        tuned = options.compression_strategy or options.window_bits or options.flush_mode
-        library = fast_zlib() if level == 1 and not tuned else full_zlib()
-        self._flush_mode = options.flush_mode
-        self._stream = library.compressobj(
-            level,
-            zlib.DEFLATED,
-            window_bits(compression_name(options), options.window_bits or zlib.MAX_WBITS),
-            options.mem_level or _TENSORFLOW_MEM_LEVEL,
-            options.compression_strategy or zlib.Z_DEFAULT_STRATEGY,
-        )
-
-    def compress(self, data: Buffer) -> bytes:
-        ready: bytes = self._stream.compress(data)
-        return ready + self.flush(self._flush_mode) if self._flush_mode else ready
-
-    def flush(self, mode: int = zlib.Z_SYNC_FLUSH) -> bytes:
-        ready: bytes = self._stream.flush(mode)
-        return ready
-
-    def finish(self) -> bytes:
-        return self.flush(zlib.Z_FINISH)

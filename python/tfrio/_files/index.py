@@ -27,7 +27,7 @@ from tfrio._files.paths import Paths, as_file, resolve, same_file
 from tfrio._files.segments import Span, compression_of, only, open_segment
 from tfrio._files.sidecar import Arrays, Ends
 from tfrio._files.text_index import format_lines, parse_lines
-from tfrio._files.versions import PinnedFile, absolute, pin
+from tfrio._files.versions import absolute, pin, version_of
 
 Index: TypeAlias = Paths | Literal[False] | None
 
@@ -215,7 +215,7 @@ def _scan(fileset: FileSet, ends: Ends) -> Layout:
     )
     is_compressed = bool(fileset.compression_of(ends))
     # The version learns the records' checksums, to tell a mere touch from a change.
-    version = file.version if isinstance(file, PinnedFile) and not is_compressed else None
+    version = None if is_compressed else version_of(file)
     with contextlib.closing(only(opening)) as segments:
         offsets = _core.scan_offsets(segments, fileset.options(), version)
     return Layout(ends, offsets, recorder.blocks(int(offsets[-1])) if is_compressed else None)

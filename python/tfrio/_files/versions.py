@@ -41,6 +41,10 @@ def absolute(file: File) -> File:
     return LocalFile(str(pathlib.Path(file.name).absolute())) if file.is_local else file
 
 
+def version_of(file: File) -> _core.FileVersion | None:
+    return file.version if isinstance(file, PinnedFile) else None
+
+
 def check_version(file: File) -> None:
     """Call this after reading a file by its descriptor. Other reads check for themselves."""
     if not isinstance(file, PinnedFile):

@@ -11,10 +11,8 @@ from tfrio._files.files import ObjectFile
 from tfrio._files.fileset import FileSet
 from tfrio._files.paths import Path, Paths, as_file, same_file
 from tfrio._files.segments import compression_of
-from tfrio._files.verify import Report, check, verify
+from tfrio._files.verify import Report, check
 from tfrio._write.writer import TFRecordWriter
-
-__all__ = ["Report", "copy_sound", "repair", "verify"]
 
 
 def repair(
