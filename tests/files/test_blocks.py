@@ -8,7 +8,7 @@ import pytest
 
 import tfrio
 from compressed import WRITERS, every_record, in_pieces, records, stream_of
-from numbered import flip
+from numbered import flip, payload, write_shards
 from support import CORPUS, frame, needs_corpus
 from tfrio import _core
 from tfrio._files import blocks, sidecar
@@ -229,3 +229,11 @@ def test_reading_in_order_passes_over_a_stale_index(tmp_path):
     write(tmp_path, "bgzf")
     assert in_order(path, 2) == records()
     assert sidecar.beside(as_file(path)).exists()
+
+
+def test_a_lazy_catalog_reads_plain_files_where_they_lie(tmp_path):
+    paths = write_shards(tmp_path, [3, 0, 4, 2])
+    catalog = LazyCatalog(FileSet.of(paths, ""), [3, 0, 4, 2])
+    paths[2].unlink()
+    assert read(catalog, [8, 0, 7, 2]) == [payload(number) for number in (8, 0, 7, 2)]
+    assert [len(shard) for shard in catalog.gather(np.array([8, 0]))[0]] == [3, 2]

@@ -28,7 +28,9 @@ _DAMAGED_BLOCK = "its compressed block has changed: the file is damaged, or its 
 
 
 class Catalog:
-    """It holds no descriptor and can be pickled. Threads may share it.
+    """Numbers the records through the files, and brings any of them within the core's reach.
+
+    It holds no descriptor, it can be pickled, and threads may share it.
 
     Each file is held to the version that was opened. With `on_damage`, a damaged stretch of a
     plain file counts as one record, which is reported when it is read. Damage that ends a
@@ -63,7 +65,7 @@ class Catalog:
         self._indexes = Indexes.of(fileset, index)
         self._layouts: dict[int, Layout] = {}
         # These are kept because they hold the files' mappings.
-        self._shards: list[_core.Shard] | None = None
+        self._shards: dict[int, _core.Shard] = {}
         # The records of one block. Asking for them one by one would inflate it again for each.
         self._nearby: tuple[range, _core.RecordTable] | None = None
 
@@ -74,7 +76,7 @@ class Catalog:
         self.is_local_and_plain = not self.is_compressed and all(f.is_local for f in self.files)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_shards": None, "_nearby": None}
+        return vars(self) | {"_shards": {}, "_nearby": None}
 
     def __len__(self) -> int:
         return int(self._firsts[-1])
@@ -86,9 +88,8 @@ class Catalog:
     @functools.cached_property
     def mean_record_size(self) -> int:
         """In bytes after decompression, with the framing."""
-        return sum(int(layout.offsets[-1]) for layout in self._layouts.values()) // max(
-            len(self), 1
-        )
+        size = sum(int(layout.offsets[-1]) for layout in self._layouts.values())
+        return size // max(len(self), 1)
 
     def tolerating(self, on_damage: DamageHandler | None) -> Catalog:
         """Return a catalog of the same records, whose damage goes to `on_damage`."""
@@ -107,19 +108,11 @@ class Catalog:
 
     def shards(self) -> list[_core.Shard]:
         """Return a shard on disk for each file, if `is_local_and_plain`."""
-        if self._shards is None:
-            self._shards = list(map(self._shard_on_disk, range(len(self.files))))
-        return self._shards
+        return list(map(self._shard_on_disk, range(len(self.files))))
 
     def load(self, start: int, stop: int) -> list[_core.Shard]:
         """Bring the records from `start` up to `stop` into memory."""
-        return self.load_ranges([(start, stop)])
-
-    def load_ranges(self, ranges: Sequence[tuple[int, int]]) -> list[_core.Shard]:
-        """As `load` for each pair in turn, but remote files are asked for many at once."""
-        runs = [run for start, stop in ranges for run in self._runs(start, stop)]
-        contents = read_extents([extent for _, _, extent in runs])
-        return [self._shard(*run, content) for run, content in zip(runs, contents, strict=True)]
+        return self._load([start], [stop])
 
     def fetch(self, numbers: Offsets) -> tuple[_core.RecordTable, Offsets]:
         """Bring records into memory. Return a table, and each one's position in it."""
@@ -127,10 +120,8 @@ class Catalog:
             nearby, number = self._nearby, int(numbers[0])
             if nearby is None or number not in nearby[0]:
                 records = self._sharing_blocks(number)
-                self._nearby = nearby = (
-                    records,
-                    _core.RecordTable(self.load(records.start, records.stop)),
-                )
+                table = _core.RecordTable(self.load(records.start, records.stop))
+                self._nearby = nearby = records, table
             return nearby[1], numbers - nearby[0].start
         shards, positions = self.gather(numbers)
         return _core.RecordTable(shards), positions
@@ -146,7 +137,7 @@ class Catalog:
         starts, stops = wanted[np.append(0, breaks + 1)], wanted[np.append(breaks, -1)] + 1
         left_out = stops - np.cumsum(stops - starts)
         positions = numbers - left_out[starts.searchsorted(numbers, "right") - 1]
-        return self.load_ranges(list(zip(starts.tolist(), stops.tolist(), strict=True))), positions
+        return self._load(starts.tolist(), stops.tolist()), positions
 
     def read_content(
         self, files: Sequence[int], starts: Sequence[int], ends: Sequence[int]
@@ -160,9 +151,8 @@ class Catalog:
         contents = list(read_extents(extents))
         for (file, *_), (_, holes) in zip(extents, contents, strict=True):
             if holes:
-                raise DataLossError(
-                    f"{file}: byte {holes[0].start}: {_DAMAGED_BLOCK}", path=str(file)
-                )
+                message = f"{file}: byte {holes[0].start}: {_DAMAGED_BLOCK}"
+                raise DataLossError(message, path=str(file))
         return [bytes(content.data) for content in contents]
 
     def derived(
@@ -194,6 +184,11 @@ class Catalog:
         stop = offsets.searchsorted(blocks.starts[held.stop], "right") - 1
         return range(number - record + first, number - record + stop)
 
+    def _load(self, starts: Sequence[int], stops: Sequence[int]) -> list[_core.Shard]:
+        runs = [run for ends in zip(starts, stops, strict=True) for run in self._runs(*ends)]
+        contents = read_extents([extent for _, _, extent in runs])
+        return [self._shard(*run, content) for run, content in zip(runs, contents, strict=True)]
+
     def _runs(self, start: int, stop: int) -> Iterator[tuple[int, range, Extent]]:
         """Yield the number of a file, some of its records, and what to read for them."""
         largest = self.fileset.max_record_size + FRAMING_SIZE
@@ -205,19 +200,17 @@ class Catalog:
             # The header of a record over the limit is enough for the core to refuse it.
             if end - begin > largest and len(over := np.flatnonzero(np.diff(offsets) > largest)):
                 count, end = int(over[0]) + 1, int(offsets[over[0]]) + HEADER_SIZE
-            yield (
-                file,
-                range(first, first + count),
-                Extent(self.file(file), layout.blocks, begin, end),
-            )
+            extent = Extent(self.file(file), layout.blocks, begin, end)
+            yield file, range(first, first + count), extent
             start += count
 
     def _shard_on_disk(self, number: int) -> _core.Shard:
-        file, layout = self.files[number], self._layouts[number]
-        assert isinstance(file, PinnedFile) and layout.blocks is None
-        return _core.Shard.on_disk(
-            file.name, layout.offsets, file.version, indexed=layout.is_indexed
-        )
+        if number not in self._shards:
+            file, (_, offsets, blocks, is_indexed, _) = self.file(number), self._layout(number)
+            assert isinstance(file, PinnedFile) and blocks is None
+            shard = _core.Shard.on_disk(file.name, offsets, file.version, indexed=is_indexed)
+            self._shards.setdefault(number, shard)
+        return self._shards[number]
 
     def _shard(self, file: int, records: range, extent: Extent, content: Content) -> _core.Shard:
         layout, path, data = self._layouts[file], str(extent.file), content.data
@@ -259,6 +252,17 @@ class LazyCatalog(Catalog):
         if number not in self._pinned:
             self._pinned.setdefault(number, pin(self.files[number]))
         return self._pinned[number]
+
+    def gather(self, numbers: Offsets) -> tuple[list[_core.Shard], Offsets]:
+        """Local plain files stay on disk, where the core reads them much faster."""
+        files, which = np.unique(
+            self._firsts.searchsorted(numbers, "right") - 1, return_inverse=True
+        )
+        if self.is_compressed or not all(self.files[file].is_local for file in files):
+            return super().gather(numbers)
+        stops = self._firsts[files + 1]
+        left_out = stops - np.cumsum(stops - self._firsts[files])
+        return list(map(self._shard_on_disk, files.tolist())), numbers - left_out[which]
 
     def _layout(self, number: int) -> Layout:
         layout, path = super()._layout(number), str(self.files[number])

@@ -178,7 +178,7 @@ class Indexes:
             offsets = parse_lines(itertools.chain([first], rest))
         if offsets[-1] != ends.size:
             raise ValueError(f"it covers {offsets[-1]} bytes, and the file has {ends.size}")
-        # The core checks each header that it reads. This is so that `len` seldom lies till then.
+        # The core checks each header that it reads. Two now catch most stale indexes early.
         if len(offsets) > 1:
             last = file.read_range(int(offsets[-2]), int(offsets[-2]) + HEADER_SIZE)
             if not self._starts(ends.head, offsets[:2]) or not self._starts(last, offsets[-2:]):
@@ -233,21 +233,4 @@ def _beside(file: File, is_sidecar: bool) -> File:
 def _save(index: File, parts: Iterable[bytes]) -> None:
     """Ranks that save one index at once all write the same bytes, and each rename is atomic."""
     with open_output(index, atomic=True) as output:
-        for part in parts:
-            output.write(part)
-
-
-def index_beside(file: File) -> File | None:
-    return index if (index := file.sibling(INDEX_SUFFIX)).is_visible() else None
-
-
-def require_uncompressed(file: File) -> None:
-    if compression := compression_of(file):
-        raise ValueError(f"{file} is {compression}-compressed; use read_batches or shuffle_buffer")
-
-
-def find_offsets(
-    file: File, index: File | None, *, recover: bool = False, **options: Any
-) -> Offsets:
-    fileset = FileSet((file,), "", on_damage=print if recover else None, **options)
-    return Indexes(fileset, index and {file.name: index}, None, not index).layout(file).offsets
+        output.writelines(parts)

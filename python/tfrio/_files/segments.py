@@ -98,9 +98,8 @@ def open_span(file: File, span: Span) -> Iterator[Segment]:
 
 
 def open_segments(
-    files: Iterable[File], compression_type: Options = None, progress: Progress | None = None
+    files: Iterable[File], stated: Compression | None, progress: Progress | None
 ) -> Generator[Segment, None, None]:
-    stated = stated_compression(compression_type)
     for file in files:
         with open_segment(file, stated, progress=progress) as segment:
             yield segment
