@@ -116,3 +116,12 @@ def test_parquet_files_of_different_types(tmp_path):
         pq.write_table(pa.table({"x": values}), path)
     assert "16777217" in run_convert(*paths[:2], tmp_path / "out").err
     assert_refused(run_convert(*paths, tmp_path / "out"), "2.parquet", "Field x", "--type")
+
+
+def test_a_file_that_grows_between_the_two_passes(tmp_path, monkeypatch):
+    def append_a_line(types):
+        with open(tmp_path / "t.jsonl", "a") as file:
+            file.write('{"x": "text"}\n')
+
+    monkeypatch.setattr("tfrio._cli.convert.say_types", append_a_line)
+    assert_refused(convert(tmp_path, '{"x": 1}\n', name="t.jsonl"), "has grown")

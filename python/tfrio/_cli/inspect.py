@@ -11,9 +11,10 @@ from tfrio._cli import arguments
 from tfrio._cli.contents import Contents, read_contents
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.schema_code import schema_code
-from tfrio._cli.text import byte_size, counted, say, say_json, say_table, span
+from tfrio._cli.text import byte_size, counted, say, say_json, say_table, span, warn
 from tfrio._read.inference import DEFAULT_LIMIT, features_of
 from tfrio._read.survey import Key, Range, Survey, survey_files
+from tfrio.tfds._summary import Summary, summarize
 
 _FILES_SHOWN = 10
 _DAMAGE_SHOWN = 5
@@ -35,17 +36,51 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files, limit = arguments.input_files(args), args.limit or None
+    data_set = None if args.schema else _tfds_summary(args.paths)
+    if data_set and not args.json:
+        _show_data_set(data_set)
+        return 0
+    extra = {"tfds": data_set._asdict()} if data_set else {}
+    try:
+        files, limit = arguments.input_files(args), args.limit or None
+    except FileNotFoundError:
+        if not data_set:
+            raise
+        say_json(extra)
+        return 0
     if args.schema:
         for line in schema_code(features_of(survey_files(files, limit))):
             say(line)
         return 0
     contents = read_contents(files, limit)
     if args.json:
-        say_json(_as_json(contents))
+        say_json(_as_json(contents) | extra)
     else:
         _show(contents)
     return 1 if contents.damage else 0
+
+
+def _tfds_summary(paths: list[str]) -> Summary | None:
+    try:
+        return summarize(paths[0]) if len(paths) == 1 else None
+    except ValueError as error:
+        # The records can be inspected without their metadata.
+        warn(str(error))
+        return None
+
+
+def _show_data_set(summary: Summary) -> None:
+    say(f"{summary.folder}: the TFDS data set {summary.name} {summary.version}")
+    say()
+    say_table([["split", "records"], *([name, f"{n:,}"] for name, n in summary.splits.items())])
+    say()
+    features = (
+        [path, about["dtype"] or "-", str(about["shape"]) if about["dtype"] else "-", about["note"]]
+        for path, about in summary.features.items()
+    )
+    say_table([["feature", "type", "shape", ""], *features])
+    for line in ["", *summary.code]:
+        say(line)
 
 
 def _show(contents: Contents) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
@@ -40,7 +40,8 @@ class Writer(DataSourceArrowWriter):
         # A type that cannot be written fails here, once, rather than in every task.
         Layout(schema)
         # Executors work in folders of their own.
-        self._folder: Any = absolute(as_file(options.paths[0], options.storage_options))
+        folder = absolute(as_file(options.paths[0], options.storage_options))
+        self._folder = cast(NamedFile, folder)
         if self._folder.exists():
             raise NotADirectoryError(f"{self._folder} is a file, and Spark writes a folder")
         self._output = OutputSet(self._folder.child("tfrio"))

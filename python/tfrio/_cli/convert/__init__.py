@@ -64,8 +64,15 @@ def _import_table(files: Sequence[File], options: Options) -> int:
     with progress("choosing types", size, "B") as bar:
         types = table.survey(bar.update)
     say_types(types)
+
+    def advance(count: int) -> None:
+        nonlocal size
+        bar.update(count)
+        if (size := size - count) < 0:
+            raise ValueError("the input has grown since its types were chosen; convert a copy")
+
     with progress("converting", size, "B") as bar:
-        records = table.write(bar.update, floats)
+        records = table.write(advance, floats)
     floats.finish()
     return records
 
@@ -76,9 +83,7 @@ def _rereadable(source: str, cleanup: ExitStack) -> str:
         return source
     folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tfrio-"))
     path = os.path.join(folder, "stdin" if source == "-" else os.path.basename(source))
-    with (
-        standard_input() if source == "-" else open(source, "rb") as pipe,
-        open(path, "wb") as copy,
-    ):
+    pipe = standard_input() if source == "-" else cleanup.enter_context(open(source, "rb"))  # noqa: SIM115
+    with open(path, "wb") as copy:
         shutil.copyfileobj(pipe, copy)
     return path

@@ -70,7 +70,7 @@ def _shuffled(
 
 def _deal(records: Iterable[bytes], paths: list[str], random: np.random.RandomState) -> None:
     with ExitStack() as stack:
-        writers = [stack.enter_context(tfrio.TFRecordWriter(path)) for path in paths]
+        writers = [stack.enter_context(tfrio.TFRecordWriter(path, threads=1)) for path in paths]
         draws = (random.randint(len(paths), size=1024).tolist() for _ in itertools.count())
         for record, pile in zip(records, itertools.chain.from_iterable(draws), strict=False):
             writers[pile].write(record)

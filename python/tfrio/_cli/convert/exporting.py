@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-import tfrio
 from tfrio._cli.convert.options import ColumnType, Options, say_types
 from tfrio._cli.progress import progress
 from tfrio._cli.text import shortest_float
@@ -71,7 +70,7 @@ def _plain(values: Any, dtype: str, depth: int) -> Any:
     """Return a feature as JSON has it."""
     if depth == 2:
         return [[] if step is None else _plain(step, dtype, 1) for step in values]
-    items = list(map(shortest_float, values)) if dtype == "float32" else values.tolist()
+    items: list[Any] = list(map(shortest_float, values)) if dtype == "float32" else values.tolist()
     if dtype == "string":
         items = [item.decode() for item in items]
     elif dtype == "bytes":
@@ -102,6 +101,8 @@ def _write_parquet(
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
+
+    import tfrio.arrow
 
     def arrow_type(dtype: str, depth: int) -> pa.DataType:
         if depth:

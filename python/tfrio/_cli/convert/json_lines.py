@@ -21,7 +21,7 @@ from tfrio._cli.convert.text import Advance, read_lines
 from tfrio._cli.text import warn
 from tfrio._files.files import File
 
-_FLOATS_AT_ONCE = 2**18
+_FLOATS_AT_ONCE = 1024
 # `head --json` writes these as strings.
 _QUOTED_NOT_FINITE = re.compile(r"-?Infinity|NaN(\(0x[0-9a-f]+\))?")
 _QUOTED_NUMBERS = ("quoted integer", "quoted float")
@@ -64,6 +64,7 @@ class JsonLinesTable:
         self._dropped: set[str] = set()
         self._seen: defaultdict[str, dict[tuple[str, int], _Sighting]] = defaultdict(dict)
         self._types: dict[str, ColumnType] = {}
+        self._unwatched: defaultdict[str, list[float]] = defaultdict(list)
 
     def survey(self, advance: Advance) -> dict[str, ColumnType]:
         def note(fields: dict[str, Any]) -> None:
@@ -84,30 +85,13 @@ class JsonLinesTable:
             if {(dtype, kind) for kind, _ in self._seen[name]}
             <= {("int64", "integer"), ("string", "text"), ("string", "blank")}
         }
-        unwatched: defaultdict[str, list[float]] = defaultdict(list)
-        most_unwatched = max(_FLOATS_AT_ONCE // max(len(self._types), 1), 256)
-
-        def convert(name: str, value: Any, dtype: str, depth: int) -> Any:
-            if depth == 2:
-                return [convert(name, step, dtype, 1) for step in value]
-            try:
-                values = _convert(value if depth else [value], dtype)
-            except ValueError as error:
-                raise ValueError(f"key {name!r}: {error}") from None
-            if dtype == "float32":
-                unwatched[name] += values
-                if len(unwatched[name]) > most_unwatched:
-                    floats.add(name, unwatched.pop(name))
-            return (
-                (values or np.empty(0, "S" if dtype == "string" else dtype)) if depth else values[0]
-            )
 
         def write(fields: dict[str, Any]) -> None:
             if not self._types:
                 raise ValueError("the input has rows, but no columns to convert")
             for name, value in fields.items():
                 if value is not None and name not in ready:
-                    fields[name] = convert(name, value, *self._types[name])
+                    fields[name] = self._feature(name, value, self._types[name].depth, floats)
             if has_steps:
                 steps = {n: fields.pop(n) for n in list(fields) if self._types[n].depth == 2}
                 writer.write_sequence_example(fields, steps)
@@ -116,9 +100,28 @@ class JsonLinesTable:
 
         with self._options.open_writer() as writer:
             self._for_each_object(write, advance)
-            for name, values in unwatched.items():
+            for name, values in self._unwatched.items():
                 floats.add(name, values)
         return writer.records_written
+
+    def _feature(self, name: str, value: Any, depth: int, floats: FloatWatch) -> Any:
+        if depth == 2:
+            return [self._feature(name, step, 1, floats) for step in value]
+        dtype, items = self._types[name].dtype, value if depth else [value]
+        if not items:
+            return np.empty(0, "S" if dtype == "string" else dtype)
+        try:
+            if dtype == "string":
+                items = list(map(_as_string, items))
+            else:
+                items = parse_numbers(list(map(str, items)), dtype)
+        except ValueError as error:
+            raise ValueError(f"key {name!r}: {error}") from None
+        if dtype == "float32":
+            self._unwatched[name] += items
+            if len(self._unwatched[name]) > _FLOATS_AT_ONCE:
+                floats.add(name, self._unwatched.pop(name))
+        return items if depth else items[0]
 
     def _for_each_object(self, take: Callable[[dict[str, Any]], None], advance: Advance) -> None:
         for file in self._files:
@@ -223,15 +226,10 @@ def _is_base64(value: dict[str, Any]) -> bool:
     return len(value) == 1 and type(value.get("b64", value.get("base64"))) is str
 
 
-def _convert(values: list[Any], dtype: str) -> list[Any]:
-    if dtype != "string":
-        return parse_numbers(list(map(str, values)), dtype)
-    return [_as_string(value) for value in values]
-
-
 def _as_string(value: Any) -> str | bytes:
     if isinstance(value, dict):
-        return base64.b64decode(*value.values(), validate=True)
+        [encoded] = value.values()
+        return base64.b64decode(encoded, validate=True)
     return str(value) if isinstance(value, str) else json.dumps(value)
 
 

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections import Counter
 from contextlib import closing, suppress
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import read_lines
@@ -80,7 +80,7 @@ def find_layout(file: File, options: Options) -> Layout:
 
 def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) -> list[_Row]:
     """Return the rows that are not empty."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
         lines, delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " "
     )

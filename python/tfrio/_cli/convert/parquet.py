@@ -115,7 +115,7 @@ def _batches(file: File, advance: Advance) -> Iterator[pa.RecordBatch]:
                 min(rows, _MAX_BATCH_ROWS), [index], use_threads=False
             ):
                 yield batch
-                advance(round(len(batch) * bytes_a_row))
+                advance(int(len(batch) * bytes_a_row))
 
 
 def _retyped(column: pa.Array, dtype: str | None, null: list[str]) -> pa.Array:

@@ -44,16 +44,16 @@ class _Counted(io.RawIOBase):
 @contextmanager
 def open_content(file: File, advance: Advance = lambda _: None) -> Iterator[Any]:
     with file.open() as stored:
-        try:
-            with xopen(
-                io.BufferedReader(_Counted(stored, advance), 2**16), "rb", threads=0
-            ) as data:
-                yield data
-        except Exception as error:
-            # Each decompressor has errors of its own, but only the system's have a number.
-            if isinstance(error, ValueError | MemoryError) or getattr(error, "errno", None):
-                raise
-            raise ValueError(f"{file}: cannot decompress: {error}") from None
+        raw = io.BufferedReader(_Counted(stored, advance), 2**16)
+        with xopen(raw, "rb", threads=0) as content:
+            try:
+                yield content
+            except Exception as error:
+                # Each decompressor has errors of its own, but only the system's have a number.
+                is_other = isinstance(error, ValueError) or getattr(error, "errno", None)
+                if content is raw or is_other:
+                    raise
+                raise ValueError(f"{file}: cannot decompress: {error}") from None
 
 
 def read_lines(
