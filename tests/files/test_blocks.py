@@ -1,6 +1,8 @@
 import gzip
+import os
 import pickle
 import random
+import threading
 import zlib
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 import tfrio
 from compressed import WRITERS, every_record, in_pieces, records, stream_of
-from numbered import flip, payload, write_shards
+from numbered import FEATURES, flip, payload, write_shards
 from support import CORPUS, frame, needs_corpus
 from tfrio import _core
 from tfrio._files import blocks, sidecar
@@ -212,7 +214,8 @@ def test_files_are_inflated_ahead_in_bounded_memory(tmp_path, monkeypatch):
     for _ in range(3):
         next(segments)
     segments.close()
-    assert 2 * 300_000 < sum(sizes) < 7 * 2**20 * 0.8
+    # Three files were taken and at most three more opened, each for 2 chunks of 256 KiB at most.
+    assert 3 * 2**18 <= sum(sizes) <= 6 * 2 * 2**18
 
 
 def test_a_later_files_error_waits_for_its_turn(tmp_path):
@@ -237,3 +240,17 @@ def test_a_lazy_catalog_reads_plain_files_where_they_lie(tmp_path):
     paths[2].unlink()
     assert read(catalog, [8, 0, 7, 2]) == [payload(number) for number in (8, 0, 7, 2)]
     assert [len(shard) for shard in catalog.gather(np.array([8, 0]))[0]] == [3, 2]
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_reader_that_is_dropped_leaves_no_file_or_thread(tmp_path, indexed):
+    path = tmp_path / "data"
+    path.write_bytes(in_pieces(frame(payload(1)) * 60_000, level=0, index=True)[0])
+    if indexed:
+        tfrio.build_index(path)
+    descriptors, threads = set(os.listdir("/dev/fd")), set(threading.enumerate())
+    batches = tfrio.read_batches([path] * 6, FEATURES, 100, threads=3)
+    next(batches)
+    del batches
+    assert set(threading.enumerate()) <= threads
+    assert set(os.listdir("/dev/fd")) <= descriptors

@@ -22,9 +22,9 @@ from tfrio._pool import is_stopping, ordered_map
 
 # The open files together hold this much content that has not been asked for.
 _BYTES_AHEAD = 64 << 20
-_MOST_FILES_AHEAD = 8
+_MOST_FILES_AT_ONCE = 8
 # A job inflates about this much content.
-_JOB_SIZE = 1 << 20
+_JOB_SIZE = 512 << 10
 # A smaller file is not worth looking for an index, and a larger block is not worth its memory.
 _SMALLEST_FILE = 256 << 10
 _LARGEST_BLOCK = 32 << 20
@@ -34,7 +34,8 @@ def segments_ahead(
     files: Sequence[File], stated: Compression | None, threads: int, progress: Progress | None
 ) -> Generator[Segment, None, None]:
     """Yield what opening the files in turn would, and raise its errors at the same places."""
-    ahead = min(threads, _MOST_FILES_AHEAD)
+    # One file more than threads keeps them busy while the caller takes a finished one.
+    ahead = min(threads, _MOST_FILES_AT_ONCE) + 1
     allowance = _BYTES_AHEAD // (ahead + 1)
 
     def opened(file: File, alone: int = 0) -> Generator[Segment, None, None]:
@@ -57,7 +58,7 @@ def segments_ahead(
 
     # None is done at once, and asking for it starts the threads on the files that follow.
     rest = iter(files)
-    later = ordered_map(prepared, itertools.chain([None], rest), ahead, ahead=ahead)
+    later = ordered_map(prepared, itertools.chain([None], rest), ahead - 1, ahead=ahead)
     try:
         # Plain local files need no preparing, so start only after the first of another kind.
         for file in rest:
@@ -111,7 +112,7 @@ def _inflate_by_index(
         return int(blocks.starts[job[0].stop] - blocks.starts[job[0].start])
 
     jobs = _jobs(blocks, chunks)
-    with contextlib.closing(ordered_map(run, jobs, threads, ahead=2 * threads, size=size)) as rest:
+    with contextlib.closing(ordered_map(run, jobs, threads, ahead=3 * threads, size=size)) as rest:
         first = map(run, itertools.islice(jobs, -(-alone // _JOB_SIZE)))
         for content in itertools.chain.from_iterable(itertools.chain(first, rest)):
             if isinstance(content, range):
