@@ -130,8 +130,8 @@ void make_all_batches(Job& job, const CompiledSchema* schema) {
 
 pipeline::Reading reading_of(const record::ReadOptions& options, const CompiledSchema* schema,
                              bool has_workers, std::shared_ptr<StringMaker> strings) {
-  // Arrays alone take less time to make than it takes to hand the GIL from thread to thread.
-  const bool finishes_early = has_workers && schema && !schema->finish.is_none();
+  // Other results take less time to make than it takes to hand the GIL from thread to thread.
+  const bool finishes_early = has_workers && schema && schema->finish_is_slow;
   auto decode = [=, pause = std::make_shared<std::atomic<int64_t>>(0)](Job& job) {
     attach_objects(job, strings);
     schema && schema->core.views_records() ? decode_with_large_strings(job, *pause) : job.decode();

@@ -63,7 +63,7 @@ ColumnDefinition define_column(py::object label, py::str key, py::object dtype,
 }
 
 CompiledSchema compile(const std::vector<ColumnDefinition>& columns, py::object finish, bool single,
-                       bool exhaustive) {
+                       bool exhaustive, bool finish_is_slow) {
   std::vector<example::ColumnSpec> specs;
   std::vector<ColumnFormat> formats;
   for (const auto& [spec, format] : columns) {
@@ -71,7 +71,7 @@ CompiledSchema compile(const std::vector<ColumnDefinition>& columns, py::object 
     formats.push_back(format);
   }
   return {example::Schema(std::move(specs), exhaustive), std::move(formats), std::move(finish),
-          single};
+          finish_is_slow, single};
 }
 
 // Returns the column that `array` can receive `rows` records of.
@@ -157,7 +157,7 @@ void bind_decoding(py::module_& module) {
            "nullable"_a = false);
   py::class_<CompiledSchema, std::shared_ptr<CompiledSchema>>(module, "Schema")
       .def(py::init(&compile), "columns"_a, "finish"_a = py::none(), py::kw_only(),
-           "single"_a = false, "exhaustive"_a = false)
+           "single"_a = false, "exhaustive"_a = false, "finish_is_slow"_a = false)
       .def("parse", &parse, "records"_a, "out"_a = py::none())
       .def("parse_one", &parse_one, "record"_a, "copy"_a = true);
 }

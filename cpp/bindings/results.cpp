@@ -6,6 +6,14 @@ namespace {
 // Up to this size a copy costs less than sharing, and keeps nothing else alive.
 constexpr size_t kLargestCopy = 512;
 
+// Strings are often in the cache of the core that decoded them, and slow to fetch one by one.
+constexpr size_t kStringsAhead = 4;
+
+void prefetch_start(Bytes string) {
+  const size_t size = std::min<size_t>(string.size(), 1024);
+  for (size_t at = 0; at < size; at += 64) __builtin_prefetch(string.data() + at);
+}
+
 // A slice of offsets, moved to start at 0. The range becomes the one that the slice points to.
 py::object descend(const Buffer& buffer, size_t& begin, size_t& end) {
   const std::span offsets = buffer.as<const int64_t>().subspan(begin, end - begin + 1);
@@ -91,8 +99,11 @@ py::object Results::make_values(size_t column, size_t begin, size_t end, Shape s
   const py::object& dtype = schema_.formats[column].dtype;
   example::Column& decoded = columns_[column];
   if (spec.views_strings()) {
-    return object_array(shape, end - begin,
-                        [&](size_t i) { return make_string(column, begin + i); });
+    const std::span strings = decoded.values.as<const Bytes>().subspan(begin, end - begin);
+    return object_array(shape, strings.size(), [&](size_t i) {
+      if (i + kStringsAhead < strings.size()) prefetch_start(strings[i + kStringsAhead]);
+      return make_string(column, begin + i);
+    });
   }
   if (!decoded.borrowed.empty()) {
     return view_array(dtype, shape, decoded.borrowed.data(), record_, false);

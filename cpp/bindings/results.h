@@ -19,7 +19,8 @@ struct ColumnFormat {
 struct CompiledSchema {
   example::Schema core;
   std::vector<ColumnFormat> formats;
-  py::object finish;  // Or None.
+  py::object finish;    // Or None.
+  bool finish_is_slow;  // It works for long without the GIL, so it is worth running on workers.
   bool single;
 };
 

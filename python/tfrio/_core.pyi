@@ -83,6 +83,8 @@ class Schema:
         single: bool = False,
         # Refuse a record that has values under any other key.
         exhaustive: bool = False,
+        # `finish` works for long without the GIL, so a reader runs it on its workers.
+        finish_is_slow: bool = False,
     ) -> None: ...
     def parse(self, records: Sequence[Buffer], out: Mapping[Any, Array] | None = None) -> Any:
         """Decode a batch. `out` maps labels of shaped, numeric columns to arrays to fill."""
