@@ -32,7 +32,7 @@ User::User() { ++users; }
 
 User::~User() {
   if (--users > 0 || in_use.test_and_set(std::memory_order_acquire)) return;
-  while (count > 0) std::free(remove(count - 1).data());
+  while (bytes_kept > kMostKeptIdle) std::free(remove(0).data());
   in_use.clear(std::memory_order_release);
 }
 
@@ -47,10 +47,10 @@ std::span<uint8_t> take(size_t size) {
 }
 
 void give(std::span<uint8_t> block) {
-  const bool is_wanted = users > 0 && block.size() >= kSmallest && block.size() <= kMostKept;
+  const size_t most = users > 0 ? kMostKept : kMostKeptIdle;
+  const bool is_wanted = block.size() >= kSmallest && block.size() <= most;
   if (!is_wanted || in_use.test_and_set(std::memory_order_acquire)) return std::free(block.data());
-  while (count == blocks.size() || bytes_kept + block.size() > kMostKept)
-    std::free(remove(0).data());
+  while (count == blocks.size() || bytes_kept + block.size() > most) std::free(remove(0).data());
   blocks[count++] = block;
   bytes_kept += block.size();
   in_use.clear(std::memory_order_release);

@@ -12,8 +12,10 @@ namespace tfrio::spare_blocks {
 // The allocator reuses smaller blocks well enough by itself.
 inline constexpr size_t kSmallest = 32 << 10;
 inline constexpr size_t kMostKept = 64 << 20;
+// With no reader, enough is kept for the next small file or the next call that parses a batch.
+inline constexpr size_t kMostKeptIdle = 16 << 20;
 
-// Each reader holds one. Blocks are kept only while one exists, and freed when the last one goes.
+// Each reader holds one. When the last one goes, what is beyond kMostKeptIdle is freed.
 class User {
  public:
   User();

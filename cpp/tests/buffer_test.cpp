@@ -30,30 +30,31 @@ TEST_CASE("a large buffer's memory serves the next of about its size, and no oth
   CHECK_EQ(std::ranges::count(next.bytes(), 7), 7 * kLarge - 62);
 }
 
-TEST_CASE("the oldest spare blocks make way for new ones") {
-  const spare_blocks::User user;
+void give_many_blocks() {
   for (int i = 0; i < 40; ++i) {
     spare_blocks::give({static_cast<uint8_t*>(std::malloc(kLarge)), kLarge});
   }
+}
+
+size_t take_all_bytes() {
   size_t bytes = 0;
   for (std::span<uint8_t> block; !(block = spare_blocks::take(kLarge)).empty();) {
     bytes += block.size();
     std::free(block.data());
   }
-  CHECK_EQ(bytes, 64 << 20);
+  return bytes;
 }
 
-TEST_CASE("blocks are kept only while somebody uses them") {
-  const auto give_one = [] {
-    spare_blocks::give({static_cast<uint8_t*>(std::malloc(kLarge)), kLarge});
-  };
-  give_one();
-  CHECK(spare_blocks::take(kLarge).empty());
+TEST_CASE("the oldest spare blocks make way for new ones, and most go with the last user") {
   {
     const spare_blocks::User user;
-    give_one();
+    give_many_blocks();
+    CHECK_EQ(take_all_bytes(), 64 << 20);
+    give_many_blocks();
   }
-  CHECK(spare_blocks::take(kLarge).empty());
+  CHECK_EQ(take_all_bytes(), 16 << 20);
+  give_many_blocks();
+  CHECK_EQ(take_all_bytes(), 16 << 20);
 }
 
 #ifdef TFRIO_ASAN
