@@ -1,7 +1,7 @@
 // Python's files, streams and reading options, as the core's.
 #pragma once
 
-#include "bindings/python.h"
+#include "bindings/string_maker.h"
 #include "record/record_stream.h"
 
 namespace tfrio::bindings {
@@ -9,6 +9,8 @@ namespace tfrio::bindings {
 struct ReadOptions {
   record::ReadOptions core;
   py::object on_damage;  // Or None.
+  // A table is read by many calls, which share these options and so the memory of their strings.
+  std::shared_ptr<StringMaker> strings = StringMaker::create();
 };
 
 // The source takes the GIL for itself, so any thread may call it or drop it.

@@ -83,7 +83,7 @@ template <typename Take>
 py::object read_now(std::shared_ptr<Table> table, std::vector<int64_t> indices,
                     std::vector<size_t> batch_ends, const CompiledSchema* schema,
                     const ReadOptions& options, Take take) {
-  const pipeline::Reading reading = reading_of(options.core, schema, false);
+  const pipeline::Reading reading = reading_of(options.core, schema, false, options.strings);
   pipeline::Job job(reading);
   job.table = std::move(table);
   job.indices = std::move(indices);
