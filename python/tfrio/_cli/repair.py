@@ -13,7 +13,7 @@ from tfrio._write.recovery import copy_sound
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs=1, metavar="SOURCE", help="the damaged file, left as it is")
+    parser.add_argument("source", metavar="SOURCE", help="the damaged file, which is not changed")
     parser.add_argument("destination", metavar="DESTINATION", help="the file to write")
     parser.add_argument("--force", action="store_true", help="replace DESTINATION if it exists")
     arguments.add_reading(parser)
@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.force and as_file(args.destination).exists():
         raise arguments.UsageError(f"{args.destination} exists; --force replaces it")
+    args.paths = [args.source]
     with tracked("repairing", arguments.input_files(args)) as files:
         report = copy_sound(files, args.destination)
     if args.json:
