@@ -34,6 +34,8 @@ def assert_same(ours, theirs, path=""):
             assert_same(pick(ours, row), element, path)
     elif isinstance(theirs, bytes):
         assert type(ours) is bytes and ours == theirs, path
+    elif path == "batch/images" and len(theirs) == 0:  # No images take their neighbours' size.
+        assert len(ours) == 0
     else:
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), path
         if path.endswith("jpeg"):
@@ -56,7 +58,7 @@ def test_a_batch_holds_the_same_records(built, name):
     root, expected = built
     (batch,) = tfrio.Loader(tfrio.tfds.load(root / name, "train"), batch_size=5)
     for row, theirs in enumerate(expected["records"][name]):
-        assert_same(pick(batch, row), theirs)
+        assert_same(pick(batch, row), theirs, "batch")
 
 
 @pytest.mark.parametrize("name", FOLDERS[:4])

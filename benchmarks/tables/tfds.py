@@ -1,0 +1,246 @@
+"""Steps of RLDS episodes, and an MNIST-shaped folder, beside TensorFlow Datasets."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tfrio
+from benchmarks.bench import Bench, Call
+from benchmarks.fresh import peak_megabytes
+from benchmarks.results import Comparison, Measurement, Table, at_most
+
+TITLE, UNIT = "TFDS and RLDS", "as each column says"
+
+_STEPS, _BATCH, _DIGITS_BATCH, _BUFFER, _THREADS = 100, 32, 256, 10_000, 2
+_OFFSETS = {"steps/front": [-1, 0], "steps/action": range(8)}
+_RATE, _FIRST, _DIGITS = "samples a second", "first batch, ms", "MNIST records a second"
+
+Figures = dict[str, list[float]]
+
+
+def _feature(name: str, **kind: Any) -> dict[str, Any]:
+    return {"pythonClassName": f"tensorflow_datasets.core.features.{name}", **kind}
+
+
+def _group(**features: Any) -> dict[str, Any]:
+    return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
+
+
+def _image(*shape: int) -> dict[str, Any]:
+    return _feature("image_feature.Image", image={"shape": {"dimensions": shape}, "dtype": "uint8"})
+
+
+def _write(folder: Path, features: Any, records: Iterable[Any], count: int, shards: int) -> Path:
+    folder = folder / "data" / "1.0.0"
+    folder.mkdir(parents=True)
+    split = {"name": "train", "shardLengths": [count // shards] * shards}
+    info = {"name": "data", "version": "1.0.0", "fileFormat": "tfrecord", "splits": [split]}
+    (folder / "dataset_info.json").write_text(json.dumps(info))
+    (folder / "features.json").write_text(json.dumps(features))
+    endless = itertools.cycle(map(tfrio.encode_example, records))
+    for shard in range(shards):
+        with tfrio.TFRecordWriter(folder / f"data-train.tfrecord-{shard:05}-of-{shards:05}") as out:
+            for record in itertools.islice(endless, count // shards):
+                out.write(record)
+    return folder
+
+
+def _pictures(count: int, side: int, file_format: str) -> list[bytes]:
+    """Return smooth pictures: JPEGs with a camera's grain, or grey strokes on black."""
+    from PIL import Image
+
+    rng, pictures = np.random.default_rng(0), []
+    for _ in range(count):
+        coarse = Image.fromarray(rng.integers(0, 256, (8, 8, 3), np.uint8))
+        pixels = np.asarray(coarse.resize((side, side), Image.Resampling.BICUBIC), float)
+        if file_format == "JPEG":
+            pixels += rng.normal(0, 6, (side, side, 1))
+        else:
+            pixels = (pixels[..., 0] - 190) * 8
+        file = io.BytesIO()
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, file_format, quality=90)
+        pictures.append(file.getvalue())
+    return pictures
+
+
+def _write_episodes(folder: Path, count: int, frames: list[bytes]) -> Path:
+    action = {"shape": {"dimensions": [7]}, "dtype": "float32"}
+    camera = _image(256, 256, 3)
+    step = _group(
+        front=camera, wrist=camera, action=_feature("tensor_feature.Tensor", tensor=action)
+    )
+    steps = _feature("dataset_feature.Dataset", sequence={"feature": step, "length": -1})
+    actions = np.random.default_rng(0).random(_STEPS * 7, np.float32)
+    episode = {"steps/front": frames, "steps/wrist": frames[::-1], "steps/action": actions}
+    return _write(folder, _group(steps=steps), [episode], count, shards=8)
+
+
+def _write_digits(folder: Path, count: int) -> Path:
+    label = _feature("class_label_feature.ClassLabel", classLabel={"numClasses": 10})
+    records = [{"image": png, "label": n % 10} for n, png in enumerate(_pictures(1000, 28, "PNG"))]
+    return _write(folder, _group(image=_image(28, 28, 1), label=label), records, count, shards=1)
+
+
+def _samples(folder: Path, **keywords: Any) -> tfrio.Source:
+    source = tfrio.tfds.load(folder, "train", **keywords)
+    return tfrio.windows(source, _OFFSETS, index=folder.parent / "index")
+
+
+def _our_steps(folder: Path) -> Iterator[Any]:
+    loader = tfrio.Loader(_samples(folder), batch_size=_BATCH, shuffle=True, threads=_THREADS)
+    for epoch in itertools.count():
+        loader.set_epoch(epoch)
+        yield from (values["steps/front"] for values, _ in loader)
+
+
+def _our_digits(folder: Path) -> Iterable[Any]:
+    source = tfrio.tfds.load(folder, "train")
+    return tfrio.Loader(source, batch_size=_DIGITS_BATCH, threads=_THREADS)
+
+
+def _their_load(folder: Path, **keywords: Any) -> Any:
+    import tensorflow_datasets as tfds
+
+    return tfds.load("data", split="train", data_dir=folder.parents[1], download=False, **keywords)
+
+
+def _their_steps(folder: Path) -> Iterator[Any]:
+    """As the quickest loaders do it: frames stay encoded until they leave the buffer."""
+    import tensorflow as tf
+    import tensorflow_datasets as tfds
+
+    def cut(episode: Any) -> Any:
+        steps = episode["steps"]
+        count = tf.shape(steps["action"])[0]
+        parts = []
+        for key, offsets in _OFFSETS.items():
+            wanted = tf.range(count)[:, None] + list(offsets)
+            places = tf.clip_by_value(wanted, 0, count - 1)
+            parts += [tf.gather(steps[key.removeprefix("steps/")], places), wanted == places]
+        return tf.data.Dataset.from_tensor_slices(tuple(parts))
+
+    def decode(frames: Any, *rest: Any) -> Any:
+        return tf.stack([tf.io.decode_jpeg(frame, 3) for frame in tf.unstack(frames, 2)]), *rest
+
+    episodes = _their_load(
+        folder, shuffle_files=True, decoders={"steps": tfds.decode.SkipDecoding()}
+    )
+    steps = episodes.repeat().flat_map(cut).shuffle(_BUFFER).map(decode, tf.data.AUTOTUNE)
+    return (batch[0] for batch in tfds.as_numpy(steps.batch(_BATCH).prefetch(2)))
+
+
+def _their_digits(folder: Path) -> Iterable[Any]:
+    import tensorflow_datasets as tfds
+
+    return tfds.as_numpy(_their_load(folder, batch_size=_DIGITS_BATCH))
+
+
+def _measure(
+    steps: Callable[[], Iterator[Any]],
+    digits: Callable[[], Iterable[Any]],
+    seconds: float,
+    repeats: int,
+) -> Figures:
+    figures: Figures = {_RATE: [], _FIRST: [], _DIGITS: []}
+    for _ in range(repeats):
+        start = time.perf_counter()
+        count = sum(len(batch["label"]) for batch in digits())
+        figures[_DIGITS].append(count / (time.perf_counter() - start))
+
+        start = time.perf_counter()
+        batches = steps()
+        assert next(batches).shape == (_BATCH, 2, 256, 256, 3)
+        figures[_FIRST].append(1000 * (time.perf_counter() - start))
+        start, count = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < seconds:
+            count += len(next(batches))
+        figures[_RATE].append(count / elapsed)
+        del batches
+    return figures
+
+
+def ours(episodes: Path, digits: Path, seconds: float, repeats: int) -> Figures:
+    _samples(episodes)[0]  # Builds the index, and imports the decoders.
+    return _measure(lambda: _our_steps(episodes), lambda: _our_digits(digits), seconds, repeats)
+
+
+def theirs(episodes: Path, digits: Path, seconds: float, repeats: int) -> Figures:
+    os.environ["NO_GCE_CHECK"] = "true"
+    import tensorflow_datasets as tfds
+
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    _their_load(digits)  # Imports TensorFlow.
+    return _measure(lambda: _their_steps(episodes), lambda: _their_digits(digits), seconds, repeats)
+
+
+def training_peak(episodes: Path) -> float:
+    return peak_megabytes(lambda: sum(map(len, itertools.islice(_our_steps(episodes), 50))))
+
+
+def indexing_peak(episodes: Path) -> float:
+    return peak_megabytes(lambda: _samples(episodes))
+
+
+def bytes_read_over_used(episodes: Path) -> float:
+    def bytes_read() -> int:
+        return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])
+
+    samples = _samples(episodes, decode_images=False)
+    samples[0]
+    before = bytes_read()
+    values, _ = samples.batch(np.random.default_rng(0).choice(len(samples), 64, replace=False))
+    used = sum(map(len, values["steps/front"].flat)) + values["steps/action"].nbytes
+    return (bytes_read() - before) / used
+
+
+def _offline() -> list[str]:
+    """Return a command that takes the network away, where that is allowed."""
+    command = ["unshare", "-n"]
+    is_allowed = shutil.which("unshare") and subprocess.run([*command, "true"]).returncode == 0
+    return command if is_allowed else []
+
+
+def run(bench: Bench, table: Table) -> None:
+    if not bench.has("simplejpeg"):
+        return
+    frames = _pictures(_STEPS, 256, "JPEG")
+    episodes = _write_episodes(bench.scratch / "episodes", bench.scaled(128), frames)
+    digits = _write_digits(bench.scratch / "digits", bench.scaled(60_000))
+    arguments = episodes, digits, 2 * bench.seconds, min(bench.repeats, 3)
+    sides = {"tfrio": bench.once(Call("tfrio", ours, *arguments))}
+    if bench.has("tensorflow_datasets") and bench.peers.get("tensorflow"):
+        with bench.noting_failure(f"{table.name}: TFDS"):
+            sides["TFDS"] = bench.once(Call("tensorflow", theirs, *arguments), _offline())
+    for label, figures in sides.items():
+        for column, samples in figures.items():
+            table.add(label, column, Measurement(sorted(samples, reverse=column != _FIRST)))
+    table.judge(
+        Comparison("tfrio", "TFDS", 2, column=_RATE),
+        Comparison("TFDS", "tfrio", 10, column=_FIRST),
+        Comparison("tfrio", "TFDS", 3, column=_DIGITS),
+    )
+
+    # Empty frames make a million steps quick to write, and the index is as large as with any.
+    few, many = (
+        _write_episodes(bench.scratch / str(count), count, [b""] * _STEPS) for count in (80, 10_080)
+    )
+    low, high = (bench.once(Call("tfrio", indexing_peak, folder)) for folder in (few, many))
+    peak = bench.once(Call("tfrio", training_peak, episodes))
+    read = bench.once(Call("tfrio", bytes_read_over_used, episodes))
+    table.verdicts += [
+        at_most(300, "peak memory above the start", peak, "MB"),
+        at_most(100, "peak memory for each further step", high - low, "bytes"),
+        at_most(2, "bytes read for a sample", read, "times those used"),
+    ]
