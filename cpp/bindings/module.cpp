@@ -17,4 +17,5 @@ PYBIND11_MODULE(_core, module) {
   bind_batches(module);
   bind_inflating(module);
   bind_locating(module);
+  bind_small_streams(module);
 }

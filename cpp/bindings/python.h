@@ -200,5 +200,6 @@ void bind_tables(py::module_& module);
 void bind_batches(py::module_& module);
 void bind_inflating(py::module_& module);
 void bind_locating(py::module_& module);
+void bind_small_streams(py::module_& module);
 
 }  // namespace tfrio::bindings

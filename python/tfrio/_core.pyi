@@ -369,3 +369,8 @@ def locate_values(
 
 def running_crc32c(data: Buffer, bounds: Offsets) -> Offsets:
     """Return the CRC-32C of `data[bounds[0]:bound]` for each of the ascending `bounds`."""
+
+# Small streams.
+
+def inflate_each(streams: list[bytes], gap: int, size: int) -> bytes | None:
+    """Join each ZLIB stream's content after `gap` zeros, if all are sound and hold `size` bytes."""

@@ -19,6 +19,7 @@ from tfrio._arrays.dtypes import DType
 from tfrio._arrays.values import as_array
 from tfrio._pool import ordered_map
 from tfrio._schema.partitions import ListError
+from tfrio._schema.small_pngs import decode_small_pngs
 
 simplejpeg = import_extra("simplejpeg", "image")
 Image = import_extra("PIL.Image", "image")
@@ -46,6 +47,11 @@ def decode_images(strings: Sequence[bytes], wanted: ImageShape, dtype: DType, th
 
     Every header is checked before any memory is set aside. ListError names an image at fault.
     """
+    if len(strings) > 1 and dtype == np.uint8:
+        with _blaming(0):
+            first = _Encoded(strings[0], wanted)
+        if (together := decode_small_pngs(strings, first.shape)) is not None:
+            return together
     images = []
     for number, data in enumerate(strings):
         with _blaming(number):
