@@ -20,9 +20,8 @@ _KIB, _MIB = 1 << 10, 1 << 20
 def block_length(records: int, window: int, record_size: int, is_compressed: bool) -> int:
     """Choose the records in a block: long blocks are cheap to read, and short ones mix well."""
     window_bytes, total_bytes = window * record_size, records * record_size
-    # Each block of compressed data costs up to 512 KiB more, from the access point before it.
-    least = 3 * _MIB if is_compressed else 512 * _KIB
-    size = min(max(window_bytes // 128, least), 4 * _MIB, window_bytes // 4, total_bytes // 12)
+    # A block costs a request and, if compressed, up to 512 KiB beyond what it holds.
+    size = min(3 * _MIB, window_bytes // (4 if is_compressed else 7), total_bytes // 12)
     if size < 128 * _KIB and total_bytes < 16 * _MIB:
         # So little data is quick to read however it is cut.
         size = min(window_bytes // 32, total_bytes // 256)
