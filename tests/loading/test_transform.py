@@ -7,6 +7,7 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
+from support import require
 from ranks import on_ranks
 
 MODES = {
@@ -73,9 +74,9 @@ def test_leaves_are_stacked_or_listed_and_no_schema_gives_whole_examples(tmp_pat
     assert [row.tolist() for row in batch["list"]] == [[], [1], [1, 1]]
 
 
-def test_one_batch_is_spread_over_the_threads(tmp_path):
-    together = threading.Barrier(3, timeout=20)
-    threads = set()
+def meeting(count):
+    """Return a transform that fails unless `count` threads are in it at once."""
+    together, threads = threading.Barrier(count, timeout=20), set()
 
     def meet(example, rng):
         if threading.current_thread() not in threads:
@@ -83,8 +84,14 @@ def test_one_batch_is_spread_over_the_threads(tmp_path):
             together.wait()
         return example
 
-    loader = tfrio.Loader(write_shards(tmp_path, [60]), FEATURES, 60, transform=meet, threads=3)
-    assert ids(loader) == [list(range(60))] and len(threads) == 3
+    return meet
+
+
+def test_one_batch_is_spread_over_the_threads(tmp_path):
+    paths = write_shards(tmp_path, [60])
+    assert ids(tfrio.Loader(paths, FEATURES, 60, transform=meeting(3), threads=3)) == [
+        list(range(60))
+    ]
 
 
 @pytest.mark.parametrize("prefetch", [0, 2])
@@ -147,3 +154,17 @@ def test_damage_is_reported_to_the_caller_and_an_emptied_batch_still_comes(tmp_p
     }
     assert ids(tfrio.Loader(path, FEATURES, 1, threads=3, **options)) == [[0], [], [2]]
     assert reporters == [threading.current_thread()]
+
+
+def test_the_images_of_one_batch_are_spread_over_the_threads(tmp_path, monkeypatch):
+    require("PIL", "simplejpeg")
+    from tfrio._schema.pixels import _Encoded
+
+    features = {"image": tfrio.ImageFeature((4, 4, 3))}
+    images = np.random.default_rng(0).integers(0, 256, (64, 4, 4, 3), np.uint8)
+    with tfrio.TFRecordWriter(tmp_path / "a", features=features) as writer:
+        writer.write_batch({"image": images})
+    meet, decode = meeting(4), _Encoded.decode_into
+    monkeypatch.setattr(_Encoded, "decode_into", lambda *arguments: decode(*meet(arguments, None)))
+    (batch,) = tfrio.Loader(tmp_path / "a", features, 64, threads=4)
+    assert (batch["image"] == images).all()

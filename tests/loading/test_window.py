@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from ranks import in_steps, on_ranks, resumed_steps, stages
 from support import require, run_python
 from tfrio._read.loader.plan import Place
 from tfrio._read.loader.window import Blocks, Lane
-from web_server import WebServer
+from web_server import WebServer, one_in
 
 shard_sizes = st.lists(st.integers(0, 90), min_size=1, max_size=4)
 windows = st.integers(1, 8) | st.integers(9, 400)
@@ -207,6 +208,36 @@ def test_resuming_late_on_other_ranks_fetches_about_one_window(large):
             server.clear_log()
             next(iter(resumed))
             assert server.sent < 1.6 * 4000 * RECORD_SIZE
+
+
+def test_an_epoch_outlasts_faulty_requests(large):
+    require("aiohttp")
+    with WebServer(large, fault=one_in(10)) as server:
+        loader = tfrio.Loader(f"{server.url}/gzip", FEATURES, 500, shuffle_window=8000)
+        assert sorted(flat(ids(loader))) == list(range(RECORDS))
+
+
+def test_a_damaged_compressed_block_costs_only_its_records(large, tmp_path):
+    shutil.copytree(large, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("plain*"))
+    flip(tmp_path / "gzip", 20_000_000)
+    options, damage = {"features": FEATURES, "shuffle_window": 8000}, []
+    loaders = on_ranks(tmp_path / "gzip", 500, 2, on_damage=damage.append, **options)
+    epochs = [ids(loader) for loader in loaders]
+    lost = sorted(set(range(RECORDS)).difference(*flat(epochs)))
+    assert lost == list(range(lost[0], lost[-1] + 1)) and len(damage) == len(lost) < 1100
+    assert [len(epoch) for epoch in epochs] == [48, 48]
+    with pytest.raises(tfrio.DataLossError):
+        in_steps(on_ranks(tmp_path / "gzip", 500, 1, **options))
+
+
+def test_small_compressed_data_is_fetched_once(tmp_path):
+    require("aiohttp")
+    (path,) = write_shards(tmp_path, [3000], compressed=True)
+    with WebServer(tmp_path) as server:
+        loader = tfrio.Loader(f"{server.url}/{path.name}", FEATURES, 50, shuffle_window=200)
+        server.clear_log()
+        assert sorted(flat(ids(loader))) == list(range(3000))
+        assert len(server.requests) == 1
 
 
 def test_a_few_records_left_in_many_lanes_are_fetched_alone(large):

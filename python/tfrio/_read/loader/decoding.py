@@ -13,7 +13,7 @@ from tfrio._errors import DamageHandler
 from tfrio._pool import run_pipeline
 from tfrio._read.loader.plan import Plan
 from tfrio._read.loader.transform import Row, Transform, transformed_batches
-from tfrio._schema.compiler import compile_schema
+from tfrio._schema.compiler import compile_schema, has_images
 from tfrio._schema.nesting import Features
 
 
@@ -25,16 +25,21 @@ class Decoding:
     prefetch: int
     on_damage: DamageHandler | None
 
-    def schema(self, *, single: bool = False) -> _core.Schema | None:
+    def schema(self, threads: int = 1, *, single: bool = False) -> _core.Schema | None:
         if self.features is None and self.sequence_features is None:
             return None
-        return compile_schema(self.features, self.sequence_features, single=single)
+        return compile_schema(self.features, self.sequence_features, single=single, threads=threads)
 
     def by_batch(
         self, feed: _core.Feed, threads: int, *, locates: bool = False
     ) -> Generator[Any, None, None]:
         """Decode in the core, as `run_pipeline` does."""
-        return run_pipeline(feed, self.schema(), threads, self.prefetch, locates=locates)
+        schema = self.schema(threads)
+        if has_images(self.features, self.sequence_features):
+            # The schema spreads one batch over the threads. With a batch for each thread, the
+            # first would be late and the others would pile up.
+            threads = min(threads, 2)
+        return run_pipeline(feed, schema, threads, self.prefetch, locates=locates)
 
     def empty_batch(self) -> Any:
         schema = self.schema()

@@ -53,8 +53,13 @@ class Epochs:
         for name, function in (("transform", transform), ("on_damage", on_damage)):
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function, not {function!r}")
-        schemas = (None if s is None else copy_schema(s) for s in (features, sequence_features))
-        decoding = Decoding(*schemas, transform, int_at_least(0, "prefetch", prefetch), on_damage)
+        decoding = Decoding(
+            None if features is None else copy_schema(features),
+            None if sequence_features is None else copy_schema(sequence_features),
+            transform,
+            int_at_least(0, "prefetch", prefetch),
+            on_damage,
+        )
         threads = plan.threads(threads)
         self._data: Numbered | Streams
         if isinstance(data, Source | Mix):
@@ -148,7 +153,9 @@ def _open_sources(
     if plan.shuffle_buffer is not None:
         if not isinstance(items, Records) or not _is_whole_files(data):
             raise ValueError("shuffle_buffer reads whole files: use shuffle_window for this data")
-        return Streams(items.catalog.fileset, None, decoding, threads)
+        # Under on_damage only sound records count, and a catalog cannot tell which those are.
+        counts = items.catalog.counts if decoding.on_damage is None else None
+        return Streams(items.catalog.fileset, False, decoding, threads, counts)
     if not isinstance(data, Mix):
         return Numbered(sources, [1], len(data), None, plan, decoding)
     if data._key is not None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -15,15 +17,14 @@ import numpy as np
 from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._errors import Damage
-from tfrio._files.fileset import FileSet
 from tfrio._pool import ordered_map
 from tfrio._read.items import Records, decode
 from tfrio._read.loader.decoding import Decoding
-from tfrio._read.loader.order import Order, Piece, Window
+from tfrio._read.loader.order import Order, Piece
 from tfrio._read.loader.plan import Plan, Progress
 from tfrio._read.loader.tables import Located, Tables, catalog_of
 from tfrio._read.loader.transform import Example, Row
-from tfrio._read.loader.window import block_length
+from tfrio._read.loader.window import Window
 from tfrio._read.source import Source
 
 _DEFAULT_WINDOW_BYTES = 256 << 20
@@ -48,10 +49,11 @@ class Numbered:
         decoding: Decoding,
     ) -> None:
         self._key, self._decoding = key, decoding
-        catalogs = [catalog_of(source) for source in sources]
-        sizes = [max(catalog.mean_record_size, 1) if catalog else 1 for catalog in catalogs]
-        self._record_size = max(round(sum(map(lambda w, size: w * size, weights, sizes))), 1)
+        catalogs = list(map(catalog_of, sources))
+        self._filesets = [catalog.fileset for catalog in catalogs if catalog is not None]
+        sizes = [catalog.mean_record_size if catalog else 1 for catalog in catalogs]
         compressed = [catalog is not None and catalog.is_compressed for catalog in catalogs]
+        self._record_size = max(round(math.fsum(map(operator.mul, weights, sizes))), 1)
         self.window = plan.shuffle_window
         if self.window is None and plan.shuffle and any(compressed):
             self.window = max(_DEFAULT_WINDOW_BYTES // self._record_size, 1)
@@ -59,17 +61,21 @@ class Numbered:
         self._mapped: list[int] = []
         self._held: list[int] = []
         windows: list[Window | None] = [None] * len(sources)
-        for number, (source, weight) in enumerate(zip(sources, weights, strict=True)):
-            share = max(round((self.window or 0) * weight), 1)
+        for number, (source, catalog) in enumerate(zip(sources, catalogs, strict=True)):
             if self.window is None:
-                catalog = catalogs[number]
-                self._mapped += [number] * (catalog is not None and catalog.is_local_and_plain)
-            elif len(source) <= min(share, length * weight / 2):
+                if catalog is not None and catalog.is_local_and_plain:
+                    self._mapped.append(number)
+                continue
+            share = max(round(self.window * weights[number]), 1)
+            if len(source) <= min(share, length * weights[number] / 2):
                 # It fits into its part of the window, and would be fetched again and again.
                 self._held.append(number)
-            else:
-                block = block_length(len(source), share, sizes[number], compressed[number])
-                windows[number] = Window(share, block)
+                continue
+            window = Window.of(share, len(source), sizes[number], compressed[number])
+            windows[number] = window
+            if window.is_fine and compressed[number]:
+                # Each of its blocks would cost the inflating of many.
+                self._held.append(number)
         self._sources = list(sources if self.window is None else map(_in_stored_order, sources))
         self._order = Order(list(map(len, sources)), weights, length, windows)
 
@@ -93,19 +99,15 @@ class Numbered:
         if plan.shuffle and self.window is None:
             return 1, _MOST_SCATTERED_RECORDS_A_PIECE
         most = min(_MOST_BYTES_A_PIECE // self._record_size, _MOST_RECORDS_A_PIECE)
-        return (self.window or 0) // 128, most
+        return (most // 8 if self.window is None else self.window // 128), most
 
     def _locate(self, pieces: Iterator[Piece], threads: int) -> Generator[Located, None, None]:
-        if not all(file.is_local for files in self._filesets() for file in files.files):
+        if not all(file.is_local for files in self._filesets for file in files.files):
             threads = max(threads, _THREADS_IF_REMOTE)
         return Tables(self._sources, self._mapped, self._held).locate(pieces, threads)
 
-    def _filesets(self) -> list[FileSet]:
-        catalogs = map(catalog_of, self._sources)
-        return [catalog.fileset for catalog in catalogs if catalog is not None]
-
     def _by_batch(self, pieces: Iterator[Piece], threads: int) -> Generator[Any, None, None]:
-        filesets = self._filesets()
+        filesets = self._filesets
         options = replace(
             filesets[0],
             check_crc=any(files.check_crc for files in filesets),

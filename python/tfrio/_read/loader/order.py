@@ -19,16 +19,9 @@ from tfrio._arrays.columns import Offsets
 from tfrio._read.loader.plan import Plan, Progress
 from tfrio._read.loader.shares import MOST_DRAWS, Shares
 from tfrio._read.loader.steps import Steps
-from tfrio._read.loader.window import Blocks, Division, Lane, turns_left
+from tfrio._read.loader.window import Blocks, Division, Lane, Window, turns_left
 
 _BATCHES_COUNTED_AT_ONCE = 1 << 16
-
-
-class Window(NamedTuple):
-    """How many records of a source are mixed at a time, and how many make a block."""
-
-    length: int
-    block: int
 
 
 class Turns(NamedTuple):
@@ -185,6 +178,8 @@ class _Epoch:
         def drawn_before(step: int) -> int:
             return self._drawn(source, steps.boundary(step))
 
+        if steps.world_size == 1:
+            return np.diff(np.clip([drawn_before(0), drawn_before(stop)], draws.start, draws.stop))
         first = max(bisect.bisect_right(range(stop), draws.start, key=drawn_before) - 1, 0)
         stop = bisect.bisect_left(range(stop), draws.stop, key=drawn_before)
         counts = np.zeros(steps.world_size, np.int64)

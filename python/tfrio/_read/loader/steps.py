@@ -67,7 +67,7 @@ class Steps:
 
     def edges(self, steps: range, ranks: range) -> Offsets:
         """Return a row for each step: where each rank's batch starts, and where the last ends."""
-        numbers = np.arange(steps.start, steps.stop, steps.step, dtype=np.int64)[:, None] + [0, 1]
+        numbers = np.add.outer(np.arange(steps.start, steps.stop, steps.step), (0, 1))
         bounds = self._start + numbers * self._stride
         bounds[numbers == self.count - 1] = self._last_start
         bounds[numbers == self.count] = self._end

@@ -34,14 +34,21 @@ class Streams:
 
     window = None
 
-    def __init__(self, fileset: FileSet, index: Index, decoding: Decoding, threads: int) -> None:
+    def __init__(
+        self,
+        fileset: FileSet,
+        index: Index,
+        decoding: Decoding,
+        threads: int,
+        counts: list[int] | None = None,
+    ) -> None:
         self.fileset = fileset = fileset.pinned(threads)
         self._ends = fileset.map(Ends.of, fileset.files, threads)
         self.fingerprint = fingerprint(self._ends)
         self.is_compressed = any(map(fileset.compression_of, self._ends))
         self._indexes = Indexes.of(fileset, index)
         self._decoding, self._threads = decoding, threads
-        self._counts: list[int] | None = None
+        self._counts = counts
         self._reported: set[tuple[str, int]] = set()
 
     def count(self) -> int:

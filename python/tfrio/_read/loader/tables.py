@@ -12,7 +12,7 @@ import numpy as np
 from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._files.catalog import Catalog
-from tfrio._pool import ordered_map
+from tfrio._pool import is_stopping, ordered_map
 from tfrio._read.items import Records
 from tfrio._read.loader.order import Piece, Take
 from tfrio._read.source import Source
@@ -101,6 +101,9 @@ class Tables:
         )
         with closing(jobs):
             for result in jobs:
+                # Nobody is left to wait for the rest of a window.
+                if is_stopping():
+                    raise SystemExit
                 if result is not None:
                     yield self._join(*result)
 
@@ -130,7 +133,7 @@ class Tables:
     def _wanted(self, take: Take) -> tuple[Offsets, Sequence[range | Offsets]]:
         """Return where a take's records are among those to be loaded, and what those are."""
         if take.source in self._held:
-            return take.places, [range(len(self._sources[take.source]))]
+            return take.numbers(), [range(len(self._sources[take.source]))]
         if window := take.window:
             reach = window.lane.reach(window.turns)
             # Resuming on fewer ranks can leave a few records in each of many lanes.

@@ -98,7 +98,8 @@ def _add_origin(error: Exception, origin: str) -> None:
     if error.args == (str(error),):
         error.args = (f"{error} ({origin})",)
     if origin not in str(error):
-        error.__notes__ = [*getattr(error, "__notes__", ()), origin]  # type: ignore[attr-defined]
+        # This is `add_note`, which Python 3.10 lacks.
+        vars(error).setdefault("__notes__", []).append(origin)
 
 
 def _generator(identity: tuple[int, ...]) -> np.random.Generator:

@@ -17,15 +17,26 @@ from tfrio._arrays.columns import Offsets
 _KIB, _MIB = 1 << 10, 1 << 20
 
 
-def block_length(records: int, window: int, record_size: int, is_compressed: bool) -> int:
-    """Choose the records in a block: long blocks are cheap to read, and short ones mix well."""
-    window_bytes, total_bytes = window * record_size, records * record_size
-    # A block costs a request and, if compressed, up to 512 KiB beyond what it holds.
-    size = min(3 * _MIB, window_bytes // (4 if is_compressed else 7), total_bytes // 12)
-    if size < 128 * _KIB and total_bytes < 16 * _MIB:
+class Window(NamedTuple):
+    """How many records of a source are mixed at a time, and how many make a block."""
+
+    length: int
+    block: int
+    # Whether the source is small, and so are its blocks.
+    is_fine: bool
+
+    @classmethod
+    def of(cls, length: int, records: int, record_size: int, is_compressed: bool) -> Window:
+        """Choose the block: a long one is cheap to read, and short ones mix well."""
+        window, total = length * record_size, records * record_size
+        # A block costs a request and, if compressed, up to 512 KiB beyond what it holds.
+        size = window // 4 if is_compressed else window // 7
+        size = min(max(size, 384 * _KIB), 3 * _MIB, window // 3, total // 12)
         # So little data is quick to read however it is cut.
-        size = min(window_bytes // 32, total_bytes // 256)
-    return max(size // record_size, 1)
+        is_fine = size < 256 * _KIB and total < 16 * _MIB
+        if is_fine:
+            size = min(window // 32, total // 256)
+        return cls(length, max(size // record_size, 1), is_fine)
 
 
 class Blocks:
