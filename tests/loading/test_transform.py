@@ -7,8 +7,8 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
-from support import require
 from ranks import on_ranks
+from support import require
 
 MODES = {
     "ordered": (False, {}),
