@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18...4.0)
+cmake_minimum_required(VERSION 3.19...4.0)
 project(tfrio LANGUAGES CXX)
 
 option(TFRIO_PYTHON "Build the extension module" ON)
@@ -37,7 +37,8 @@ target_link_libraries(tfrio_core PUBLIC Threads::Threads)
 
 if(TFRIO_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-  find_package(pybind11 3.0.2 CONFIG REQUIRED)
+  # The raw slots in bindings/python.h rely on pybind11's internals, so a newer one needs testing.
+  find_package(pybind11 3.0.2...<3.2 CONFIG REQUIRED)
   find_package(ZLIB REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})

@@ -10,9 +10,6 @@ import os
 from pathlib import Path
 from types import ModuleType
 
-from tfrio import _core
-from tfrio._errors import DamageHandler
-
 DEFAULT_MAX_RECORD_SIZE = 2**31
 _INT64_MAX = 2**63 - 1
 
@@ -67,20 +64,6 @@ def _words(path: Path) -> list[str]:
         return os.fsdecode(path.read_bytes()).split()
     except OSError:
         return []
-
-
-def read_options(
-    check_crc: bool = True,
-    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
-    on_damage: DamageHandler | None = None,
-) -> _core.ReadOptions:
-    if on_damage is not None and not callable(on_damage):
-        raise TypeError(f"on_damage must be a function that takes a Damage, not {on_damage!r}")
-    return _core.ReadOptions(
-        check_crc=bool(check_crc),
-        max_record_size=int_at_least(0, "max_record_size", max_record_size),
-        on_damage=on_damage,
-    )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -44,6 +44,13 @@ class Items(ABC):
         return self.examples(np.array([number], np.int64))[0]
 
 
+class Examples(list[Any]):
+    """Records that were decoded one by one, with the schema that tells how they form a batch."""
+
+    features: Features | None = None
+    sequence_features: Features | None = None
+
+
 class Records(Items):
     """The records of a catalog, decoded by a schema or else as `decode_example` does."""
 
@@ -84,7 +91,9 @@ class Records(Items):
     def examples(self, numbers: Offsets) -> list[Any]:
         table, positions = self._find(numbers)
         if self.single_schema is not None:
-            return table.read_each(positions, self.single_schema, self._options)
+            examples = Examples(table.read_each(positions, self.single_schema, self._options))
+            examples.features, examples.sequence_features = self.features, self.sequence_features
+            return examples
         payloads = table.read(positions, None, self._options)
         return [
             decode(None, payload, *table.locate(position)[:2])
