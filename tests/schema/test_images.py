@@ -133,9 +133,8 @@ def test_a_leading_axis_counts_a_lists_images():
     shape = (None, None, None, 3)
     assert_same(read([one, one], shape), np.stack([RGB, RGB]))
     assert read_batch([[one] * 3] * 2, (3, 24, 40, 3)).shape == (2, 3, 24, 40, 3)
-    assert [row.shape for row in read_batch([[one], None], shape)] == [
-        (n, 24, 40, 3) for n in (1, 0)
-    ]
+    some, none = read_batch([[one], None], shape)
+    assert (some.shape, none.shape) == ((1, 24, 40, 3), (0, 0, 0, 3))
     even, uneven = read_batch([[other, other], [one, other]], shape)
     assert (even.shape, [len(image) for image in uneven]) == ((2, 3, 40, 3), [24, 3])
     with pytest.raises(tfrio.ParseError, match="record 1: feature 'a': image 2: cannot decode"):

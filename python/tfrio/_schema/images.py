@@ -97,10 +97,13 @@ def _assemble(spec: ImageFeature, single: bool, lists: Decoded, threads: int = 1
 def _group(spec: ImageFeature, items: Array | list[Any], splits: Offsets) -> Array | list[Any]:
     """Cut `items` into rows, which are stacked as far as their shapes agree."""
     rows: list[Any] = [items[start:end] for start, end in pairwise(splits.tolist())]
-    if isinstance(items, list):
-        return [stack_leaves(row) if len(row) else spec._decode([]) for row in rows]
     lengths = set(map(len, rows)) or {spec._count or 0}
-    return items.reshape(len(rows), *lengths, *items.shape[1:]) if len(lengths) == 1 else rows
+    if isinstance(items, list):
+        rows = [stack_leaves(row) if row else row for row in rows]
+    elif len(lengths) == 1:
+        return items.reshape(len(rows), *lengths, *items.shape[1:])
+    # A record with no images reads the same whatever its neighbours are.
+    return [row if len(row) else spec._decode([]) for row in rows]
 
 
 def _store(spec: ImageFeature, value: Any, batch: bool) -> list[Any]:
