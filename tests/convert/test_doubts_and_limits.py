@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 
+import numpy as np
 import pytest
 
 import tfrio
@@ -125,3 +126,15 @@ def test_a_file_that_grows_between_the_two_passes(tmp_path, monkeypatch):
 
     monkeypatch.setattr("tfrio._cli.convert.say_types", append_a_line)
     assert_refused(convert(tmp_path, '{"x": 1}\n', name="t.jsonl"), "has grown")
+
+
+@pytest.mark.parametrize(("value", "dtype"), [("a", object), (1, "int64"), (0.5, "float32")])
+def test_an_empty_list_has_the_kind_of_its_key(tmp_path, value, dtype):
+    convert(tmp_path, table("jsonl", [[], [value]]))
+    first = next(tfrio.read_records(tmp_path / "out.tfrecord"))
+    assert first == tfrio.encode_example({"x": np.empty(0, dtype)})
+
+
+def test_booleans_can_be_floats(tmp_path):
+    result = convert(tmp_path, table("jsonl", [True, False]), "--type", "x=float32")
+    assert repr(column(result, "x")) == "[1.0, 0.0]"

@@ -11,6 +11,7 @@ from typing import Any
 
 # In a column of numbers these mean "no value". In a column of text they are text.
 _MISSING_MARKS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
+_BOOLEANS = {"false": "0", "true": "1"}
 # After this many cells, a column that is mostly words can be nothing else and needs no warning.
 _ENOUGH_CELLS = 10_000
 # The least number that float32 rounds to infinity.
@@ -104,11 +105,12 @@ def _parse_number(cell: str, dtype: str, decimal: str) -> float | None:
     if not cell or cell in _MISSING_MARKS:
         return None
     text = cell if decimal == "." else cell.replace(".", "_").replace(decimal, ".")
+    text = _BOOLEANS.get(text.lower(), text)
     if dtype == "int64":
+        if text.lower() == "nan":
+            return None
         if not (match := _INTEGER.fullmatch(text)):
-            if (word := text.lower()) not in ("false", "true", "nan"):
-                raise ValueError(f"{cell[:40]!r} is not an integer")
-            return None if word == "nan" else int(word == "true")
+            raise ValueError(f"{cell[:40]!r} is not an integer")
         if fits_int64(number := int(match[1])):
             return number
     elif not _FLOAT.fullmatch(text):

@@ -109,7 +109,7 @@ class JsonLinesTable:
             return [self._feature(name, step, 1, floats) for step in value]
         dtype, items = self._types[name].dtype, value if depth else [value]
         if not items:
-            return np.empty(0, "S" if dtype == "string" else dtype)
+            return np.empty(0, object if dtype == "string" else dtype)
         try:
             if dtype == "string":
                 items = list(map(_as_string, items))
