@@ -1,6 +1,7 @@
 import io
 import pickle
 import struct
+import threading
 import tracemalloc
 import zlib
 
@@ -126,6 +127,22 @@ def test_threads_change_neither_a_batch_nor_which_error_comes():
     records[40] = records[90] = tfrio.encode_example({"a": JPEG[:-200]})
     with pytest.raises(tfrio.ParseError, match="record 40"):
         schema.parse(records)
+
+
+def test_a_readers_threads_decode_the_images(tmp_path, monkeypatch):
+    with tfrio.TFRecordWriter(tmp_path / "a") as writer:
+        writer.write_batch({"a": [encoded(np.tile(RGB, (16, 16, 1)), "JPEG")] * 40})
+    on_worker, decode = threading.Event(), ImageFeature._decode
+
+    def watched(*arguments):
+        if threading.current_thread() is not threading.main_thread():
+            on_worker.set()
+        return decode(*arguments)
+
+    monkeypatch.setattr(ImageFeature, "_decode", watched)
+    batches = tfrio.read_batches(tmp_path / "a", {"a": ImageFeature()}, 4, threads=2)
+    next(batches)
+    assert on_worker.wait(30)
 
 
 def test_a_leading_axis_counts_a_lists_images():

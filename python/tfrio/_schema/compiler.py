@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -136,10 +137,13 @@ def _compile(
     for plan in plans + list_plans:
         if reason := _refusal(plan, in_sequence_example=sequence_features is not None):
             raise ValueError(f"feature {plan.name!r}: {reason}")
+    schema = functools.partial(
+        _core.Schema, single=single, finish_is_slow=has_images(features, sequence_features)
+    )
     if sequence_features is None:
         example = _Section(features, plans, single, threads)
         finish = example.results if example.needs_finish else None
-        return _core.Schema(example.columns, finish, single=single)
+        return schema(example.columns, finish)
 
     # TensorFlow takes a context Feature with no kind for an empty list, and not for a missing key.
     for number, plan in enumerate(plans):
@@ -152,7 +156,7 @@ def _compile(
         results = context.results(decoded), lists.results(decoded)
         return results if single else (*results, lists.lengths(decoded))
 
-    return _core.Schema(context.columns + lists.columns, finish_both, single=single)
+    return schema(context.columns + lists.columns, finish_both)
 
 
 def _refusal(plan: Plan, *, in_sequence_example: bool) -> str | None:

@@ -38,7 +38,8 @@ class Rounding:
         """`check_column` for a batch that has no schema."""
         # The encoder refuses what is no dict.
         for name, column in columns.items() if hasattr(columns, "items") else ():
-            self.check_column(name, column)
+            if type(column) is not np.ndarray or column.dtype.char in "dO":
+                self.check_column(name, column)
 
     def check_column(self, name: str, column: Any) -> None:
         """Warn if a column holds only whole numbers and gaps, and float32 changes one."""

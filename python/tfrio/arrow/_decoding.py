@@ -36,6 +36,7 @@ class Column(NamedTuple):
     field: pa.Field
     parts: list[Part]
     wrap: Callable[[Iterator[Lists]], pa.Array]
+    has_images: bool = False
 
 
 def schema_of(columns: Sequence[Column]) -> pa.Schema:
@@ -56,7 +57,8 @@ def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Sch
         return pa.RecordBatch.from_arrays([column.wrap(lists) for column in columns], schema=schema)
 
     native = [part._replace(nullable=True).column(label) for label, part in enumerate(parts)]
-    return _core.Schema(native, finish, exhaustive=exhaustive)
+    is_slow = any(column.has_images for column in columns)
+    return _core.Schema(native, finish, exhaustive=exhaustive, finish_is_slow=is_slow)
 
 
 def field_column(field: pa.Field, source: Part | None = None) -> Column:
@@ -106,6 +108,7 @@ def struct_column(name: str, columns: Sequence[Column]) -> Column:
         pa.field(name, pa.struct(fields)),
         [part for column in columns for part in column.parts],
         lambda lists: pa.StructArray.from_arrays([c.wrap(lists) for c in columns], fields=fields),
+        any(column.has_images for column in columns),
     )
 
 
@@ -125,7 +128,7 @@ def image_column(name: str, spec: ImageFeature, part: Part) -> Column:
             return with_nulls(images, present)
         return list_array(type, len(present), splits, images, bits(present))
 
-    return Column(pa.field(name, type), [part._replace(required=False)], wrap)
+    return Column(pa.field(name, type), [part._replace(required=False)], wrap, has_images=True)
 
 
 def _unordered(type: pa.DataType) -> pa.DataType:
