@@ -108,6 +108,10 @@ class Epochs:
         with closing(batches):
             yield from zip(batches, places, strict=False)
 
+    def is_finished(self, plan: Plan, place: Place) -> bool:
+        """Tell whether a reader has no batch left at `place`."""
+        return not self._with_window(plan).progress(self._data.count(), place).remaining
+
     def save(self, plan: Plan, place: Place) -> dict[str, Any]:
         return states.save(self._with_window(plan), place, self._fingerprint, self._is_whole_files)
 

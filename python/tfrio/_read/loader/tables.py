@@ -56,7 +56,8 @@ class _Load:
             self.shards, self.positions = self.catalog.gather(np.asarray(records, np.int64))
 
     def size(self) -> int:
-        return len(self.numbers) * self.catalog.mean_record_size
+        """Fetching and inflating hold a second copy for a while."""
+        return 2 * len(self.numbers) * self.catalog.mean_record_size
 
 
 class _Part(NamedTuple):
