@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import itertools
 import json
@@ -21,11 +22,18 @@ from benchmarks.bench import Bench, Call
 from benchmarks.fresh import peak_megabytes
 from benchmarks.results import Comparison, Measurement, Table, at_most
 
-TITLE, UNIT = "TFDS and RLDS", "as each column says"
+TITLE, UNIT = "TFDS and RLDS", "the units that the columns name"
 
 _STEPS, _BATCH, _DIGITS_BATCH, _BUFFER, _THREADS = 100, 32, 256, 10_000, 2
 _OFFSETS = {"steps/front": [-1, 0], "steps/action": range(8)}
 _RATE, _FIRST, _DIGITS = "samples a second", "first batch, ms", "MNIST records a second"
+# The cameras that TFDS does not decode. A buffer of decoded frames takes about 4 GB.
+_PIPELINES = {
+    "TFDS": [],
+    "TFDS, one camera decoded": ["wrist"],
+    "TFDS, decoded after the buffer": ["front", "wrist"],
+}
+_REPEATS = 3
 
 Figures = dict[str, list[float]]
 
@@ -116,15 +124,13 @@ def _their_load(folder: Path, **keywords: Any) -> Any:
     return tfds.load("data", split="train", data_dir=folder.parents[1], download=False, **keywords)
 
 
-def _their_steps(folder: Path) -> Iterator[Any]:
-    """As the quickest loaders do it: frames stay encoded until they leave the buffer."""
+def _their_steps(folder: Path, encoded: list[str], buffer: int) -> Iterator[Any]:
+    """TFDS leaves the cameras in `encoded` as they are. If it must, the last stage decodes."""
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
-    def cut(episode: Any) -> Any:
-        steps = episode["steps"]
-        count = tf.shape(steps["action"])[0]
-        parts = []
+    def cut(steps: Any) -> Any:
+        count, parts = tf.shape(steps["action"])[0], []
         for key, offsets in _OFFSETS.items():
             wanted = tf.range(count)[:, None] + list(offsets)
             places = tf.clip_by_value(wanted, 0, count - 1)
@@ -134,11 +140,13 @@ def _their_steps(folder: Path) -> Iterator[Any]:
     def decode(frames: Any, *rest: Any) -> Any:
         return tf.stack([tf.io.decode_jpeg(frame, 3) for frame in tf.unstack(frames, 2)]), *rest
 
-    episodes = _their_load(
-        folder, shuffle_files=True, decoders={"steps": tfds.decode.SkipDecoding()}
-    )
-    steps = episodes.repeat().flat_map(cut).shuffle(_BUFFER).map(decode, tf.data.AUTOTUNE)
-    return (batch[0] for batch in tfds.as_numpy(steps.batch(_BATCH).prefetch(2)))
+    decoders = {"steps": {camera: tfds.decode.SkipDecoding() for camera in encoded}}
+    episodes = _their_load(folder, shuffle_files=True, decoders=decoders).repeat()
+    steps = episodes.flat_map(lambda episode: episode["steps"].batch(_STEPS)).prefetch(2)
+    samples = steps.flat_map(cut).shuffle(buffer)
+    if "front" in encoded:
+        samples = samples.map(decode, tf.data.AUTOTUNE)
+    return (batch[0] for batch in tfds.as_numpy(samples.batch(_BATCH).prefetch(2)))
 
 
 def _their_digits(folder: Path) -> Iterable[Any]:
@@ -147,42 +155,47 @@ def _their_digits(folder: Path) -> Iterable[Any]:
     return tfds.as_numpy(_their_load(folder, batch_size=_DIGITS_BATCH))
 
 
-def _measure(
-    steps: Callable[[], Iterator[Any]],
-    digits: Callable[[], Iterable[Any]],
-    seconds: float,
-    repeats: int,
-) -> Figures:
-    figures: Figures = {_RATE: [], _FIRST: [], _DIGITS: []}
-    for _ in range(repeats):
-        start = time.perf_counter()
-        count = sum(len(batch["label"]) for batch in digits())
-        figures[_DIGITS].append(count / (time.perf_counter() - start))
-
-        start = time.perf_counter()
-        batches = steps()
+def _time_steps(start: Callable[[], Iterator[Any]], seconds: float, starts: int) -> Figures:
+    waits, rates = [], []
+    for _ in range(starts):
+        began = time.perf_counter()
+        batches = start()
         assert next(batches).shape == (_BATCH, 2, 256, 256, 3)
-        figures[_FIRST].append(1000 * (time.perf_counter() - start))
-        start, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < seconds:
+        waits.append(1000 * (time.perf_counter() - began))
+    for _ in range(_REPEATS):
+        began, count = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - began) < seconds:
             count += len(next(batches))
-        figures[_RATE].append(count / elapsed)
-        del batches
-    return figures
+        rates.append(count / elapsed)
+    return {_RATE: rates, _FIRST: waits}
 
 
-def ours(episodes: Path, digits: Path, seconds: float, repeats: int) -> Figures:
+def _time_digits(start: Callable[[], Iterable[Any]]) -> Figures:
+    rates = []
+    for _ in range(_REPEATS):
+        began = time.perf_counter()
+        count = sum(len(batch["label"]) for batch in start())
+        rates.append(count / (time.perf_counter() - began))
+    return {_DIGITS: rates}
+
+
+def ours(episodes: Path, digits: Path, seconds: float) -> dict[str, Figures]:
     _samples(episodes)[0]  # Builds the index, and imports the decoders.
-    return _measure(lambda: _our_steps(episodes), lambda: _our_digits(digits), seconds, repeats)
+    steps = _time_steps(lambda: _our_steps(episodes), seconds, _REPEATS)
+    return {"tfrio": steps | _time_digits(lambda: _our_digits(digits))}
 
 
-def theirs(episodes: Path, digits: Path, seconds: float, repeats: int) -> Figures:
+def theirs(episodes: Path, digits: Path, seconds: float, buffer: int) -> dict[str, Figures]:
     os.environ["NO_GCE_CHECK"] = "true"
     import tensorflow_datasets as tfds
 
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
     _their_load(digits)  # Imports TensorFlow.
-    return _measure(lambda: _their_steps(episodes), lambda: _their_digits(digits), seconds, repeats)
+    rows = {"TFDS": _time_digits(lambda: _their_digits(digits))}
+    for label, encoded in _PIPELINES.items():
+        start = functools.partial(_their_steps, episodes, encoded, buffer)
+        rows[label] = _time_steps(start, seconds, 1) | rows.get(label, {})
+    return rows
 
 
 def training_peak(episodes: Path) -> float:
@@ -218,19 +231,21 @@ def run(bench: Bench, table: Table) -> None:
     frames = _pictures(_STEPS, 256, "JPEG")
     episodes = _write_episodes(bench.scratch / "episodes", bench.scaled(128), frames)
     digits = _write_digits(bench.scratch / "digits", bench.scaled(60_000))
-    arguments = episodes, digits, 2 * bench.seconds, min(bench.repeats, 3)
-    sides = {"tfrio": bench.once(Call("tfrio", ours, *arguments))}
+    arguments = episodes, digits, 2 * bench.seconds
+    rows = bench.once(Call("tfrio", ours, *arguments))
     if bench.has("tensorflow_datasets") and bench.peers.get("tensorflow"):
+        call = Call("tensorflow", theirs, *arguments, bench.scaled(_BUFFER))
         with bench.noting_failure(f"{table.name}: TFDS"):
-            sides["TFDS"] = bench.once(Call("tensorflow", theirs, *arguments), _offline())
-    for label, figures in sides.items():
+            rows |= bench.once(call, _offline())
+    for label, figures in rows.items():
         for column, samples in figures.items():
             table.add(label, column, Measurement(sorted(samples, reverse=column != _FIRST)))
-    table.judge(
-        Comparison("tfrio", "TFDS", 2, column=_RATE),
-        Comparison("TFDS", "tfrio", 10, column=_FIRST),
-        Comparison("tfrio", "TFDS", 3, column=_DIGITS),
-    )
+    for label in _PIPELINES:
+        table.judge(
+            Comparison("tfrio", label, 2, column=_RATE),
+            Comparison(label, "tfrio", 10, column=_FIRST),
+        )
+    table.judge(Comparison("tfrio", "TFDS", 3, column=_DIGITS))
 
     # Empty frames make a million steps quick to write, and the index is as large as with any.
     few, many = (

@@ -179,9 +179,13 @@ class LocalFile(NamedFile):
                 yield chunk
 
     def read_range(self, start: int, end: int) -> bytes:
-        with self.open() as stream:
-            stream.seek(start)
-            return stream.read(end - start)
+        parts = []
+        # A buffer would read far more than a small range holds.
+        with open(self.name, "rb", buffering=0) as stream:
+            while start < end and (part := os.pread(stream.fileno(), end - start, start)):
+                parts.append(part)
+                start += len(part)
+        return b"".join(parts)
 
     def children(self) -> dict[NamedFile, Kind]:
         # A broken link counts as a file, to fail when it is opened rather than go unnoticed.
