@@ -22,7 +22,11 @@ class Error(Exception):
 class DataLossError(Error, OSError):
     """A bad checksum, a cut file, another format, a record over the limit, or a stale index.
 
-    `record` counts from 0 within `path`, and `offset` is that of the record's header.
+    Args:
+        message: What is wrong, and where.
+        path: The file.
+        record: The record's number, counted from 0 within the file.
+        offset: Where the record's header starts, counted after decompression.
     """
 
     __module__ = "tfrio"
@@ -44,7 +48,11 @@ class DataLossError(Error, OSError):
 class ParseError(Error, ValueError):
     """A sound record that is malformed or does not fit the schema.
 
-    `record` counts from 0 within `path`, or within the batch where there is no file.
+    Args:
+        message: What is wrong, and where.
+        path: The file, if there is one.
+        record: The record's number, counted from 0 within the file or else within the batch.
+        feature: The name of the feature at fault, if one is.
     """
 
     __module__ = "tfrio"
@@ -64,7 +72,10 @@ class ParseError(Error, ValueError):
 
 
 class Damage(NamedTuple):
-    """The bytes from `start` up to `end` that a reader skipped, counted after decompression."""
+    """The bytes of `path` from `start` up to `end` that a reader skipped, and the `reason`.
+
+    Bytes are counted after decompression.
+    """
 
     path: str
     start: int

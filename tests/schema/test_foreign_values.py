@@ -68,3 +68,10 @@ def test_an_array_that_holds_objects_is_not_bytes(dtype):
         tfrio.crc32c(np.zeros(1, dtype))
     with tfrio.TFRecordWriter(io.BytesIO()) as writer, pytest.raises(TypeError):
         writer.write(np.zeros(1, dtype))
+
+
+@pytest.mark.parametrize("buffer", [bytearray, memoryview])
+def test_a_buffer_in_a_list_is_a_row_of_numbers_under_a_numeric_spec(buffer):
+    features = {"x": tfrio.FixedLenFeature([1, 2], "uint8")}
+    record = tfrio.encode_example({"x": [buffer(b"ab")]}, features)
+    assert tfrio.decode_example(record)["x"].tolist() == [97, 98]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,14 +44,16 @@ def unwrap(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) else value
 
 
-def plain(value: Any, buffers_as_bytes: bool = False, axes_left: int = MOST_AXES) -> Any:
+def plain(
+    value: Any, read_buffer: Callable[[Any], Any] = unwrap, axes_left: int = MOST_AXES
+) -> Any:
     """`unwrap` at every depth, after which NumPy can be trusted with the value."""
     kind = type(value)
     if kind in _SCALARS or (kind is np.ndarray and value.ndim and value.dtype.kind in "biuf"):
         return value
     if axes_left < 0:
         raise ValueError("its lists are nested too deeply")
-    value = bytes(value) if buffers_as_bytes and kind is memoryview else unwrap(value)
+    value = read_buffer(value) if kind in (bytearray, memoryview) else unwrap(value)
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "mMV":
             if value.dtype.name != "bfloat16":
@@ -59,10 +61,10 @@ def plain(value: Any, buffers_as_bytes: bool = False, axes_left: int = MOST_AXES
             value = value.astype(np.float32)
         if value.dtype != object or are_scalars(value.reshape(-1).tolist()):
             return value if value.ndim else value[()]
-        return plain(value.tolist(), buffers_as_bytes, axes_left - 1)
+        return plain(value.tolist(), read_buffer, axes_left - 1)
     if not isinstance(value, list) or are_scalars(value):
         return value
-    return [plain(item, buffers_as_bytes, axes_left - 1) for item in value]
+    return [plain(item, read_buffer, axes_left - 1) for item in value]
 
 
 def are_scalars(items: list[Any]) -> bool:
@@ -92,10 +94,11 @@ def as_array(value: Any, dtype: DType) -> Array:
     if dtype == STRING:
         if type(value) is bytes:
             return np.array(value, object)
-        return _as_strings(plain(value, buffers_as_bytes=True))
+        return _as_strings(plain(value, read_buffer=bytes))
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
-    array = _to_numpy(value := plain(value))
+    # A buffer inside a list is a row of numbers, as it is to NumPy. On its own it is a string.
+    array = _to_numpy(value := plain(value, np.asarray if type(value) in (list, tuple) else unwrap))
     if array.size == 0:
         return np.empty(array.shape, dtype)
     if array.dtype.kind not in _KINDS_TAKEN[dtype.kind]:
