@@ -184,7 +184,7 @@ BAD_FEATURES = {
     "limit of 16 MiB": " " * (17 << 20),
     "deeper than the limit": nested(40),
     "limit of 32768 features": group(**{str(n): group() for n in range(40_000)}),
-    "limit of 1024 characters": group(**{"a" * 2000: tensor()}),
+    "limit of 1024 bytes": group(**{"a" * 2000: tensor()}),
     "must be a FeaturesDict": tensor(),
     "'a': a feature must be an object": group(a=None),
     "'a': it names no class": group(a={}),

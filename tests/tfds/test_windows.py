@@ -90,6 +90,33 @@ def test_every_kind_of_step_axis(tmp_path, key):
     assert taken(tfrio.windows(source, {key: 1}), key) == next_steps
 
 
+def test_a_mangled_record_gives_its_own_steps_or_an_error(tmp_path):
+    rng, agreed = np.random.default_rng(1), 0
+    for number in range(300):
+        key = list(SPECS)[number % len(SPECS)]
+        stored = tfrio.decode_example(mixed_record(rng))
+        own = {"lengths": ("flat", "outer"), "splits": ("values", "starts")}.get(key)
+        record = bytearray(
+            tfrio.encode_example(
+                {k: stored[k] for k in own or (key, f"{key}_shape", "var") if k in stored}
+            )
+        )
+        record[rng.integers(len(record))] = rng.choice([0, 1, 2, 8, 10, 18, 26, 128])
+        (tmp_path / str(number)).write_bytes(frame(bytes(record)))
+        source = tfrio.Source(tmp_path / str(number), {key: SPECS[key]})
+        try:
+            steps = listed(source[0][key])
+        except tfrio.ParseError:
+            with pytest.raises(tfrio.ParseError):
+                list(tfrio.windows(source, {key: [0]}))
+        else:
+            assert repr(taken(tfrio.windows(source, {key: [0]}), key)) == repr(
+                list(cut([steps], [0]))
+            )
+            agreed += 1
+    assert 100 < agreed < 280
+
+
 EPISODE = {
     "id": tfrio.FixedLenFeature([], "int64"),
     "steps": {"frame": Ragged("string"), "action": Ragged("int64")},

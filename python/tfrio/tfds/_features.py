@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from tfrio._schema.nesting import flatten
@@ -56,17 +56,18 @@ class Leaf(NamedTuple):
 class _Place(NamedTuple):
     """Where a feature is: under which names, in sequences of which lengths, and how deep."""
 
-    count: Callable[[], int]
+    # Numbers the features of the whole file.
+    numbers: Iterator[int]
     names: tuple[str, ...] = ()
     lengths: Shape = ()
     depth: int = 0
 
     def child(self, name: str) -> _Place:
         child = self._replace(names=(*self.names, name))
-        if self.count() >= _MOST_FEATURES:
+        if next(self.numbers) >= _MOST_FEATURES:
             raise ValueError(f"there are more than the limit of {_MOST_FEATURES} features")
-        if len(child.path) > _LONGEST_PATH:
-            raise ValueError(f"a feature's path is over the limit of {_LONGEST_PATH} characters")
+        if len(child.path.encode()) > _LONGEST_PATH:
+            raise ValueError(f"a feature's path is over the limit of {_LONGEST_PATH} bytes")
         return child
 
     def repeated(self, length: int | None) -> _Place:
@@ -100,7 +101,7 @@ def read_features(folder: Folder) -> Json:
         reason = "This file describes the features; without it, read the shards with tfrio.Source"
         raise FileNotFoundError(errno.ENOENT, reason, str(file))
     with reading(file) as content:
-        tree = _feature(parse_object(content), _Place(itertools.count().__next__))
+        tree = _feature(parse_object(content), _Place(itertools.count()))
         if isinstance(tree, Leaf):
             why = tree.tensor.reason if isinstance(tree.tensor, Unreadable) else "it is a tensor"
             raise ValueError(f"the top level must be a FeaturesDict, but {why}")

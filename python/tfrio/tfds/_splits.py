@@ -50,8 +50,9 @@ def parse(text: str, splits: Mapping[str, Split]) -> Iterator[tuple[str, range]]
     if not isinstance(text, str):
         raise TypeError(f"split must be a str, such as {_EXAMPLES}, not {text!r}")
     for part in map(str.strip, text.split("+")):
-        if part == "all":
-            yield from ((name, range(sum(split.shard_lengths))) for name, split in splits.items())
+        if part in splits or part == "all":
+            for name in [part] if part in splits else splits:
+                yield name, range(sum(splits[name].shard_lengths))
         elif not (match := _PART.fullmatch(part)) or part.endswith("[:]"):
             raise ValueError(f"cannot read the split {part!r}; write one such as {_EXAMPLES}")
         elif match[1] == "all":

@@ -23,7 +23,7 @@ Shape: TypeAlias = tuple[int | None, ...]
 # The most that one value may inflate to, or be filled to where it is absent.
 _MOST_BYTES = 2**31
 # FixedLenFeature holds its default as Python numbers.
-_LARGEST_DEFAULT = 256
+_LARGEST_DEFAULT = 16
 
 
 class Unreadable(CustomSpec):
@@ -72,7 +72,7 @@ class Tensor(SteppedSpec):
         is_fixed = None not in shape and self.levels < 2
         if self.encoding == "image":
             if len(self._element) != 3:
-                return Unreadable("an image of several frames needs decode_images=False")
+                return Unreadable("an image without three axes needs decode_images=False")
             if self.levels < 2 and self.dtype != np.float32:
                 return tfrio.ImageFeature(shape, self.dtype)
         elif self.encoding != "none":

@@ -16,7 +16,6 @@ from tfrio._arrays.nest import stack_leaves
 from tfrio._arrays.splits import splits_of
 from tfrio._errors import DataLossError, ParseError
 from tfrio._files.index import Index
-from tfrio._pool import ordered_map
 from tfrio._read.items import Items, Records
 from tfrio._read.windows.features import Feature
 from tfrio._read.windows.keys import in_usual_encoding
@@ -71,7 +70,7 @@ class Windows(Items):
             wanted = np.unique(numbers[positions[file]]) - firsts[file]
             return find_index(catalog, file, wanted, features, index)
 
-        found = list(ordered_map(find, positions, thread_count(None)))
+        found = catalog.fileset.map(find, list(positions), thread_count(None))
         self._indexes = dict(zip(positions, found, strict=True))
         self._rows, steps = np.empty_like(numbers), np.empty_like(numbers)
         for file, own in positions.items():
@@ -84,8 +83,8 @@ class Windows(Items):
 
     @property
     def fingerprint(self) -> str:
-        parts = [self._records.fingerprint.encode(), self._numbers.data, self._first_items.data]
-        return hashlib.blake2b(b"".join(parts), digest_size=16).hexdigest()
+        steps = self._numbers.tobytes() + self._first_items.tobytes()
+        return f"{self._records.fingerprint}:{hashlib.blake2b(steps, digest_size=8).hexdigest()}"
 
     def locate(self, number: int) -> tuple[str, int]:
         return self._locate(self._positions(number))
@@ -142,7 +141,8 @@ class Windows(Items):
         for feature, offsets in self._windows:
             wanted = own + (0 if offsets is None else offsets)
             steps = wanted.clip(0, last)
-            valid = (steps == wanted).reshape(len(numbers), *np.shape(offsets))
+            valid = steps == wanted
+            valid = valid if offsets is not None and offsets.ndim else valid[:, 0]
             cuts.append(_Cut(steps.tolist(), valid, []))
             plans.append(
                 list(map(partial(self._plan, feature), positions.tolist(), steps.tolist()))

@@ -50,7 +50,7 @@ class Key(NamedTuple):
     def record_of(self, pieces: list[bytes]) -> bytes:
         """Return a record that holds `pieces` of this key's run. Joined records are one record."""
         size = sum(map(len, pieces))
-        head = b""
+        head = bytearray()
         for number in (*self.path[::-1], 2):
             head = _field_head(number, len(head) + size) + head
         head = _field_head(1, len(self.name)) + self.name + head
