@@ -13,7 +13,17 @@ IMPORT = re.compile(r"^\s*(?:import|from) (?:tfrio\.)?(\w+)", re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
 # The package that importing each of these names needs.
 OPTIONAL = {"arrow": "pyarrow", "spark": "pyspark"} | {
-    name: name for name in ["duckdb", "grain", "polars", "pyspark", "torch", "torchdata"]
+    name: name
+    for name in [
+        "accelerate",
+        "duckdb",
+        "grain",
+        "lightning",
+        "polars",
+        "pyspark",
+        "torch",
+        "torchdata",
+    ]
 }
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -1,0 +1,95 @@
+"""How a dataset and its copies in a DataLoader's workers agree on the epoch."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+_MOST_WORKERS = 1024
+
+
+class Setting(NamedTuple):
+    epoch: int = 0
+    # How many calls of `set_epoch` there have been.
+    calls: int = 0
+
+
+class Resumed(NamedTuple):
+    """Where a loaded state puts a worker. That of the one that gave the last batch is greatest."""
+
+    # How often `set_epoch` has overruled a state in this run.
+    restarts: int
+    records: int
+    # Which share of the steps the worker takes. After a restart it need not be the worker's id.
+    share: int
+    epoch: int
+
+
+_LAYOUT = np.dtype(
+    [
+        ("latest", "i8", 2),
+        # The seed and number of a pass of persistent workers, and then its setting.
+        ("pass", "i8", 4),
+        # `calls` of the last pass that gave a batch, and of the last that was more than a glance.
+        ("used", "i8"),
+        ("read", "i8"),
+        ("resumed", "i8", (_MOST_WORKERS, len(Resumed._fields))),
+    ]
+)
+
+
+class Board:
+    """Numbers in shared memory, which running workers see change. A deep copy has its own."""
+
+    def __init__(self) -> None:
+        self.__setstate__(torch.zeros(_LAYOUT.itemsize, dtype=torch.uint8, device="cpu"))
+        self._fields["read"] = -1
+
+    def __getstate__(self) -> torch.Tensor:
+        return self._memory
+
+    def __setstate__(self, memory: torch.Tensor) -> None:
+        self._memory = memory.share_memory_()
+        # NumPy may write where PyTorch would refuse to: to a tensor made in inference mode.
+        self._fields: Any = memory.numpy().view(_LAYOUT).reshape(())
+
+    @property
+    def latest(self) -> Setting:
+        return Setting(*self._fields["latest"].tolist())
+
+    def post(self, setting: Setting) -> None:
+        self._fields["latest"] = setting
+
+    def setting_of_pass(self, seed: int, number: int, inherited: Setting) -> Setting:
+        """Return the setting for a pass of a DataLoader's workers, the same to each that asks.
+
+        Their first pass has the one that they `inherited` when they were started. For a later
+        pass, the first worker to ask fixes it.
+        """
+        current = self._fields["pass"]
+        if number == 1:
+            current[:2] = 0
+            return inherited
+        if current[:2].tolist() != [seed, number]:
+            current[:] = (seed, number, *self.latest)
+        return Setting(*current[2:].tolist())
+
+    def is_used(self, setting: Setting) -> bool:
+        return bool(self._fields["used"] == setting.calls)
+
+    def note_used(self, setting: Setting) -> None:
+        self._fields["used"] = setting.calls
+
+    def is_read(self, setting: Setting) -> bool:
+        return bool(self._fields["read"] == setting.calls)
+
+    def note_read(self, setting: Setting) -> None:
+        self._fields["read"] = setting.calls
+
+    def note_resumed(self, worker: int, resumed: Resumed) -> None:
+        self._fields["resumed"][worker] = resumed
+
+    def resumed(self, workers: int) -> list[Resumed]:
+        return [Resumed(*row) for row in self._fields["resumed"][:workers].tolist()]

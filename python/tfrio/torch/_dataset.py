@@ -1,0 +1,152 @@
+"""The way into PyTorch's `DataLoader`."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from tfrio import Mix, Source
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
+from tfrio._errors import DamageHandler
+from tfrio._files.compression import Options
+from tfrio._files.index import Index
+from tfrio._files.paths import Paths
+from tfrio._read.loader.epochs import Epochs
+from tfrio._read.loader.plan import checked_plan
+from tfrio._schema.nesting import Features
+from tfrio.torch._board import Board, Setting
+from tfrio.torch._passes import Pass
+from tfrio.torch._pipe import send_tensors_through_ring
+from tfrio.torch._ranks import Ranks
+
+
+class Dataset(torch.utils.data.IterableDataset[Any]):
+    """The batches of `tfrio.Loader` for `DataLoader(dataset, batch_size=None)`.
+
+    Dense numbers are tensors. Workers take the batches in turn, so their number changes neither
+    batches nor order; with `shuffle_buffer`, it changes only the order of a rank's records. Call
+    `set_epoch` before each epoch. To resume, use torchdata's `StatefulDataLoader`.
+
+    Args:
+        paths: As for `tfrio.Loader`, and so are `features`, `batch_size`, `sequence_features`,
+            `shuffle`, `seed`, `shuffle_window`, `shuffle_buffer`, `transform`, `drop_remainder`,
+            `even`, `prefetch`, `index`, `compression_type`, `storage_options`, `check_crc`,
+            `max_record_size` and `on_damage`.
+        rank: Give it with `world_size`, or neither for those of `torch.distributed`.
+        threads: How many work in each worker. By default the workers of a machine share its cores.
+
+    Raises:
+        DataLossError: As for `tfrio.Loader`, and so are `ParseError` and `ValueError`.
+    """
+
+    def __init__(
+        self,
+        paths: Paths | Source | Mix,
+        features: Features | None = None,
+        batch_size: int | None = None,
+        *,
+        sequence_features: Features | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        shuffle_window: int | None = None,
+        shuffle_buffer: int | None = None,
+        transform: Callable[[Any, np.random.Generator], Any] | None = None,
+        drop_remainder: bool = False,
+        even: bool = True,
+        rank: int | None = None,
+        world_size: int | None = None,
+        threads: int | None = None,
+        prefetch: int = 2,
+        index: Index = None,
+        compression_type: Options = None,
+        storage_options: Mapping[str, Any] | None = None,
+        check_crc: bool = True,
+        max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+        on_damage: DamageHandler | None = None,
+    ) -> None:
+        plan = checked_plan(
+            batch_size, shuffle, seed, shuffle_buffer, drop_remainder, shuffle_window, even
+        )
+        self._ranks = Ranks.of(plan, rank, world_size)
+        self._threads = threads
+        self._epochs_differ = plan.shuffle or transform is not None or isinstance(paths, Mix)
+        self._board = Board()
+        self._setting = Setting()
+        # These two change only in a worker's copy.
+        self._passes = 0
+        self._is_set_in_worker = False
+        self._epochs = Epochs(
+            paths,
+            self._ranks.plan(),
+            features=features,
+            sequence_features=sequence_features,
+            transform=transform,
+            index=index,
+            threads=threads,
+            prefetch=prefetch,
+            compression_type=compression_type,
+            storage_options=storage_options,
+            check_crc=check_crc,
+            max_record_size=max_record_size,
+            on_damage=on_damage,
+        )
+        # Count here, or else every worker would, in every epoch.
+        len(self)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the `epoch` of the next iterations, in persistent workers too.
+
+        It overrules a loaded state of another epoch, unless it is 0.
+        """
+        self._setting = Setting(int_at_least(0, "epoch", epoch), self._setting.calls + 1)
+        if torch.utils.data.get_worker_info() is None:
+            self._board.post(self._setting)
+        else:
+            self._is_set_in_worker = True
+        self._leave_sharing_to_accelerate()
+
+    def __len__(self) -> int:
+        """Count the batches that this rank gets in an epoch."""
+        return self._epochs.length(self._ranks.plan())
+
+    def __iter__(self) -> Iterator[Any]:
+        self._leave_sharing_to_accelerate()
+        plan, setting = self._ranks.plan(), self._setting
+        if (worker := torch.utils.data.get_worker_info()) is not None:
+            plan = replace(plan, worker=worker.id, workers=worker.num_workers)
+            setting = self._setting_in(worker)
+            send_tensors_through_ring()
+        warns = self._epochs_differ and not self._is_set_in_worker
+        return Pass(self._epochs, plan, plan.threads(self._threads), self._board, setting, warns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker is in no process group, so it is told its rank.
+        return vars(self) | {"_ranks": self._ranks._replace(given=self._ranks.plan())}
+
+    def _setting_in(self, worker: Any) -> Setting:
+        if self._is_set_in_worker:
+            return self._setting
+        if worker.dataset is not self:
+            # Inside another dataset, a pass may start at any time, and in some workers only.
+            return self._board.latest
+        self._passes += 1
+        return self._board.setting_of_pass(worker.seed - worker.id, self._passes, self._setting)
+
+    def _leave_sharing_to_accelerate(self) -> None:
+        """A DataLoader from Accelerate's `prepare` deals one rank's batches to all the ranks."""
+        plan = self._ranks.plan()
+        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if plan.world_size > 1 and "accelerate.data_loader" in callers:
+            self._ranks = Ranks.of(plan, 0, 1)
+            warnings.warn(
+                "Accelerate shares a prepared DataLoader's batches among the ranks itself, so this "
+                "Dataset now reads all the records, and its length has changed: pass rank=0, "
+                "world_size=1, or use tfrio.torch.Loader",
+                stacklevel=3,
+            )

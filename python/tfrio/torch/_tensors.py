@@ -1,0 +1,137 @@
+"""Batches of arrays as batches of tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from tfrio import FixedLenSequenceFeature, Ragged, RaggedFeature, Sparse
+from tfrio._arrays.nest import map_leaves, stack
+
+
+def collate(examples: Sequence[Any]) -> Any:
+    """Join a `Source`'s items into a batch of tensors, as a `DataLoader`'s `collate_fn`.
+
+    Args:
+        examples: Nests of dicts and tuples that have the same keys.
+
+    Returns:
+        One such nest. Features of varying length come as in `Source.batch`: as a `Ragged`, as a
+        `Sparse` or padded. Other leaves are stacked if their shapes agree, and otherwise listed.
+
+    Raises:
+        ValueError: The examples have different keys.
+    """
+    batch = stack(examples)
+    # `Source.__getitems__` gives a list that knows its schema.
+    schemas = [getattr(examples, name, None) for name in ("features", "sequence_features")]
+    for part, schema in zip(batch if type(batch) is tuple else [batch], schemas, strict=False):
+        _join_rows(part, schema)
+    return as_tensors(batch)
+
+
+def _join_rows(batch: Any, schema: Mapping[str, Any] | None) -> None:
+    """Give a feature one type in every batch, whether or not its rows happen to be equally long."""
+    for name, spec in (schema or {}).items():
+        if name not in batch:
+            continue
+        rows = batch[name]
+        if isinstance(spec, Mapping):
+            _join_rows(rows, spec)
+        elif isinstance(spec, RaggedFeature) and not isinstance(rows, Ragged):
+            batch[name] = _ragged(rows, spec.row_splits_dtype)
+        elif isinstance(spec, FixedLenSequenceFeature):
+            batch[name] = _ragged(rows, np.int64).to_tensor(spec.default_value)
+
+
+def _ragged(rows: Any, splits_dtype: Any) -> Ragged:
+    return Ragged(np.concatenate(rows), [np.cumsum([0, *map(len, rows)], dtype=splits_dtype)])
+
+
+def as_tensors(batch: Any) -> Any:
+    """Wrap every array of numbers, the parts of `Ragged` and `Sparse` too."""
+    return map_parts(_as_tensor, batch)
+
+
+def dense_as_tensors(batch: Any) -> Any:
+    """Wrap the arrays of numbers, and leave `Ragged` and `Sparse` as they are."""
+    return map_leaves(_dense_as_tensor, batch)
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], batch: Any) -> Any:
+    return map_parts(lambda part: function(part) if isinstance(part, torch.Tensor) else part, batch)
+
+
+def map_parts(
+    function: Callable[[Any], Any],
+    batch: Any,
+    ragged: type[Ragged] | None = None,
+    sparse: type[Sparse] | None = None,
+) -> Any:
+    """As `map_leaves`, but go into lists, `Ragged` and `Sparse` too."""
+
+    def visit(leaf: Any) -> Any:
+        if type(leaf) is list:
+            return [map_leaves(visit, item) for item in leaf]
+        if isinstance(leaf, Ragged):
+            splits = tuple(map(function, leaf.nested_row_splits))
+            return (ragged or TensorRagged)._unchecked(function(leaf.flat_values), splits)
+        if isinstance(leaf, Sparse):
+            parts = (leaf.indices, leaf.values, leaf.dense_shape)
+            return (sparse or TensorSparse)._unchecked(*map(function, parts))
+        return function(leaf)
+
+    return map_leaves(visit, batch)
+
+
+def _dense_as_tensor(leaf: Any) -> Any:
+    return list(map(dense_as_tensors, leaf)) if type(leaf) is list else _as_tensor(leaf)
+
+
+def _as_tensor(leaf: Any) -> Any:
+    if type(leaf) is not np.ndarray or leaf.dtype.kind not in "biufc":
+        return leaf
+    # A transform may return what no tensor can share, such as a mirrored view.
+    return torch.from_numpy(leaf if leaf.flags.carray else leaf.copy())
+
+
+class _OfTensors:
+    """What PyTorch, Lightning and Accelerate look for in an object that holds tensors."""
+
+    __slots__ = ()
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Any:
+        return map_tensors(lambda part: part.to(device, non_blocking=non_blocking), self)
+
+    def pin_memory(self) -> Any:
+        return map_tensors(lambda part: part.pin_memory(), self)
+
+
+class TensorRagged(_OfTensors, Ragged):
+    __slots__ = ()
+
+    def to_tensor(self, default_value: Any = None) -> Any:
+        return _through_numpy(Ragged.to_tensor, self.row_splits.device, self, default_value)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int):
+            return super().__getitem__(index)
+        return _through_numpy(Ragged.__getitem__, self.row_splits.device, self, index)
+
+
+class TensorSparse(_OfTensors, Sparse):
+    __slots__ = ()
+
+    def to_dense(self, default_value: Any = None) -> Any:
+        return _through_numpy(Sparse.to_dense, self.indices.device, self, default_value)
+
+
+def _through_numpy(method: Callable[..., Any], device: Any, *arguments: Any) -> Any:
+    def as_array(part: Any) -> Any:
+        return part.cpu().numpy() if isinstance(part, torch.Tensor) else part
+
+    result = method(*map_parts(as_array, arguments, Ragged, Sparse))
+    return map_tensors(lambda part: part.to(device), as_tensors(result))
