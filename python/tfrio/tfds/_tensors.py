@@ -13,6 +13,7 @@ import tfrio
 from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import STRING
 from tfrio._arrays.nest import stack_leaves
+from tfrio._pool import ordered_map
 from tfrio._read.windows.features import SteppedSpec
 from tfrio._schema.partitions import ListError
 from tfrio._schema.plans import CustomSpec, Plan, plan_features
@@ -125,7 +126,8 @@ class Tensor(SteppedSpec):
     def _plan(self, name: str, feature_list: bool) -> Plan:
         plans = [plan_features({name: spec})[0] for spec in self._stored(name)]
         parts = [part for plan in plans for part in plan.parts]
-        return Plan(name, self, parts, functools.partial(_assemble, plans))
+        is_slow = self.encoding in ("image", "zlib")
+        return Plan(name, self, parts, functools.partial(_assemble, plans), takes_threads=is_slow)
 
     def _decode(self, stored: Any, shapes: Any = None) -> Any:
         """Make one record's value of what `_stored` reads."""
@@ -188,18 +190,21 @@ class Tensor(SteppedSpec):
         return np.full(shape, np.array(least, self.dtype))
 
 
-def _assemble(plans: list[Plan], spec: Tensor, single: bool, *lists: Any) -> Any:
+def _assemble(plans: list[Plan], spec: Tensor, single: bool, *lists: Any, threads: int = 1) -> Any:
     unused = iter(lists)
     batches = [
         plan.assemble(plan.spec, False, *[next(unused) for _ in plan.parts])  # type: ignore[misc]
         for plan in plans
     ]
-    values = []
-    for record, stored in enumerate(zip(*batches, strict=True)):
+    records = list(zip(*batches, strict=True))
+
+    def decode(number: int) -> Any:
         try:
-            values.append(spec._decode(*stored))
+            return spec._decode(*records[number])
         except (ValueError, zlib.error) as error:
-            raise ListError(record, str(error)) from None
+            raise ListError(number, str(error)) from None
+
+    values = list(ordered_map(decode, range(len(records)), threads))
     return values[0] if single else stack_leaves(values) if values else values
 
 

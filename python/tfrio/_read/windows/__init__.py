@@ -53,7 +53,7 @@ def windows(
     if not isinstance(offsets, Mapping):
         raise TypeError(f"offsets must be a dict such as {{'action': range(8)}}, not {offsets!r}")
     wanted = [_window(records, name, steps) for name, steps in offsets.items()]
-    if all(window.offsets is None for window in wanted):
+    if all(window.form == "whole" for window in wanted):
         raise ValueError("offsets must give steps for at least one feature, such as 0 or range(8)")
     items = Windows(records, source._selected(np.arange(len(source))), wanted, index)
     return Source._of(items, f"windows of {source!r}")
@@ -69,9 +69,10 @@ def _window(records: Records, name: str, steps: Any) -> Window:
     is_list = name in lists and not (steps is None and name in context)
     spec = (lists if is_list else context)[name]
     if steps is None:
-        return Window(Feature(name, spec, is_list), None)
+        return Window(Feature(name, spec, is_list), np.zeros(1, np.int64), "whole")
     offsets = _as_offsets(name, steps)
-    return Window(with_steps(name, spec, is_list, offsets.size), offsets)
+    feature = with_steps(name, spec, is_list, offsets.size)
+    return Window(feature, offsets.reshape(-1), "steps" if offsets.ndim else "one step")
 
 
 def _as_offsets(name: str, steps: Any) -> Offsets:

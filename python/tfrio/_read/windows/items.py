@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,10 +26,11 @@ _ALL = [[0, 1]]
 
 
 class Window(NamedTuple):
-    """What an item takes of a feature. `offsets` has one axis, or none, or is None."""
+    """What an item takes of a feature. A feature of the whole record has the offsets `[0]`."""
 
     feature: Feature
-    offsets: Offsets | None
+    offsets: Offsets
+    form: Literal["steps", "one step", "whole"]
 
 
 class _Piece(NamedTuple):
@@ -103,11 +104,11 @@ class Windows(Items):
     def batch(self, numbers: Offsets) -> Any:
         values, valid = {}, {}
         for window, cut in zip(self._windows, self._cut(numbers), strict=True):
-            feature, offsets = window
+            feature = window.feature
             valid[feature.name] = cut.valid
             if not len(numbers):
                 values[feature.name] = np.empty(cut.valid.shape, feature.spec.dtype)
-            elif offsets is not None and offsets.ndim == 0:
+            elif window.form == "one step":
                 values[feature.name] = stack_leaves(list(self._decode(window, cut, numbers)))
             else:
                 try:
@@ -124,13 +125,13 @@ class Windows(Items):
         return self._records.locate(int(self._numbers[position]))
 
     def _decode(self, window: Window, cut: _Cut, numbers: Offsets) -> Iterator[Any]:
-        feature, offsets = window
+        feature = window.feature
         for number, record, steps in zip(numbers, cut.records, cut.steps, strict=True):
             try:
                 value = feature.decode(record, steps)
             except ParseError as error:
                 raise located(error, feature.name, *self.locate(number)) from None
-            yield value if offsets is None or offsets.ndim else value[0]
+            yield value[0] if window.form == "one step" else value
 
     def _cut(self, numbers: Offsets) -> list[_Cut]:
         """Read all that the items need at once, which is what makes remote files quick."""
@@ -138,17 +139,14 @@ class Windows(Items):
         own = (numbers - self._first_items[positions])[:, None]
         last = (self._first_items[positions + 1] - self._first_items[positions] - 1)[:, None]
         cuts, plans = [], []
-        for feature, offsets in self._windows:
-            wanted = own + (0 if offsets is None else offsets)
+        for feature, offsets, form in self._windows:
+            wanted = own + offsets
             steps = wanted.clip(0, last)
             valid = steps == wanted
-            valid = valid if offsets is not None and offsets.ndim else valid[:, 0]
-            cuts.append(_Cut(steps.tolist(), valid, []))
-            plans.append(
-                list(map(partial(self._plan, feature), positions.tolist(), steps.tolist()))
-            )
+            cuts.append(cut := _Cut(steps.tolist(), valid if form == "steps" else valid[:, 0], []))
+            plans.append(list(map(partial(self._plan, feature), positions.tolist(), cut.steps)))
         data = self._read(piece for plan in plans for item in plan for key in item for piece in key)
-        for (feature, _), cut, plan in zip(self._windows, cuts, plans, strict=True):
+        for (feature, *_), cut, plan in zip(self._windows, cuts, plans, strict=True):
             for item in plan:
                 entries = [
                     key.record_of([data[piece] for piece in pieces])
