@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import reprlib
@@ -48,7 +49,12 @@ def typed(value: Any, kind: type[T], what: str) -> T:
 
 def lookup(message: dict[str, Any], name: str) -> Any:
     """Return a field or None. Protobuf's JSON may spell `shardLengths` as `shard_lengths`."""
-    return message.get(name, message.get(re.sub("([A-Z])", r"_\1", name).lower()))
+    return message.get(name, message.get(_snake_case(name)))
+
+
+@functools.cache
+def _snake_case(name: str) -> str:
+    return re.sub("([A-Z])", r"_\1", name).lower()
 
 
 def field(message: dict[str, Any], name: str, kind: type[T]) -> T:
