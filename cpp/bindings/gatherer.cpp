@@ -150,6 +150,10 @@ size_t Gatherer::add_column(py::handle object, bool may_coerce) {
     const std::span rows = items_of(object);
     column_->present.reserve(rows.size());
     column_->lists.reserve(rows.size());
+    // An array keeps its shape in memory of its own, which is seldom in the cache.
+    for (PyObject* row : rows) {
+      if (PyArray_CheckExact(row)) __builtin_prefetch(PyArray_DIMS(as_array(row)));
+    }
     for (PyObject* row : rows) add_row(row);
     return rows.size();
   }
@@ -307,7 +311,9 @@ std::optional<Gatherer::Scalar> Gatherer::scalar_of(py::handle handle) {
   const auto real = [](float value) { return Scalar{Kind::kFloat, 0, value, {}}; };
   const auto string = [](Bytes value) { return Scalar{Kind::kBytes, 0, 0, value}; };
 
-  if (PyBytes_Check(object)) return string(BytesView(handle).bytes());
+  if (PyBytes_Check(object)) {
+    return string(as_bytes({PyBytes_AS_STRING(object), static_cast<size_t>(Py_SIZE(object))}));
+  }
   if (PyUnicode_Check(object)) return string(utf8_of(handle));
   if (PyLong_Check(object)) {
     int overflow;

@@ -9,15 +9,17 @@ using wire::delimited_size;
 using wire::short_header;
 using wire::write_delimited;
 
-// Integers are encoded this many at a time, which bounds the room set aside for the worst case.
+// These are encoded so many at a time, which bounds the room set aside for the worst case.
 constexpr size_t kIntegersAtOnce = 1024;
+constexpr size_t kScalarsAtOnce = 64;
 
 constexpr size_t kLargestShortEntry = 127;  // Of those whose length takes one byte.
 
 // A batch is often larger than the caches, and its columns are more streams than the CPU follows by
-// itself. So it is asked for the start of the next list, or for the scalar so many rows on.
+// itself. So it is asked for the start of a later row's list, or for later scalars.
 constexpr size_t kMostPrefetched = 4096;
-constexpr size_t kScalarsAhead = 16;
+constexpr size_t kListsAhead = 2;
+constexpr size_t kScalarBytesAhead = 128;
 
 // Bytewise, except that a key comes after those that it is a prefix of.
 bool comes_before(const InputColumn* left, const InputColumn* right) {
@@ -56,6 +58,40 @@ inline uint8_t* write_one_varint(uint64_t value, uint8_t* out) {
 
 static_assert(wire::encoding_room(0) >= Encoder::kSlack);
 
+bool may_hold_scalars(const InputColumn& column) {
+  constexpr size_t kLargestValue = delimited_size(kPrefixSize + wire::kMaxVarintSize);
+  constexpr size_t kLongestKey = kLargestShortEntry - delimited_size(0) - kLargestValue;
+  const bool is_number = column.kind == Kind::kInt64 || column.kind == Kind::kFloat;
+  return is_number && !column.feature_list && column.key.size() <= kLongestKey;
+}
+
+// The value of a column that has one int64 or float32 in this row, and a short key; or else null.
+[[gnu::always_inline]] inline const uint8_t* scalar_at(const InputColumn& column, size_t row) {
+  if (column.scalar_size > 0) {
+    const uint8_t* number = column.flat.data + row * column.scalar_size;
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(number) + kScalarBytesAhead));
+    return number;
+  }
+  if (column.is_rectangular() || !may_hold_scalars(column)) return nullptr;
+  if (!column.present.empty() && !column.present[row]) return nullptr;
+  const Values values = column.list(row);
+  return values.count == 1 && values.dtype == dtype_of(column.kind) ? values.data : nullptr;
+}
+
+[[gnu::always_inline]] inline uint8_t* write_scalar_entry(Bytes key, Kind kind,
+                                                          const uint8_t* number, uint8_t* out) {
+  uint8_t* const key_end = copy_short(key, out + 4);
+  uint8_t* const value = key_end + 2 + kPrefixSize;
+  uint8_t* const end = kind == Kind::kInt64 ? write_one_varint(load<uint64_t>(number), value)
+                                            : copy_bytes({number, sizeof(float)}, value);
+  store(out, short_header(kEntryField, end - out - 2));
+  store(out + 2, short_header(kKeyField, key.size()));
+  store(key_end, short_header(kValueField, end - value + kPrefixSize));
+  store(key_end + 2, feature_prefix(kind, end - value));
+  return end;
+}
+
 // Returns the number of bytes appended.
 size_t append_varints(const uint8_t* data, size_t count, DType dtype, Buffer& varints) {
   const size_t before = varints.size();
@@ -73,8 +109,11 @@ size_t append_varints(const uint8_t* data, size_t count, DType dtype, Buffer& va
 }
 
 void prefetch(const Values& values) {
-  const size_t size = std::min(values.count * size_of(values.dtype), kMostPrefetched);
-  for (size_t i = 0; i < size; i += 64) __builtin_prefetch(values.data + i);
+  const bool is_string = values.dtype == DType::kString && values.count > 0;
+  const Bytes bytes = is_string ? strings_at(values.data, 1).front()
+                                : Bytes(values.data, values.count * size_of(values.dtype));
+  const size_t size = std::min(bytes.size(), kMostPrefetched);
+  for (size_t i = 0; i < size; i += 64) __builtin_prefetch(bytes.data() + i);
 }
 
 }  // namespace
@@ -100,6 +139,12 @@ InputColumn& Encoder::add_column(std::string_view key, bool feature_list) {
 
 void Encoder::finish(bool is_sequence) {
   is_sequence_ = is_sequence;
+  for (InputColumn& column : std::span(columns_).first(added_)) {
+    const bool is_flat = column.width == 1 && column.is_rectangular() && column.present.empty();
+    const bool are_scalars =
+        is_flat && may_hold_scalars(column) && column.flat.dtype == dtype_of(column.kind);
+    column.scalar_size = are_scalars ? size_of(column.flat.dtype) : 0;
+  }
   if (order_.size() == added_) return;
   columns_.resize(added_);
   order_.clear();
@@ -116,13 +161,19 @@ size_t Encoder::prepare(size_t row) {
   lists_.clear();
   encoded_.clear();
   context_ = feature_lists_ = {};
-  for (const InputColumn* column : order_) {
-    if (!column->present.empty() && !column->present[row]) continue;
-    if (column->feature_list) {
-      prepare_steps(*column, row);
-    } else if (!encode_scalar(*column, row)) {
-      if (column->has_list(row + 1)) prefetch(column->list(row + 1));
-      add_entry(*column, 1, prepare_list(*column, row));
+  for (size_t i = 0; i < order_.size();) {
+    const InputColumn& column = *order_[i];
+    if (scalar_at(column, row)) {
+      i += encode_scalars(std::span(order_).subspan(i), row);
+      continue;
+    }
+    ++i;
+    if (!column.present.empty() && !column.present[row]) continue;
+    if (column.feature_list) {
+      prepare_steps(column, row);
+    } else {
+      if (column.has_list(row + kListsAhead)) prefetch(column.list(row + kListsAhead));
+      add_entry(column, 1, prepare_list(column, row));
     }
   }
   return size();
@@ -146,40 +197,24 @@ inline void Encoder::add_entry(const InputColumn& column, size_t lists, size_t v
 }
 
 // Tables have dozens of single numbers a record. Every length in such an entry takes one byte, so
-// the entry can be encoded at once, and copied together with its neighbours.
-[[gnu::always_inline]] inline bool Encoder::encode_scalar(const InputColumn& column, size_t row) {
-  constexpr size_t kLargestValue = delimited_size(kPrefixSize + wire::kMaxVarintSize);
-  constexpr size_t kLongestKey = kLargestShortEntry - delimited_size(0) - kLargestValue;
-  const Bytes key = as_bytes(column.key);
-  const auto [data, count, dtype] = column.list(row);
-  const bool is_int64 = column.kind == Kind::kInt64 && dtype == DType::kInt64;
-  const bool is_float = column.kind == Kind::kFloat && dtype == DType::kFloat32;
-  if (count != 1 || !(is_int64 || is_float) || key.size() > kLongestKey) return false;
-  if (column.is_rectangular() && row + kScalarsAhead < column.flat.count) {
-    __builtin_prefetch(data + kScalarsAhead * size_of(dtype));
+// neighbouring entries can be encoded at once, and copied together. Returns how many there were.
+size_t Encoder::encode_scalars(std::span<const InputColumn* const> columns, size_t row) {
+  columns = columns.first(std::min(columns.size(), kScalarsAtOnce));
+  uint8_t* const start = encoded_.reserve(columns.size() * (2 + kLargestShortEntry) + kSlack);
+  uint8_t* out = start;
+  size_t count = 0;
+  for (; count < columns.size(); ++count) {
+    const InputColumn& column = *columns[count];
+    const uint8_t* const number = scalar_at(column, row);
+    if (!number) break;
+    out = write_scalar_entry(as_bytes(column.key), column.kind, number, out);
   }
-
-  uint8_t* const start = encoded_.reserve(2 + kLargestShortEntry + kSlack);
-  uint8_t* const key_end = copy_short(key, start + 4);
-  uint8_t* const value = key_end + 2 + kPrefixSize;
-  uint8_t* const end = is_int64 ? write_one_varint(load<uint64_t>(data), value)
-                                : copy_bytes({data, sizeof(float)}, value);
-  const size_t size = end - start;
-  store(start, short_header(kEntryField, size - 2));
-  store(start + 2, short_header(kKeyField, key.size()));
-  store(key_end, short_header(kValueField, end - value + kPrefixSize));
-  store(key_end + 2, feature_prefix(is_int64 ? Kind::kInt64 : Kind::kFloat, end - value));
+  const size_t size = out - start;
   encoded_.commit(size);
-
-  const std::span entries = entries_.as<EntryPlan>();
-  if (entries.empty() || entries.back().column) {
-    entries_.emplace<EntryPlan>(nullptr, size_t{0}, size, size_t{0});
-    ++context_.entries;
-  } else {
-    entries.back().value_size += size;
-  }
+  entries_.emplace<EntryPlan>(nullptr, size_t{0}, size, size_t{0});
+  ++context_.entries;
   context_.size += size;
-  return true;
+  return count;
 }
 
 // Encodes a FeatureList whose every step is the same few integers below 128, such as characters or

@@ -33,6 +33,9 @@ struct InputColumn {
   std::vector<int64_t> steps;    // Record r has the lists from steps[r] to steps[r + 1].
   std::vector<uint8_t> present;  // Which records have the key; empty if all do.
 
+  // The encoder sets it to the size of a value, if every row is one int64 or one float32.
+  size_t scalar_size = 0;
+
   bool is_rectangular() const { return lists.empty() && splits.empty(); }
 
   bool has_list(size_t i) const {
@@ -100,7 +103,7 @@ class Encoder {
 
   void prepare_steps(const InputColumn& column, size_t row);
   void add_entry(const InputColumn& column, size_t lists, size_t value_size);
-  bool encode_scalar(const InputColumn& column, size_t row);
+  size_t encode_scalars(std::span<const InputColumn* const> columns, size_t row);
   size_t encode_small_steps(const InputColumn& column, size_t first, size_t steps);
   size_t prepare_list(const InputColumn& column, size_t index);
   static void write_entry(const EntryPlan& entry, Cursor& cursor);

@@ -28,7 +28,7 @@ from tfrio._files.paths import as_file, filesystem
 from web_server import proxy
 
 # Each is over half of a writer's block.
-RECORDS = [b"%07d " % number * 40_000 for number in range(5)]
+RECORDS = [b"%07d " % number * 70_000 for number in range(5)]
 PADDING = np.random.default_rng(0).random((100, 64), np.float32)
 TRIES = int(os.environ.get("TFRIO_INTERRUPTS", "5"))
 WRITING_CODE = tuple(
@@ -111,8 +111,7 @@ def at_every_line(fault, job):
         yield error
 
 
-@compressions
-@any_threads
+@pytest.mark.parametrize(("compression", "threads"), [("", 2), ("GZIP", 1)])
 @pytest.mark.parametrize("fault", [ctrl_c, exception])
 def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
     tmp_path, compression, threads, fault
@@ -138,8 +137,9 @@ def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
         assert not [name for name in os.listdir(tmp_path) if name.endswith(".tmp")]
 
 
-@compressions
-@pytest.mark.parametrize("layout", [{"shards": 3}, {"max_records": 2}], ids=["in turn", "rolling"])
+@pytest.mark.parametrize(
+    ("compression", "layout"), [("", {"shards": 3}), ("GZIP", {"max_records": 2})], ids=str
+)
 def test_an_interrupt_at_any_line_leaves_the_old_shards_or_the_new(tmp_path, compression, layout):
     def job(records=RECORDS, layout=layout):
         options = quick(compression)

@@ -15,7 +15,7 @@ from support import frame, run_python
 from tfrio._files import deflate
 from tfrio._write import backlog
 
-ROWS = np.random.default_rng(0).integers(0, 50, (6000, 400))
+ROWS = np.random.default_rng(0).integers(0, 50, (9000, 400))
 RECORDS = [tfrio.encode_example({"x": row}) for row in ROWS]
 
 
@@ -41,7 +41,7 @@ def test_the_files_never_depend_on_the_threads(tmp_path, compression, layout):
         arguments = {"index": True, "threads": threads, **(layout or {})}
         with kind(tmp_path / "t", quick(compression), **arguments) as writer:
             rows = np.empty_like(ROWS[:500])
-            for part in np.split(ROWS, 12):
+            for part in np.split(ROWS, 18):
                 rows[:] = part
                 writer.write_batch({"x": rows})
                 rows[:] = -1
@@ -69,7 +69,7 @@ def test_many_writers_do_not_each_get_threads_by_default(tmp_path):
     before = threading.active_count()
     writers = [tfrio.TFRecordWriter(tmp_path / str(number)) for number in range(12)]
     for writer in writers * 2:
-        writer.write(bytes(1 << 19))
+        writer.write(bytes(1 << 20))
     assert threading.active_count() <= before + 4
     for writer in writers:
         writer.close()
@@ -112,15 +112,15 @@ def test_fork_and_exit_while_threads_are_at_work(tmp_path):
         writers = [tfrio.TFRecordWriter(name or "plain", name, threads=3) for name in ("", "GZIP")]
         for number in range(4):
             for writer in writers:
-                writer.write(b"%d" % number * 600_000)
+                writer.write(b"%d" % number * 1_100_000)
             if os.fork() == 0:
                 sys.exit()
             assert os.wait()[1] == 0
         for writer in writers:
-            writer.write(b"4" * 600_000)
+            writer.write(b"4" * 1_100_000)
     """
     run_python(script, tmp_path)
-    assert list(tfrio.read_records(tmp_path)) == [b"%d" % n * 600_000 for n in range(5)] * 2
+    assert list(tfrio.read_records(tmp_path)) == [b"%d" % n * 1_100_000 for n in range(5)] * 2
 
 
 def test_a_dropped_writer_may_be_collected_on_its_own_thread(tmp_path, monkeypatch):
@@ -135,7 +135,7 @@ def test_a_dropped_writer_may_be_collected_on_its_own_thread(tmp_path, monkeypat
     monkeypatch.setattr(backlog, "deflate", collecting)
     writer = tfrio.TFRecordWriter(tmp_path / "a", quick("GZIP"), threads=2)
     writer.cycle = writer
-    writer.write(bytes(600_000))
+    writer.write(bytes(1_100_000))
     del writer
     dropped.set()
     assert collected.wait(30)
