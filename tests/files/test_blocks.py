@@ -140,14 +140,12 @@ def test_appending_extends_the_blocks(tmp_path):
     assert every_record(tfrio.Source(path)) == records() + more
 
 
-def test_no_member_ends_where_tensorflow_would_drop_the_next():
+def test_a_member_is_padded_only_where_tensorflow_would_drop_it():
     content = frame(b"later")
-    size = len(in_pieces(content)[0])
-    for start in range(2**18 - size - 2, 2**18 + 12):
+    for start in (40, 2**18 - 1, 2**18 + 1, 2**18 + 256, 2**18 + 257, 2**19 + 8):
         stream, _ = in_pieces(content, start=start)
         assert gzip.decompress(stream) == content
-        assert not 1 <= (start + len(stream)) % 2**18 <= 8
-        assert (len(stream) >= 2**18) == (1 <= start % 2**18 <= 8)
+        assert (len(stream) > 2**18) == (start in (2**18 + 1, 2**18 + 256, 2**19 + 8))
 
 
 @pytest.mark.parametrize("writer", ["gzip", "bgzf", "tfrio"])

@@ -374,3 +374,11 @@ def test_a_killed_writer_leaves_a_sound_prefix_or_the_old_file(tmp_path, seed):
         assert tfrio.repair(tmp_path / name, tmp_path / "mended").records == len(records)
         write(tmp_path / "mended", [b"more"], append=True)
         assert list(tfrio.read_records(tmp_path / "mended")) == [*records, b"more"]
+
+
+def test_a_record_that_readers_would_refuse_is_written_with_a_warning():
+    with tfrio.TFRecordWriter(os.devnull) as writer:
+        with pytest.warns(RuntimeWarning, match="2147483649 bytes.*max_record_size"):
+            writer.write(np.zeros(2**31 + 1, np.uint8))
+        writer.write(bytes(2 << 20))
+    assert writer.records_written == 2

@@ -109,7 +109,12 @@ def test_tensorflow_and_gzip_read_indexed_and_appended_files(tmp_path):
     stored = tfrio.TFRecordOptions("GZIP", compression_level=0)
     for size in range(len(noise) - 70, len(noise) - 30):
         write(tmp_path / f"{size}.GZIP", [noise[:size]], stored)
-        write(tmp_path / f"{size}.GZIP", [b"later"] * 10, append=True)
+        for _ in range(2):
+            write(tmp_path / f"{size}.GZIP", [b"later"] * 5, append=True, index=bool(size % 2))
+    assert read_at_random(tmp_path / f"{size}.GZIP", None) == (
+        11,
+        [b"later", noise[:size], b"later"],
+    )
     paths = sorted(tmp_path.glob("[!.]*"))
     script = """
         import sys

@@ -31,15 +31,18 @@ _TENSORFLOW_MEM_LEVEL = 9
 # this many times that cost, and at the latest when the last block is at its largest.
 _SIZE_PER_COST = 100
 _LARGEST_BLOCK = 16 << 20
-# TensorFlow drops the rest of a GZIP file if a member ends 1 to 8 bytes into one of its reads,
-# and that read reaches the end of the file.
-_TENSORFLOW_READ = 256 << 10
+# Estimating the cost is slow, so an estimate serves until the content has grown by an eighth.
+_GROWTH_PER_ESTIMATE, _MOST_PER_ESTIMATE = 8, 4 << 20
+# TensorFlow drops the rest of a GZIP file if one of its reads starts with the end of a member,
+# which has no content, and reaches the end of the file. That end is some 20 bytes, and each one
+# that is met shifts the later reads by as many.
+_TENSORFLOW_READ, _RISKY_END = 256 << 10, 256
 _EMPTY_BLOCK = b"\0\0\0\xff\xff"
 
 
 class Piece(NamedTuple):
     options: TFRecordOptions
-    content: bytearray
+    content: memoryview
     # The content before it that it may refer to. A piece that has none starts a block.
     history: bytes
     is_last: bool
@@ -72,7 +75,7 @@ class Deflater:
         self._options, self._is_indexed = options, index
         self._is_gzip = compression_name(options) == "GZIP"
         self._pending, self._history = bytearray(), b""
-        self._block_size = 0
+        self._block_size = self._affordable_size = self._cut_size = self._next_estimate = 0
         self._offsets = array.array("q", existing.offsets.tobytes() if existing else [0])
 
         self._start = self._size = start
@@ -83,16 +86,19 @@ class Deflater:
             self._recorder = BlockRecorder.after(existing.blocks, existing.ends)
 
     def add(self, frames: Buffer) -> list[Piece]:
-        """Take whole framed records, and return the pieces that they fill."""
+        """Take whole framed records, and return the pieces that they fill. They may be kept."""
         if self._is_indexed:
             ends = _core.record_offsets(frames)[1:] + self._offsets[-1]
             self._offsets.frombytes(ends.tobytes())
         pieces, rest = [], memoryview(frames)
         while rest:
             room = PIECE_SIZE - len(self._pending)
-            self._pending += rest[:room]
-            rest = rest[room:]
-            if len(self._pending) == PIECE_SIZE:
+            part, rest = rest[:room], rest[room:]
+            if len(part) == PIECE_SIZE:
+                pieces.append(self._piece(part))
+                continue
+            self._pending += part
+            if len(part) == room:
                 pieces.append(self._cut())
         return pieces + self.flush() if self._options.flush_mode else pieces
 
@@ -127,45 +133,50 @@ class Deflater:
 
     def _cut(self, is_last: bool = False) -> Piece:
         content, self._pending = self._pending, bytearray()
+        return self._piece(memoryview(content), is_last)
+
+    def _piece(self, content: memoryview, is_last: bool = False) -> Piece:
         if content and self._is_indexed and self._can_afford_block(content):
             self._history, self._block_size = b"", 0
         piece = Piece(self._options, content, self._history, is_last)
         self._history = (self._history + content[-HISTORY_SIZE:])[-HISTORY_SIZE:]
         self._block_size += len(content)
+        self._cut_size += len(content)
         return piece
 
-    def _can_afford_block(self, content: bytearray) -> bool:
+    def _can_afford_block(self, content: memoryview) -> bool:
         """Estimate from the content alone, so that the file does not depend on the threads."""
-        if not PIECE_SIZE <= self._block_size < _LARGEST_BLOCK:
-            return self._block_size >= _LARGEST_BLOCK
-        sample = content[:HISTORY_SIZE]
-        alone, before, together = (
-            len(fast_zlib().compress(data, 1))
-            for data in (sample, self._history, self._history + sample)
-        )
-        continued = together - before
-        return continued * self._block_size >= _SIZE_PER_COST * (alone - continued) * len(sample)
+        if self._block_size < PIECE_SIZE:
+            return False
+        if self._cut_size >= self._next_estimate:
+            growth = min(self._cut_size // _GROWTH_PER_ESTIMATE, _MOST_PER_ESTIMATE)
+            self._next_estimate = self._cut_size + growth
+            self._affordable_size = _affordable_size(self._history, content[:HISTORY_SIZE])
+        return self._block_size >= self._affordable_size
 
     def _header(self) -> bytes:
         bits = window_bits(compression_name(self._options), self._options.window_bits or 15)
         empty_stream: bytes = _compressor(self._options, bits).flush()
-        return empty_stream[: 10 if self._is_gzip else 2]
+        header = empty_stream[: 10 if self._is_gzip else 2]
+        if self._start > _TENSORFLOW_READ and self._start % _TENSORFLOW_READ <= _RISKY_END:
+            # The padding comes first, since at the end it would endanger the next member.
+            return header + _EMPTY_BLOCK * (_TENSORFLOW_READ // len(_EMPTY_BLOCK) + 1)
+        return header
 
     def _ending(self, deflated: bytes) -> bytes:
         if not self._is_gzip:
             return deflated + struct.pack(">I", self._checksum)
         content_size = (self._content_size - self._content_start) % 2**32
-        ending = deflated + struct.pack("<II", self._checksum, content_size)
-        end, padding = self._size + len(ending), 0
-        if _misleads_tensorflow(self._start):
-            padding = max(self._start + _TENSORFLOW_READ - end, 0) // len(_EMPTY_BLOCK) + 1
-        while _misleads_tensorflow(end + padding * len(_EMPTY_BLOCK)):
-            padding += 1
-        return padding * _EMPTY_BLOCK + ending
+        return deflated + struct.pack("<II", self._checksum, content_size)
 
 
-def _misleads_tensorflow(member_end: int) -> bool:
-    return 1 <= member_end % _TENSORFLOW_READ <= 8
+def _affordable_size(history: bytes, sample: memoryview) -> int:
+    """Return how large a block must be to pay for a new one that starts with `sample`."""
+    alone, before, together = (
+        len(fast_zlib().compress(data, 1)) for data in (sample, history, history + sample)
+    )
+    continued = max(together - before, 1)
+    return min(_SIZE_PER_COST * (alone - continued) * len(sample) // continued, _LARGEST_BLOCK)
 
 
 def _library(options: TFRecordOptions) -> ModuleType:
