@@ -28,7 +28,7 @@ from tfrio._read.loader.window import Window
 from tfrio._read.source import Source
 
 _DEFAULT_WINDOW_BYTES = 256 << 20
-_MOST_BYTES_A_PIECE = 4 << 20
+_MOST_BYTES_A_PIECE = 2 << 20
 _MOST_RECORDS_A_PIECE = 16384
 # Each is fetched by itself.
 _MOST_SCATTERED_RECORDS_A_PIECE = 128

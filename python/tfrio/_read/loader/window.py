@@ -86,8 +86,8 @@ class Lane:
             return
         groups = min(int(window**0.5), 16)
         self._group = size = window // groups
-        # A part of the window is left for the blocks that are on their way in.
-        self._reach = max(groups // 2 - 2, 0)
+        # A third of the window is left for the blocks that are on their way in and out.
+        self._reach = groups // 3
         self._order = _core.permute(np.arange(size, dtype=np.int64), size, key)
         # A move beyond either end of the lane is reflected. Opposite places of a group move in
         # opposite directions, so the reflected ones fill exactly the places that stayed empty.
