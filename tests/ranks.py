@@ -3,10 +3,23 @@
 import itertools
 import json
 
+import pytest
 from hypothesis import strategies as st
 
 import tfrio
 from numbered import flat, ids
+
+MODES = {
+    "ordered": (False, {}),
+    "permuted": (False, {"shuffle": True}),
+    "buffered": (False, {"shuffle_buffer": 5}),
+    "window": (False, {"shuffle_window": 9}),
+    "gzip": (True, {}),
+    "gzip shuffled": (True, {"shuffle": True}),
+    "gzip buffered": (True, {"shuffle_buffer": 5}),
+    "gzip window": (True, {"shuffle_window": 9}),
+}
+every_mode = pytest.mark.parametrize(("compressed", "options"), MODES.values(), ids=MODES)
 
 # For each: the batch size, the ranks, the steps to take, and what to do with a short last step.
 stages = st.lists(

@@ -11,21 +11,9 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, ids, payload, write_shards
-from ranks import in_steps, on_ranks, resumed_steps
+from ranks import every_mode, in_steps, on_ranks, resumed_steps
 from support import run_python
 from tfrio._read.items import Items
-
-MODES = {
-    "ordered": (False, {}),
-    "permuted": (False, {"shuffle": True}),
-    "buffered": (False, {"shuffle_buffer": 5}),
-    "window": (False, {"shuffle_window": 9}),
-    "gzip": (True, {}),
-    "gzip shuffled": (True, {"shuffle": True}),
-    "gzip buffered": (True, {"shuffle_buffer": 5}),
-    "gzip window": (True, {"shuffle_window": 9}),
-}
-every_mode = pytest.mark.parametrize(("compressed", "options"), MODES.values(), ids=MODES)
 
 
 @every_mode

@@ -7,17 +7,8 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
-from ranks import on_ranks
+from ranks import every_mode, on_ranks
 from support import require
-
-MODES = {
-    "ordered": (False, {}),
-    "permuted": (False, {"shuffle": True}),
-    "buffered": (False, {"shuffle_buffer": 5}),
-    "gzip": (True, {}),
-    "gzip window": (True, {"shuffle_window": 9}),
-}
-every_mode = pytest.mark.parametrize(("compressed", "options"), MODES.values(), ids=MODES)
 
 
 def noisy(example, rng):

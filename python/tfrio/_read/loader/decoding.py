@@ -12,7 +12,7 @@ from tfrio import _core
 from tfrio._errors import DamageHandler
 from tfrio._pool import run_pipeline
 from tfrio._read.loader.plan import Plan
-from tfrio._read.loader.transform import Row, Transform, transformed_batches
+from tfrio._read.loader.transform import Transform, Unread, transformed_batches
 from tfrio._schema.compiler import compile_schema, has_images
 from tfrio._schema.nesting import Features
 
@@ -46,7 +46,7 @@ class Decoding:
         return np.empty(0, object) if schema is None else schema.parse([])
 
     def by_record(
-        self, batches: Generator[list[Row], None, None], plan: Plan, epoch: int, threads: int
+        self, batches: Generator[Unread, None, None], plan: Plan, epoch: int, threads: int
     ) -> Generator[Any, None, None]:
         return transformed_batches(
             batches,

@@ -7,23 +7,23 @@ import operator
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays.columns import Offsets
-from tfrio._errors import Damage
+from tfrio._errors import Damage, DamageHandler
+from tfrio._files.catalog import Catalog
+from tfrio._files.fileset import FileSet
 from tfrio._pool import ordered_map
 from tfrio._read.items import Records, decode
 from tfrio._read.loader.decoding import Decoding
-from tfrio._read.loader.order import Order, Piece
+from tfrio._read.loader.order import Order, Piece, Take
 from tfrio._read.loader.plan import Plan, Progress
 from tfrio._read.loader.tables import Located, Tables, catalog_of
-from tfrio._read.loader.transform import Example, Row
+from tfrio._read.loader.transform import Example, Unread
 from tfrio._read.loader.window import Window
 from tfrio._read.source import Source
 
@@ -63,7 +63,7 @@ class Numbered:
         windows: list[Window | None] = [None] * len(sources)
         for number, (source, catalog) in enumerate(zip(sources, catalogs, strict=True)):
             if self.window is None:
-                if catalog is not None and catalog.is_local_and_plain:
+                if catalog is not None and _is_worth_mapping(catalog, plan):
                     self._mapped.append(number)
                 continue
             share = max(round(self.window * weights[number]), 1)
@@ -90,7 +90,9 @@ class Numbered:
         if self._decoding.transform is None and len(self._sources) == 1 and self._key is None:
             ahead = self._decoding.prefetch + threads - 1
             return ordered_map(self._sources[0].batch, _numbers(pieces), threads, ahead=ahead)
-        return self._decoding.by_record(self._rows(pieces, threads), plan, progress.epoch, threads)
+        return self._decoding.by_record(
+            self._unread(pieces, threads), plan, progress.epoch, threads
+        )
 
     def _piece_lengths(self, plan: Plan) -> tuple[int, int]:
         """Return the records in the first piece, and the most in any."""
@@ -102,103 +104,100 @@ class Numbered:
         return (most // 8 if self.window is None else self.window // 128), most
 
     def _locate(self, pieces: Iterator[Piece], threads: int) -> Generator[Located, None, None]:
-        if not all(file.is_local for files in self._filesets for file in files.files):
+        if not all(map(_is_local, self._filesets)):
             threads = max(threads, _THREADS_IF_REMOTE)
         return Tables(self._sources, self._mapped, self._held).locate(pieces, threads)
 
-    def _by_batch(self, pieces: Iterator[Piece], threads: int) -> Generator[Any, None, None]:
-        filesets = self._filesets
-        options = replace(
-            filesets[0],
-            check_crc=any(files.check_crc for files in filesets),
-            max_record_size=max(files.max_record_size for files in filesets),
-        ).options()
-        located = self._locate(pieces, threads)
-        if self._key is not None:
-            return self._with_keys(self._key, located, options, threads)
-        plans = ((table, positions, piece.sizes) for piece, table, positions in located)
-        return self._decoding.by_batch(_core.table_feed(options, plans), threads)
+    def _options(self, on_damage: DamageHandler | None) -> _core.ReadOptions:
+        """Return options that check what any source wants checked, and allow its records."""
+        return _core.ReadOptions(
+            check_crc=any(files.check_crc for files in self._filesets),
+            max_record_size=max((files.max_record_size for files in self._filesets), default=0),
+            on_damage=on_damage,
+        )
 
-    def _with_keys(
-        self, key: str, located: Iterator[Located], options: _core.ReadOptions, threads: int
-    ) -> Generator[Any, None, None]:
+    def _by_batch(self, pieces: Iterator[Piece], threads: int) -> Generator[Any, None, None]:
+        # For a key: each planned batch's table, its positions there, and their sources.
         planned: deque[tuple[_core.RecordTable, Offsets, Offsets]] = deque()
 
-        def plans(
-            pieces: Iterator[Located],
-        ) -> Iterator[tuple[_core.RecordTable, Offsets, Offsets]]:
-            for piece, table, positions in pieces:
-                sources = np.empty_like(positions)
-                for take in piece.takes:
-                    sources[take.rows] = take.source
-                planned.extend((table, positions[rows], sources[rows]) for rows in _slices(piece))
+        def plans() -> Iterator[tuple[_core.RecordTable, Offsets, Offsets]]:
+            for piece, table, positions in self._locate(pieces, threads):
+                if self._key is not None:
+                    sources = piece.column(lambda take: take.source)
+                    planned.extend(
+                        (table, positions[rows], sources[rows]) for rows in piece.batches()
+                    )
                 yield table, positions, piece.sizes
 
-        may_lose = self._decoding.on_damage is not None
+        on_damage = self._decoding.on_damage
+        locates = self._key is not None and on_damage is not None
         batches = self._decoding.by_batch(
-            _core.table_feed(options, plans(located)), threads, locates=may_lose
+            _core.table_feed(self._options(on_damage), plans()), threads, locates=locates
         )
-        # An error's traceback holds this frame, and must not keep the loading threads through it.
-        del located
-        try:
-            for batch in batches:
-                table, positions, sources = planned.popleft()
-                if may_lose:
-                    batch, paths, records = batch
-                    if len(paths) < len(positions):
-                        sound = set(zip(paths, records.tolist(), strict=True))
-                        sources = sources[
-                            [table.locate(n)[:2] in sound for n in positions.tolist()]
-                        ]
-                yield with_key(batch, key, sources.copy())
-        finally:
-            batches.close()
+        if self._key is None:
+            return batches
+        return _with_keys(batches, self._key, planned, locates)
 
-    def _rows(self, pieces: Iterator[Piece], threads: int) -> Generator[list[Row], None, None]:
-        readers = [_Reader(source, n, self._key) for n, source in enumerate(self._sources)]
+    def _unread(self, pieces: Iterator[Piece], threads: int) -> Generator[Unread, None, None]:
+        # For each source of records, the number of each file by its path.
+        files = [
+            {} if catalog is None else {str(file): n for n, file in enumerate(catalog.files)}
+            for catalog in map(catalog_of, self._sources)
+        ]
+
+        def read(
+            table: _core.RecordTable, draws: Offsets, rows: slice
+        ) -> Iterator[Example | Damage]:
+            own, found = draws[rows].tolist(), list[Damage]()
+            positions = [position for source, _, _, position in own if files[source]]
+            options = self._options(None if self._decoding.on_damage is None else found.append)
+            payloads = iter(table.read(np.array(positions, np.int64), None, options))
+            lost = {(damage.path, damage.start): damage for damage in found}
+            for source, lap, number, position in own:
+                items = self._sources[source]._items
+                if isinstance(items, Records):
+                    path, record, offset = table.locate(position)
+                    if (path, offset) in lost:
+                        yield lost[path, offset]
+                        continue
+                    value = decode(items.single_schema, next(payloads), path, record)
+                    identity = (source, lap, files[source][path], record)
+                else:
+                    value, (path, record) = items.example(number), items.locate(number)
+                    identity = (source, lap, number, record)
+                if self._key is not None:
+                    value = with_key(value, self._key, np.array(source, np.int64))
+                yield Example(value, path, record, identity)
+
+        sources = self._sources
         with closing(self._locate(pieces, threads)) as located:
             for piece, table, positions in located:
-                columns = np.empty((len(positions), 4), np.int64)
-                for take in piece.takes:
-                    source = self._sources[take.source]
-                    columns[take.rows, 0] = take.source
-                    columns[take.rows, 1] = take.draws // len(source)
-                    columns[take.rows, 2] = source._selected(take.numbers())
-                columns[:, 3] = positions
-                for rows in _slices(piece):
-                    yield [
-                        partial(readers[n].read, table, *rest)
-                        for n, *rest in columns[rows].tolist()
-                    ]
+                columns = [
+                    piece.column(lambda take: take.source),
+                    piece.column(lambda take: take.draws // len(sources[take.source])),
+                    piece.column(lambda take: sources[take.source]._selected(take.numbers())),
+                    positions,
+                ]
+                draws = np.column_stack(columns)
+                for rows in piece.batches():
+                    yield Unread(rows.stop - rows.start, partial(read, table, draws[rows]))
 
 
-class _Reader:
-    """Reads single examples of one source."""
-
-    def __init__(self, source: Source, number: int, key: str | None) -> None:
-        self._items, self._number, self._key = source._items, number, key
-        files = self._items.catalog.files if isinstance(self._items, Records) else ()
-        self._file_numbers = {str(file): number for number, file in enumerate(files)}
-
-    def read(
-        self, table: _core.RecordTable, lap: int, item: int, position: int
-    ) -> Example | Damage:
-        if isinstance(self._items, Records):
-            files, lost = self._items.catalog.fileset, list[Damage]()
-            if files.on_damage is not None:
-                files = replace(files, on_damage=lost.append)
-            payloads = table.read(np.array([position]), None, files.options())
-            if lost:
-                return lost[0]
-            path, record, _ = table.locate(position)
-            value = decode(self._items.single_schema, payloads[0], path, record)
-            identity: tuple[int, ...] = self._file_numbers[path], record
-        else:
-            value, identity = self._items.example(item), (item,)
-            path, record = self._items.locate(item)
-        if self._key is not None:
-            value = with_key(value, self._key, np.array(self._number, np.int64))
-        return Example(value, path, record, (self._number, lap, *identity))
+def _with_keys(
+    batches: Generator[Any, None, None],
+    key: str,
+    planned: deque[tuple[_core.RecordTable, Offsets, Offsets]],
+    are_located: bool,
+) -> Generator[Any, None, None]:
+    with closing(batches):
+        for batch in batches:
+            table, positions, sources = planned.popleft()
+            if are_located:
+                batch, paths, records = batch
+                if len(paths) < len(positions):
+                    sound = set(zip(paths, records.tolist(), strict=True))
+                    sources = sources[[table.locate(n)[:2] in sound for n in positions.tolist()]]
+            yield with_key(batch, key, sources.copy())
 
 
 def with_key(example: Any, key: str, value: Any) -> Any:
@@ -210,6 +209,16 @@ def with_key(example: Any, key: str, value: Any) -> Any:
     return {**example, key: value}
 
 
+def _is_worth_mapping(catalog: Catalog, plan: Plan) -> bool:
+    """A catalog that opens its files one by one is left to do so, unless all are needed at once."""
+    can_map = not catalog.is_compressed and _is_local(catalog.fileset)
+    return catalog.is_local_and_plain or (can_map and plan.shuffle)
+
+
+def _is_local(fileset: FileSet) -> bool:
+    return all(file.is_local for file in fileset.files)
+
+
 def _in_stored_order(source: Source) -> Source:
     """Sort a subset, so that its neighbours are near each other in the files."""
     selection = source._selection
@@ -218,12 +227,8 @@ def _in_stored_order(source: Source) -> Source:
     return source[np.argsort(selection)]
 
 
-def _slices(piece: Piece) -> Iterator[slice]:
-    return (slice(*bounds) for bounds in pairwise([0, *np.cumsum(piece.sizes).tolist()]))
-
-
 def _numbers(pieces: Iterator[Piece]) -> Iterator[Offsets]:
     """Yield the numbers in each batch of one source."""
     for piece in pieces:
-        numbers = np.concatenate([take.numbers() for take in piece.takes])
-        yield from (numbers[rows] for rows in _slices(piece))
+        numbers = piece.column(Take.numbers)
+        yield from (numbers[rows] for rows in piece.batches())

@@ -7,7 +7,7 @@ after lap, each lap in an order of its own.
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -53,6 +53,17 @@ class Piece(NamedTuple):
 
     sizes: Offsets
     takes: list[Take]
+
+    def batches(self) -> Iterator[slice]:
+        """Yield the rows of each batch."""
+        return (slice(*bounds) for bounds in pairwise([0, *np.cumsum(self.sizes).tolist()]))
+
+    def column(self, values_of: Callable[[Take], Offsets | int]) -> Offsets:
+        """Return a value for each row."""
+        column = np.empty(self.sizes.sum(), np.int64)
+        for take in self.takes:
+            column[take.rows] = values_of(take)
+        return column
 
 
 @dataclass(frozen=True)

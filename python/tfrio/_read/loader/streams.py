@@ -24,7 +24,7 @@ from tfrio._read.items import decode
 from tfrio._read.loader.decoding import Decoding
 from tfrio._read.loader.plan import Plan, Progress
 from tfrio._read.loader.steps import Steps
-from tfrio._read.loader.transform import Example, Row
+from tfrio._read.loader.transform import Example, Unread
 
 _STEPS_AT_ONCE = 1024
 
@@ -109,23 +109,21 @@ class Streams:
         decoding = self._decoding
         if decoding.transform is None:
             return _padded(decoding.by_batch(feed, threads), least, decoding.empty_batch)
-        rows = self._rows(run_pipeline(feed, None, 1, locates=True))
-        return decoding.by_record(_padded(rows, least, list), plan, epoch, threads)
+        located = _padded(run_pipeline(feed, None, 1, locates=True), least, lambda: ([], [], []))
+        return decoding.by_record(self._unread(located), plan, epoch, threads)
 
-    def _rows(self, batches: Generator[Any, None, None]) -> Generator[list[Row], None, None]:
+    def _unread(self, batches: Generator[Any, None, None]) -> Generator[Unread, None, None]:
         schema = self._decoding.schema(single=True)
         numbers = {str(file): number for number, file in enumerate(self.fileset.files)}
 
-        def read(payload: bytes, path: str, record: int) -> Example:
-            value = decode(schema, payload, path, record)
-            return Example(value, path, record, (0, 0, numbers[path], record))
+        def read(batch: tuple[Any, ...], rows: slice) -> Iterator[Example]:
+            for payload, path, record in zip(*(column[rows] for column in batch), strict=True):
+                value = decode(schema, payload, path, int(record))
+                yield Example(value, path, record, (0, 0, numbers[path], int(record)))
 
         with closing(batches):
-            for payloads, paths, records in batches:
-                yield [
-                    partial(read, *row)
-                    for row in zip(payloads, paths, records.tolist(), strict=True)
-                ]
+            for batch in batches:
+                yield Unread(len(batch[0]), partial(read, batch))
 
     def _file_order(self, plan: Plan, epoch: int) -> list[int]:
         order = np.arange(len(self._ends), dtype=np.int64)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from typing import Any, NamedTuple, TypeAlias
 
@@ -28,12 +28,15 @@ class Example(NamedTuple):
     identity: tuple[int, ...]
 
 
-# Reads one example, on any thread.
-Row: TypeAlias = Callable[[], Example | Damage]
+class Unread(NamedTuple):
+    """A batch whose rows any thread may read, some at a time."""
+
+    size: int
+    read: Callable[[slice], Iterable[Example | Damage]]
 
 
 def transformed_batches(
-    batches: Generator[list[Row], None, None],
+    batches: Generator[Unread, None, None],
     transform: Transform | None,
     seed: int,
     on_damage: DamageHandler | None,
@@ -44,20 +47,17 @@ def transformed_batches(
     """Yield each batch's results, stacked. Work goes on for up to `ahead` batches beyond it."""
     length = min(-(-batch_size // (2 * threads)), _MOST_ROWS_A_JOB)
 
-    def jobs() -> Iterator[tuple[Sequence[Row], bool]]:
-        for rows in batches:
-            for start in range(0, len(rows) or 1, length):
-                yield rows[start : start + length], start + length >= len(rows)
+    def run(job: tuple[Unread, int]) -> tuple[list[Any], bool]:
+        (size, read), start = job
+        examples = read(slice(start, start + length))
+        return [_apply(transform, each, seed) for each in examples], start + length >= size
 
-    def run(job: tuple[Sequence[Row], bool]) -> tuple[list[Any], bool]:
-        rows, ends_batch = job
-        return [_apply(transform, row(), seed) for row in rows], ends_batch
-
+    jobs = ((batch, start) for batch in batches for start in range(0, batch.size or 1, length))
     jobs_ahead = max(ahead * -(-batch_size // length), threads)
     examples: list[Any] = []
     # What a batch that has lost all its records looks like, as far as that is known.
     model: Any = {}
-    with closing(batches), closing(ordered_map(run, jobs(), threads, ahead=jobs_ahead)) as results:
+    with closing(batches), closing(ordered_map(run, jobs, threads, ahead=jobs_ahead)) as results:
         for found, ends_batch in results:
             for result in found:
                 if on_damage is not None and isinstance(result, Damage):

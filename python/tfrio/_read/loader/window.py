@@ -35,7 +35,7 @@ class Window(NamedTuple):
         # So little data is quick to read however it is cut.
         is_fine = size < 256 * _KIB and total < 16 * _MIB
         if is_fine:
-            size = min(window // 32, total // 256)
+            size = min(window // 32, total // 512)
         return cls(length, max(size // record_size, 1), is_fine)
 
 
