@@ -24,7 +24,7 @@ import tfrio.torch
 
 FEATURES = {"id": tfrio.FixedLenFeature([], "int64"), "ragged": tfrio.RaggedFeature("int64")}
 ID = {"id": FEATURES["id"]}
-BATCH_SIZE, EPOCHS = 4, 3
+BATCH_SIZE, EPOCHS, STEPS = 4, 3, 12
 
 
 class Task(lightning.LightningModule):
@@ -47,21 +47,21 @@ class Task(lightning.LightningModule):
 
 
 class DatasetTask(Task):
-    """It calls `set_epoch` in the hooks that it is told to."""
+    """It calls `set_epoch` in the hook that it is told to."""
 
-    def __init__(self, paths, kind, workers, hooks):
+    def __init__(self, paths, kind, workers, hook):
         super().__init__()
         self.dataset = tfrio.torch.Dataset(paths, ID, BATCH_SIZE, shuffle=True)
         self.loader = kind(self.dataset, batch_size=None, num_workers=workers)
-        self.hooks = hooks
+        self.hook = hook
 
     def train_dataloader(self):
-        if "train_dataloader" in self.hooks:
+        if self.hook == "train_dataloader":
             self.dataset.set_epoch(self.current_epoch)
         return self.loader
 
     def on_train_epoch_start(self):
-        if "on_train_epoch_start" in self.hooks:
+        if self.hook == "on_train_epoch_start":
             self.dataset.set_epoch(self.current_epoch)
 
 
@@ -88,7 +88,7 @@ class Checkpoints(lightning.Callback):
 
 def fit(task, *loaders, resume=None, **options):
     trainer = lightning.Trainer(
-        max_epochs=EPOCHS,
+        max_epochs=-1 if "max_steps" in options else EPOCHS,
         accelerator="cpu",
         devices=2,
         strategy="ddp",
@@ -110,8 +110,9 @@ def lightning_scenarios(folder, paths):
         ]
         return fit(Task(), *loaders, **options)
 
-    def with_dataset(*arguments, **options):
-        return fit(DatasetTask(paths, *arguments), limit_val_batches=0, **options)
+    def with_dataset(kind, workers, hook, **options):
+        options["reload_dataloaders_every_n_epochs"] = int(hook == "train_dataloader")
+        return fit(DatasetTask(paths, kind, workers, hook), limit_val_batches=0, **options)
 
     # This first loader is made before Lightning makes the process group.
     yield "loader", with_loader(callbacks=Checkpoints(folder))
@@ -119,20 +120,20 @@ def lightning_scenarios(folder, paths):
         yield f"loader from {moment}", with_loader(resume=folder / f"{moment}.ckpt")
         yield (
             f"loader from {moment} by steps",
-            with_loader(resume=folder / f"{moment}.ckpt", max_steps=1000),
+            with_loader(resume=folder / f"{moment}.ckpt", max_steps=EPOCHS * STEPS),
         )
     yield "loader cut short", with_loader(limit_train_batches=2)
 
-    late, both = ["on_train_epoch_start"], ["on_train_epoch_start", "train_dataloader"]
+    late, early = "on_train_epoch_start", "train_dataloader"
     ended = folder / "epoch_end.ckpt"
-    yield "dataset never set", with_dataset(DataLoader, 2, [])
+    yield "dataset never set", with_dataset(DataLoader, 2, None)
     yield "dataset set late", with_dataset(DataLoader, 0, late, resume=ended)
     yield "workers set late", with_dataset(DataLoader, 2, late, resume=ended)
-    yield "workers set early", with_dataset(DataLoader, 2, both, resume=ended)
+    yield "workers set early", with_dataset(DataLoader, 2, early, resume=ended)
     saving = Checkpoints(folder / "stateful")
-    yield "stateful", with_dataset(StatefulDataLoader, 2, both, callbacks=saving)
+    yield "stateful", with_dataset(StatefulDataLoader, 2, early, callbacks=saving)
     middle = saving.folder / "middle.ckpt"
-    yield "stateful from middle", with_dataset(StatefulDataLoader, 2, both, resume=middle)
+    yield "stateful from middle", with_dataset(StatefulDataLoader, 2, early, resume=middle)
 
 
 def accelerate_scenarios(folder, paths):

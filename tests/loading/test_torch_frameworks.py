@@ -62,7 +62,9 @@ def test_lightning_resumes_with_the_next_batch(job, scenario):
 @pytest.mark.parametrize("limit", ["", " by steps"])
 @pytest.mark.parametrize("moment", ["last_batch", "validation", "epoch_end"])
 def test_lightning_resumes_with_the_next_epoch(job, moment, limit):
-    job.check(f"loader from {moment}{limit}", {2: 2})
+    # With `max_steps`, Lightning skips a number here in what it tells any sampler.
+    order = 3 if limit and moment == "epoch_end" else 2
+    job.check(f"loader from {moment}{limit}", {2: order})
 
 
 def test_epochs_that_lightning_cuts_short_differ(job):

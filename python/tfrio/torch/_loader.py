@@ -49,6 +49,9 @@ class Loader:
         DataLossError: As for `tfrio.Loader`, and so are `ParseError` and `ValueError`.
     """
 
+    # Lightning reads this of any loader that has a `sampler`.
+    batch_sampler = None
+
     def __init__(
         self,
         paths: Paths | Source | Mix,

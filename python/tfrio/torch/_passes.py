@@ -24,8 +24,8 @@ _REPEATED = (
 )
 _LATE = (
     "set_epoch({new}) came after the workers had begun epoch {old}, which they go on with: call it "
-    "before the DataLoader is iterated (under Lightning, in train_dataloader too), or use "
-    "tfrio.torch.Loader"
+    "before the DataLoader is iterated (under Lightning, in train_dataloader, and pass "
+    "reload_dataloaders_every_n_epochs=1), or use tfrio.torch.Loader"
 )
 _NOT_OVERRULED = (
     "a state of epoch {old} resumes in spite of set_epoch(0): pass {old} to set_epoch, or load no "

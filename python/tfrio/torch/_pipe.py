@@ -13,6 +13,7 @@ import os
 import threading
 import warnings
 import weakref
+from collections import defaultdict, deque
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -22,6 +23,8 @@ import torch
 from tfrio.torch._tensors import map_tensors
 
 _LARGEST_COPIED = 1 << 20
+_SMALLEST_REUSED = 64 << 10
+_MOST_SPARES = 8
 _SMALLEST_RING = 1 << 20
 _LARGEST_RING = 16 << 20
 # A cache line. The first holds the count of bytes taken, and each tensor starts at a new one.
@@ -61,6 +64,7 @@ class _Ring:
         self._taken = memoryview(memory.numpy())[:8].cast("q")
         self._bytes = memoryview(memory.numpy())[_LINE:]
         self._put = 0
+        self._spares: dict[int, deque[Any]] = defaultdict(lambda: deque(maxlen=_MOST_SPARES))
         self.size = len(self._bytes)
 
     def put(self, array: Any) -> int | None:
@@ -76,9 +80,21 @@ class _Ring:
         return start
 
     def take(self, start: int, dtype: str, shape: tuple[int, ...]) -> torch.Tensor:
-        array: Any = np.ndarray(shape, dtype, self._bytes, start % self.size).copy()
-        self._taken[0] = start + array.nbytes
+        sent: Any = np.ndarray(shape, dtype, self._bytes, start % self.size)
+        array = sent.copy() if sent.nbytes < _SMALLEST_REUSED else self._copy_to_spare(sent)
+        self._taken[0] = start + sent.nbytes
         return torch.from_numpy(array)
+
+    def _copy_to_spare(self, sent: Any) -> Any:
+        """Reuse the memory of a dropped tensor, since fresh pages cost more than the copy does."""
+        size = 1 << (sent.nbytes - 1).bit_length()
+        spares = self._spares[size]
+        block = spares.pop() if spares else np.empty(size, np.uint8)
+        array: Any = np.ndarray(sent.shape, sent.dtype, block)
+        array[...] = sent
+        # The tensor's storage holds `array`, and every view of the tensor holds the storage.
+        weakref.finalize(array, spares.append, block)
+        return array
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Send the memory until it is seen to have arrived, since an interrupt can lose a message.
@@ -94,10 +110,6 @@ def _receive_ring(sender: tuple[int, int], memory: torch.Tensor | None) -> _Ring
             if child.pid == sender[0]:
                 weakref.finalize(child, _incoming.pop, sender, None)
     return _incoming[sender]
-
-
-def _take(ring: _Ring, start: int, dtype: str, shape: tuple[int, ...]) -> torch.Tensor:
-    return ring.take(start, dtype, shape)
 
 
 def _warn(message: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -125,7 +137,7 @@ def _reduce(tensor: torch.Tensor) -> Any:
         start = ring.put(array)
     if start is None:
         return torch.from_numpy, (array,)
-    return _take, (ring, start, array.dtype.char, array.shape)
+    return _Ring.take, (ring, start, array.dtype.char, array.shape)
 
 
 def _larger_ring(ring: _Ring | None) -> _Ring | None:

@@ -27,24 +27,30 @@ def collate(examples: Sequence[Any]) -> Any:
     """
     batch = stack(examples)
     # `Source.__getitems__` gives a list that knows its schema.
-    schemas = [getattr(examples, name, None) for name in ("features", "sequence_features")]
-    for part, schema in zip(batch if type(batch) is tuple else [batch], schemas, strict=False):
-        _join_rows(part, schema)
-    return as_tensors(batch)
+    features = getattr(examples, "features", None) or {}
+    if (lists := getattr(examples, "sequence_features", None)) is None:
+        _join_rows(batch, features)
+        return as_tensors(batch)
+    context, steps = batch
+    _join_rows(context, features)
+    return as_tensors((context, steps, _join_rows(steps, lists)))
 
 
-def _join_rows(batch: Any, schema: Mapping[str, Any] | None) -> None:
-    """Give a feature one type in every batch, whether or not its rows happen to be equally long."""
-    for name, spec in (schema or {}).items():
+def _join_rows(batch: Any, schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Give a feature one type in every batch, and return the lengths of the rows that it pads."""
+    lengths: dict[str, Any] = {}
+    for name, spec in schema.items():
         if name not in batch:
             continue
         rows = batch[name]
         if isinstance(spec, Mapping):
-            _join_rows(rows, spec)
+            lengths[name] = _join_rows(rows, spec)
         elif isinstance(spec, RaggedFeature) and not isinstance(rows, Ragged):
             batch[name] = _ragged(rows, spec.row_splits_dtype)
         elif isinstance(spec, FixedLenSequenceFeature):
-            batch[name] = _ragged(rows, np.int64).to_tensor(spec.default_value)
+            ragged = _ragged(rows, np.int64)
+            batch[name], lengths[name] = ragged.to_tensor(spec.default_value), ragged.row_lengths()
+    return lengths
 
 
 def _ragged(rows: Any, splits_dtype: Any) -> Ragged:
@@ -58,7 +64,7 @@ def as_tensors(batch: Any) -> Any:
 
 def dense_as_tensors(batch: Any) -> Any:
     """Wrap the arrays of numbers, and leave `Ragged` and `Sparse` as they are."""
-    return map_leaves(_dense_as_tensor, batch)
+    return map_leaves(_as_tensor, batch)
 
 
 def map_tensors(function: Callable[[torch.Tensor], Any], batch: Any) -> Any:
@@ -87,15 +93,14 @@ def map_parts(
     return map_leaves(visit, batch)
 
 
-def _dense_as_tensor(leaf: Any) -> Any:
-    return list(map(dense_as_tensors, leaf)) if type(leaf) is list else _as_tensor(leaf)
-
-
 def _as_tensor(leaf: Any) -> Any:
     if type(leaf) is not np.ndarray or leaf.dtype.kind not in "biufc":
-        return leaf
-    # A transform may return what no tensor can share, such as a mirrored view.
-    return torch.from_numpy(leaf if leaf.flags.carray else leaf.copy())
+        return list(map(dense_as_tensors, leaf)) if type(leaf) is list else leaf
+    # A transform may return what no tensor can share: a read-only array, or a mirrored view.
+    try:
+        return torch.from_numpy(leaf if leaf.flags.writeable else leaf.copy())
+    except ValueError:
+        return torch.from_numpy(leaf.copy())
 
 
 class _OfTensors:

@@ -1,0 +1,226 @@
+"""How a `Dataset` keeps its epochs whole in workers, and gets batches out of them."""
+
+import copy
+import gc
+import itertools
+import multiprocessing
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import tfrio
+from numbered import FEATURES, ids, write_shards
+from support import require
+
+require("torch", "torchdata")
+
+import torch  # noqa: E402
+from torch.utils.data import ChainDataset, DataLoader, IterableDataset  # noqa: E402
+from torchdata.stateful_dataloader import StatefulDataLoader  # noqa: E402
+
+from tfrio.torch import Dataset, _pipe  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore:This DataLoader will create", "ignore:'set_vital'"
+)
+FORK = multiprocessing.get_context("fork")
+
+
+@pytest.fixture(autouse=True)
+def warnings_are_errors():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*set_epoch")
+        yield
+
+
+@pytest.fixture
+def paths(tmp_path):
+    return write_shards(tmp_path, [17, 0, 3, 30])
+
+
+def shuffled(paths, **options):
+    return Dataset(paths, FEATURES, 4, shuffle=True, **options)
+
+
+def loader_of(dataset, workers, kind=DataLoader, **options):
+    context = FORK if workers else None
+    return kind(dataset, None, num_workers=workers, multiprocessing_context=context, **options)
+
+
+def epoch_of(paths, epoch):
+    loader = tfrio.Loader(paths, FEATURES, 4, shuffle=True)
+    loader.set_epoch(epoch)
+    return ids(loader)
+
+
+def states_of(loader):
+    return [copy.deepcopy(loader.state_dict()) for _ in loader]
+
+
+def resumed(paths, workers, state, epoch=None):
+    dataset = shuffled(paths)
+    loader = loader_of(dataset, workers, StatefulDataLoader)
+    loader.load_state_dict(state)
+    if epoch is not None:
+        dataset.set_epoch(epoch)
+    return loader
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_set_epoch_after_a_state_gives_that_epoch(paths, workers):
+    states = states_of(loader_of(shuffled(paths), workers, StatefulDataLoader))
+    for taken in (1, 5, 6, 13):
+        assert ids(resumed(paths, workers, states[taken - 1], 1)) == epoch_of(paths, 1)
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_an_epoch_that_overruled_a_state_resumes_in_turn(paths, workers):
+    first = states_of(loader_of(shuffled(paths), workers, StatefulDataLoader))[4]
+    states = states_of(resumed(paths, workers, first, 2))
+    # After one step, two of three workers still have the old epoch's state.
+    for taken, epoch in [(1, None), (2, 2), (8, None)]:
+        assert ids(resumed(paths, workers, states[taken - 1], epoch)) == epoch_of(paths, 2)[taken:]
+    assert ids(resumed(paths, workers, states[0], 1)) == epoch_of(paths, 1)
+    with pytest.warns(UserWarning, match="a state of epoch 2 resumes"):
+        assert ids(resumed(paths, workers, states[7], 0)) == epoch_of(paths, 2)[8:]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_state_overrules_an_epoch_that_was_set_for_an_earlier_pass(paths, workers):
+    dataset = shuffled(paths)
+    loader = loader_of(dataset, workers, StatefulDataLoader)
+    state = states_of(loader)[2]
+    dataset.set_epoch(1)
+    assert ids(loader) == epoch_of(paths, 1)
+    loader.load_state_dict(state)
+    assert ids(loader) == epoch_of(paths, 0)[3:]
+
+
+def test_a_worker_that_starts_late_has_the_same_epoch(paths):
+    dataset, is_set = shuffled(paths), FORK.Event()
+    batches = iter(loader_of(dataset, 2, worker_init_fn=lambda worker: worker and is_set.wait()))
+    dataset.set_epoch(3)
+    is_set.set()
+    with pytest.warns(
+        UserWarning, match=r"set_epoch\(3\) came after the workers had begun epoch 0"
+    ):
+        assert ids(batches) == epoch_of(paths, 0)
+
+
+class SlowToRestart(Dataset):
+    """In its second pass, worker 1 starts only after worker 0 has, and then the test has acted."""
+
+    def __iter__(self):
+        self.starts = getattr(self, "starts", 0) + 1
+        worker = torch.utils.data.get_worker_info().id
+        if self.starts == 2 and worker == 1:
+            self.may_start.wait()
+        batches = super().__iter__()
+        if self.starts == 2:
+            self.has_started.set()
+        return batches
+
+
+def test_a_persistent_worker_that_restarts_late_has_the_same_epoch(paths):
+    dataset = SlowToRestart(paths, FEATURES, 4, shuffle=True)
+    dataset.has_started, dataset.may_start = FORK.Event(), FORK.Event()
+    loader = loader_of(dataset, 2, persistent_workers=True)
+    assert ids(loader) == epoch_of(paths, 0)
+    dataset.set_epoch(1)
+    batches = iter(loader)
+    dataset.has_started.wait()
+    dataset.set_epoch(2)
+    dataset.may_start.set()
+    with pytest.warns(UserWarning, match="had begun epoch 1"):
+        assert ids(batches) == epoch_of(paths, 1)
+    assert ids(loader) == epoch_of(paths, 2)
+
+
+class TwoEpochs(IterableDataset):
+    def __init__(self, dataset):
+        self.dataset = dataset
+
+    def __iter__(self):
+        for epoch in range(2):
+            self.dataset.set_epoch(epoch)
+            yield from self.dataset
+
+
+def test_set_epoch_works_from_inside_another_dataset(paths):
+    batches = ids(loader_of(TwoEpochs(shuffled(paths)), 2))
+    assert sorted(batches) == sorted(epoch_of(paths, 0) + epoch_of(paths, 1))
+    dataset = shuffled(paths)
+    loader = loader_of(ChainDataset([dataset]), 2, persistent_workers=True)
+    for epoch in range(2):
+        dataset.set_epoch(epoch)
+        assert ids(loader) == epoch_of(paths, epoch)
+
+
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (2, True)])
+def test_a_second_shuffled_pass_warns_in_the_main_process(paths, workers, persistent):
+    dataset = shuffled(paths)
+    loader = loader_of(dataset, workers, persistent_workers=persistent)
+    next(iter(loader))
+    first = ids(loader)
+    with pytest.warns(UserWarning, match="call set_epoch") as caught:
+        assert ids(loader) == first
+    assert sum("set_epoch" in str(warning.message) for warning in caught) == 1
+    dataset.set_epoch(0)
+    assert ids(loader) == first
+
+
+def test_a_second_pass_in_file_order_does_not_warn(paths):
+    dataset = Dataset(paths, FEATURES, 4)
+    assert ids(dataset) == ids(dataset)
+
+
+def test_a_dataset_made_in_inference_mode(paths):
+    with torch.inference_mode():
+        dataset = shuffled(paths)
+    dataset.set_epoch(1)
+    assert ids(loader_of(dataset, 2)) == epoch_of(paths, 1)
+    assert ids(pickle.loads(pickle.dumps(shuffled(paths)))) == epoch_of(paths, 0)
+
+
+def add_noise(example, rng):
+    return example | {"noise": rng.random()}
+
+
+def test_workers_give_the_loaders_batches_of_a_transformed_mix(paths):
+    source = tfrio.Source(paths, FEATURES)
+    mix = tfrio.Mix([source[:10], source[10:]], [1, 1], key="from")
+    options = {"batch_size": 4, "shuffle_window": 12, "transform": add_noise, "even": False}
+    batches, expected = (
+        [{name: column.tolist() for name, column in batch.items()} for batch in loader]
+        for loader in (loader_of(Dataset(mix, **options), 2), tfrio.Loader(mix, **options))
+    )
+    assert batches == expected
+
+
+def tensors_for(batch):
+    """Make tensors of many sizes and kinds, so that the ring wraps and grows."""
+    number = int(batch["id"][0])
+    rng = np.random.default_rng(number)
+    lengths = rng.integers(1 << 17, size=40 if number == 30 else 4)
+    kinds = [torch.bool, torch.float16, torch.complex64, torch.uint16]
+    return [
+        *(torch.from_numpy(rng.integers(1 << 60, size=length)) for length in lengths),
+        *(torch.arange(number % 3).to(kind) for kind in kinds),
+        torch.tensor(number),
+    ]
+
+
+@pytest.mark.parametrize("largest_ring", [0, 2 << 20, 16 << 20])
+def test_batches_are_the_callers_to_keep(paths, monkeypatch, largest_ring):
+    monkeypatch.setattr(_pipe, "_LARGEST_RING", largest_ring)
+    dataset = Dataset(paths, FEATURES, 1)
+    gc.collect()
+    batches = iter(loader_of(dataset, 2, collate_fn=tensors_for))
+    kept = list(itertools.islice(batches, 50))
+    assert len(_pipe._incoming) == (2 if largest_ring else 0)
+    assert not list(batches)
+    del batches
+    assert not _pipe._incoming
+    torch.testing.assert_close(kept, list(map(tensors_for, dataset)), rtol=0, atol=0)
