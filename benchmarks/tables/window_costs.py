@@ -16,7 +16,7 @@ from benchmarks.tables.window import indexed_copies, window_of
 from benchmarks.task import Task
 from tests.web_server import WebServer
 
-TITLE, UNIT = "The costs of a windowed shuffle", "as each row says"
+TITLE, UNIT = "The costs of a windowed shuffle", "the unit of each row"
 
 _SHARE = "fetched by one of 4 ranks, times its share"
 _REQUEST = "mean request, KB"
