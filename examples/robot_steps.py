@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 import tfrio
+import tfrio.torch
 
 IMAGE, ACTION = "steps/observation/image", "steps/action"
 WEIGHTS = [3, 1]
@@ -49,7 +50,7 @@ def train(folders: list[str], index: str) -> None:
         for folder in folders
     ]
     mix = tfrio.Mix(samples, WEIGHTS, key="source")
-    loader = tfrio.Loader(mix, batch_size=32, shuffle=True, transform=prepare)
+    loader = tfrio.torch.Loader(mix, batch_size=32, shuffle=True, transform=prepare)
 
     torch.manual_seed(0)
     size = len(statistics[0][0])
@@ -62,17 +63,15 @@ def train(folders: list[str], index: str) -> None:
     )
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     for epoch in range(5):
-        loader.set_epoch(epoch)
-        losses, drawn = [], np.zeros(len(folders), int)
-        for arrays in loader:
-            batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        losses, drawn = [], torch.zeros(len(folders), dtype=torch.int64)
+        for batch in loader:
             # Actions past the end of an episode only repeat its last one.
             loss = (model(batch["frames"]) - batch["actions"])[batch["valid"]].square().mean()
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
             losses.append(loss.item())
-            drawn += np.bincount(arrays["source"], minlength=len(folders))
+            drawn += torch.bincount(batch["source"], minlength=len(folders))
         print(f"epoch {epoch}: loss {np.mean(losses):.3f}, steps drawn {drawn.tolist()}")
 
 

@@ -162,6 +162,8 @@ def _time_steps(start: Callable[[], Iterator[Any]], seconds: float, starts: int)
         batches = start()
         assert next(batches).shape == (_BATCH, 2, 256, 256, 3)
         waits.append(1000 * (time.perf_counter() - began))
+    for _ in range(10):  # Uses up what was prefetched during the wait.
+        next(batches)
     for _ in range(_REPEATS):
         began, count = time.perf_counter(), 0
         while (elapsed := time.perf_counter() - began) < seconds:
@@ -231,7 +233,7 @@ def run(bench: Bench, table: Table) -> None:
     frames = _pictures(_STEPS, 256, "JPEG")
     episodes = _write_episodes(bench.scratch / "episodes", bench.scaled(128), frames)
     digits = _write_digits(bench.scratch / "digits", bench.scaled(60_000))
-    arguments = episodes, digits, 2 * bench.seconds
+    arguments = episodes, digits, 5 * bench.seconds
     rows = bench.once(Call("tfrio", ours, *arguments))
     if bench.has("tensorflow_datasets") and bench.peers.get("tensorflow"):
         call = Call("tensorflow", theirs, *arguments, bench.scaled(_BUFFER))
