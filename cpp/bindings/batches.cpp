@@ -61,6 +61,18 @@ Feed table_feed(const ReadOptions& options, py::object iterator) {
           options.on_damage};
 }
 
+// Ctrl-C can come while the consumer plans or runs a later job than the one that it waits for.
+void throw_if_interrupted(const Job& job) {
+  try {
+    if (job.error) std::rethrow_exception(job.error);
+  } catch (const py::error_already_set& raised) {
+    const WithGil gil;
+    if (!raised.matches(PyExc_Exception)) throw pool::Interrupt{job.error};
+  } catch (const std::exception&) {
+    // Any other error waits its turn.
+  }
+}
+
 class BatchReader {
  public:
   BatchReader(std::shared_ptr<Pool> pool, Feed& feed, py::object schema, bool has_workers,
@@ -72,6 +84,10 @@ class BatchReader {
     if (!feed.core) throw py::value_error("a feed can be read only once");
     pipeline::Reading& reading = feed.core->reading;
     reading = reading_of(reading.options, schema_, has_workers);
+    reading.decode = [decode = std::move(reading.decode)](Job& job) {
+      decode(job);
+      throw_if_interrupted(job);
+    };
     // A worker can outlive this reader, and its job needs the schema until it ends.
     reading.owner = share(std::move(schema));
     pool_->core().draw_from(std::move(feed.core), prefetch);

@@ -40,10 +40,10 @@ class Pool(_core.Pool):
         with contextlib.suppress(RuntimeError):
             while len(self._workers) < wanted:
                 self.expect_workers()
-                _running.add(self)
                 worker = threading.Thread(target=self.work, name=self._name, daemon=True)
                 worker.start()
                 self._workers.append(worker)
+                _running.add(self)
 
     def close(self) -> None:
         self.stop()
@@ -99,7 +99,7 @@ def ordered_map(
                 yield pool.next()
         for _ in sizes:
             yield pool.next()
-        if failure:
+        if failure is not None:
             raise failure
     finally:
         pool.close()
