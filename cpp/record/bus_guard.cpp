@@ -26,11 +26,11 @@ std::atomic<bool> has_installed = false;
 
 void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
   const bool is_fault = info->si_code == BUS_ADRERR || info->si_code == BUS_OBJERR;
-  if (auto* escape = static_cast<sigjmp_buf*>(::pthread_getspecific(escape_key));
-      escape && is_fault) {
-    siglongjmp(*escape, 1);
-  }
-  // Step aside. If the earlier handler passes the signal back, it gets the default action.
+  // macOS on ARM reports every bus error as one of alignment.
+  const bool may_be_fault = is_fault || info->si_code == BUS_ADRALN;
+  auto* escape = static_cast<sigjmp_buf*>(::pthread_getspecific(escape_key));
+  if (escape && may_be_fault) siglongjmp(*escape, 1);
+  // The earlier handler takes over. If it passes the signal back, the default action follows.
   ::sigaction(signal, &previous_action, nullptr);
   previous_action = {};
   // A fault comes again by itself on return.
