@@ -126,7 +126,7 @@ py::object scan_offsets(py::object segments, const ReadOptions& options,
                         record::FileVersion* version) {
   RecordStream records(segment_source(std::move(segments)), options.core);
   Buffer offsets;
-  uint64_t end = 0, digest = 0;
+  uint64_t end = 0, digest = 0, bytes_in_records = 0;
   offsets.push(end);
   // A gap before a record, or before the end, is damage, and gets an entry of its own.
   const auto reach = [&](uint64_t offset) {
@@ -134,11 +134,13 @@ py::object scan_offsets(py::object segments, const ReadOptions& options,
   };
   for_each_record(records, Need::kLocation, options.on_damage, [&](const Record& record) {
     reach(record.location.offset);
+    bytes_in_records += record.size + record::kFramingSize;
     reach(record.location.offset + record.size + record::kFramingSize);
     if (version) digest = record::add_to_digest(digest, record, *records.window()->input());
   });
   reach(records.end().offset);
-  if (version) version->learn_digest(digest);
+  // A later scan could not arrive at the digest of a file that is damaged, or has grown already.
+  if (version && bytes_in_records == end && end == version->size()) version->learn_digest(digest);
   offsets.shrink_to_fit();
   return to_array(std::move(offsets), NPY_INT64);
 }

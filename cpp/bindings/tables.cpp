@@ -28,16 +28,22 @@ void check_version(FileVersion& version) {
   }
 }
 
-py::tuple save_version(const FileVersion& version) {
-  return py::make_tuple(to_text(version.path()), version.content().size,
-                        version.content().ends_checksum, version.content().records_digest);
+constexpr int kPickleFormat = 1;
+using PickledVersion = std::tuple<int, uint64_t, uint32_t, uint64_t, uint64_t>;
+
+// Under pickle's protocols 0 and 1, py::pickle would abort the process.
+py::tuple reduce_version(const FileVersion& version) {
+  const auto [size, ends_checksum, records_digest, last_write] = version.save();
+  const PickledVersion pickled{kPickleFormat, size, ends_checksum, records_digest, last_write};
+  return py::make_tuple(py::type::of<FileVersion>(),
+                        py::make_tuple(to_text(version.path()), pickled));
 }
 
-std::shared_ptr<FileVersion> load_version(const py::tuple& state) {
+std::shared_ptr<FileVersion> load_version(py::handle path, const PickledVersion& pickled) {
+  const auto [format, size, ends_checksum, records_digest, last_write] = pickled;
+  if (format != kPickleFormat) throw py::value_error("this was pickled by a later tfrio");
   return std::make_shared<FileVersion>(
-      from_text(state[0]),
-      FileVersion::Content{state[1].cast<uint64_t>(), state[2].cast<uint32_t>(),
-                           state[3].cast<uint64_t>()});
+      from_text(path), FileVersion::Saved{size, ends_checksum, records_digest, last_write});
 }
 
 // A shard that keeps alive the Python objects whose memory it views.
@@ -130,9 +136,9 @@ py::tuple locate(const Table& table, int64_t index) {
 void bind_tables(py::module_& module) {
   py::class_<FileVersion, std::shared_ptr<FileVersion>>(module, "FileVersion")
       .def(py::init(&take_version), "path"_a)
-      .def(py::pickle(&save_version, &load_version))
-      .def_property_readonly("size",
-                             [](const FileVersion& version) { return version.content().size; })
+      .def(py::init(&load_version), "path"_a, "pickled"_a)
+      .def("__reduce__", &reduce_version)
+      .def_property_readonly("size", &FileVersion::size)
       .def("check", &check_version);
   py::class_<Shard, std::shared_ptr<Shard>>(module, "Shard")
       .def_static("on_disk", &shard_on_disk, "path"_a, "offsets"_a, "version"_a.none(false),

@@ -11,7 +11,7 @@ class File final : public Input {
   // Reads a duplicate of `descriptor`.
   File(const std::string& path, int descriptor) : file_(path, descriptor), version_(file_) {}
 
-  std::optional<uint64_t> size() const override { return version_.content().size; }
+  std::optional<uint64_t> size() const override { return version_.size(); }
   void confirm() override { version_.check(file_); }
 
   size_t read(uint64_t offset, std::span<uint8_t> into) override {

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cerrno>
-#include <chrono>
 #include <thread>
 
 #include "base/random.h"
@@ -12,21 +11,32 @@ namespace tfrio::record {
 namespace {
 
 // A write that appends sets the file's time before it sets its size.
-constexpr std::chrono::milliseconds kTimeForAppend{20};
+constexpr std::chrono::milliseconds kWaitForAppend{10};
+constexpr int kMostWaitsForAppend = 20;
+
+// A file that keeps growing is scanned for no more than one part in so many of the time.
+constexpr int kPauseBetweenScans = 20;
 
 uint64_t combine(uint64_t hash, uint64_t value) {
   return Random::mix(Random::mix(hash) ^ value) | 1;
 }
 
-uint64_t identity_of(const struct stat& status) { return combine(status.st_dev, status.st_ino); }
+uint64_t combine(uint64_t hash, timespec time) {
+  return combine(combine(hash, time.tv_sec), time.tv_nsec);
+}
 
-uint64_t stamp_of(const struct stat& status) {
 #ifdef __APPLE__
-  const timespec time = status.st_mtimespec;
-#else
-  const timespec time = status.st_mtim;
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
 #endif
-  return combine(combine(combine(identity_of(status), status.st_size), time.tv_sec), time.tv_nsec);
+
+uint64_t hash_identity(const struct stat& status) { return combine(status.st_dev, status.st_ino); }
+
+uint64_t hash_write(const struct stat& status) { return combine(status.st_size, status.st_mtim); }
+
+// A program can set the time of writing back, but not the time at which the status changed.
+uint64_t hash_status(const struct stat& status) {
+  return combine(combine(hash_identity(status), hash_write(status)), status.st_ctim);
 }
 
 // A file ends in the checksum of its last record or, if it is compressed, of all its records.
@@ -65,45 +75,71 @@ uint64_t add_to_digest(uint64_t digest, const Record& record, Input& input) {
 
 FileVersion::FileVersion(const Descriptor& file) : path_(file.path()) {
   const struct stat status = file.status();
-  content_ = {static_cast<uint64_t>(status.st_size), ends_checksum(file, status.st_size)};
-  remember(status);
+  size_ = status.st_size;
+  ends_checksum_ = ends_checksum(file, size_);
+  accept(status);
 }
 
-void FileVersion::check() {
+FileVersion::FileVersion(std::string path, Saved saved)
+    : path_(std::move(path)),
+      size_(saved.size),
+      ends_checksum_(saved.ends_checksum),
+      records_digest_(saved.records_digest),
+      last_write_(saved.last_write) {}
+
+bool FileVersion::check() {
   struct stat status;
   if (::stat(path_.c_str(), &status) != 0) {
-    // A file that was removed or moved away is still what it was, for whoever has it open.
-    if (errno == ENOENT || errno == ENOTDIR) return;
+    if (errno == ENOENT || errno == ENOTDIR) return false;
     throw FileError(errno, path_);
   }
-  if (stamp_of(status) != stamp_) check(Descriptor(path_));
+  if (hash_status(status) != last_status_) check(Descriptor(path_));
+  return true;
 }
 
 void FileVersion::check(const Descriptor& file) {
-  struct stat status = file.status();
-  if (stamp_of(status) == stamp_) return;
-  if (static_cast<uint64_t>(status.st_size) < content_.size) throw InputDamage(kFileShrank);
-  if (!may_have_same_start(status)) {
-    std::this_thread::sleep_for(kTimeForAppend);
-    status = file.status();
+  // This comes before the status, since another thread may accept a later one meanwhile.
+  const uint64_t size_before = last_size_;
+  const bool is_first_check = last_status_ == 0;
+  const struct stat status = file.status();
+  if (hash_status(status) == last_status_) return;
+  if (static_cast<uint64_t>(status.st_size) < size_) throw InputDamage(kFileShrank);
+  if (ends_checksum(file, size_) != ends_checksum_) throw InputDamage(kFileChanged);
+
+  if (is_first_check && (records_digest_ == 0 || hash_write(status) == last_write_)) {
+    accept(status);
+  } else if (records_digest_ != 0) {
+    check_records(file, status);
+  } else {
+    check_appended(file, status, size_before);
   }
-  const bool is_same = may_have_same_start(status)
-                           ? ends_checksum(file, content_.size) == content_.ends_checksum
-                           : has_same_records(file);
-  if (!is_same) throw InputDamage(kFileChanged);
-  remember(status);
 }
 
-bool FileVersion::may_have_same_start(const struct stat& status) const {
-  const uint64_t size = status.st_size;
-  if (stamp_ == 0) return size >= content_.size;
-  return stamp_of(status) == stamp_ || (identity_of(status) == identity_ && size > size_);
+void FileVersion::check_records(const Descriptor& file, const struct stat& status) {
+  const bool has_grown = static_cast<uint64_t>(status.st_size) > size_;
+  const Clock::time_point start = Clock::now();
+  // The status is not accepted, so the scan is only put off.
+  if (has_grown && start < next_scan_of_grown_file_.load()) return;
+  if (!has_same_records(file)) throw InputDamage(kFileChanged);
+  if (has_grown) next_scan_of_grown_file_ = start + (Clock::now() - start) * kPauseBetweenScans;
+  accept(status);
+}
+
+// Passes a file that has grown, or whose name, links or permissions are all that changed.
+void FileVersion::check_appended(const Descriptor& file, struct stat status, uint64_t size_before) {
+  if (hash_identity(status) != last_identity_) throw InputDamage(kFileChanged);
+  for (int waits = 0;
+       hash_write(status) != last_write_ && static_cast<uint64_t>(status.st_size) <= size_before;) {
+    if (++waits > kMostWaitsForAppend) throw InputDamage(kFileChanged);
+    std::this_thread::sleep_for(kWaitForAppend);
+    status = file.status();
+  }
+  accept(status);
 }
 
 bool FileVersion::has_same_records(const Descriptor& file) const {
-  if (content_.records_digest == 0) return false;
   Segment segment;
-  segment.input = std::make_shared<Start>(file, content_.size);
+  segment.input = std::make_shared<Start>(file, size_);
   std::vector<Damage> no_damage;
   Scanner scanner(segment, &path_, {.check_crc = false, .max_record_size = UINT64_MAX}, no_damage);
   uint64_t digest = 0;
@@ -114,13 +150,17 @@ bool FileVersion::has_same_records(const Descriptor& file) const {
   } catch (const DataLoss&) {
     return false;
   }
-  return digest == content_.records_digest;
+  return digest == records_digest_;
 }
 
-void FileVersion::remember(const struct stat& status) {
-  identity_ = identity_of(status);
-  size_ = status.st_size;
-  stamp_ = stamp_of(status);
+// Two threads must not mix their statuses. Neither waits, since a fork could make that a hang.
+void FileVersion::accept(const struct stat& status) {
+  if (is_accepting_.test_and_set()) return;
+  last_identity_ = hash_identity(status);
+  last_write_ = hash_write(status);
+  last_size_ = status.st_size;
+  last_status_ = hash_status(status);
+  is_accepting_.clear();
 }
 
 }  // namespace tfrio::record

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 
 #include "record/descriptor.h"
 #include "record/format.h"
@@ -12,42 +13,57 @@ namespace tfrio::record {
 // Adds the checksum of a record, perhaps still unread, to the digest of those before it.
 uint64_t add_to_digest(uint64_t digest, const Record& record, Input& input);
 
-// A file that has only grown is the same version, up to its old size. So is one that was touched or
-// copied, if there is a digest to show it. Any thread may check a version.
+// A file that has only grown is the same version, up to its old size. When a file's status changes,
+// its records are compared with their digest, so a touch or a copy is no change either. Without a
+// digest only the ends can be compared, and any write but an append counts as a change.
+//
+// Any thread may use a version.
 class FileVersion {
  public:
-  // What stays the same when a file is copied to another machine.
-  struct Content {
+  // What still means something on another machine.
+  struct Saved {
     uint64_t size;
     uint32_t ends_checksum;
-    uint64_t records_digest = 0;  // Known only if the file was scanned.
+    uint64_t records_digest;
+    uint64_t last_write;
   };
 
   explicit FileVersion(const Descriptor& file);
-  // The first file that is checked and has this content is taken for the version.
-  FileVersion(std::string path, Content content) : path_(std::move(path)), content_(content) {}
+  // Without a digest, the first file that is checked and has these ends is taken for the version.
+  FileVersion(std::string path, Saved saved);
 
   const std::string& path() const { return path_; }
-  Content content() const { return content_; }
+  uint64_t size() const { return size_; }
+  Saved save() const { return {size_, ends_checksum_, records_digest_, last_write_}; }
 
-  // Call it before the version is shared.
-  void learn_digest(uint64_t digest) { content_.records_digest = digest; }
+  // The digest must be of sound records that fill exactly size() bytes.
+  void learn_digest(uint64_t digest) { records_digest_ = digest; }
 
-  // These throw InputDamage. The first checks the file that has the name now, if any does.
-  void check();
+  // These throw InputDamage. The first checks the file that has the name now, and returns false if
+  // none does.
+  bool check();
   void check(const Descriptor& file);
 
  private:
-  bool may_have_same_start(const struct stat& status) const;
+  using Clock = std::chrono::steady_clock;
+
+  void check_records(const Descriptor& file, const struct stat& status);
+  void check_appended(const Descriptor& file, struct stat status, uint64_t size_before);
   bool has_same_records(const Descriptor& file) const;
-  void remember(const struct stat& status);
+  void accept(const struct stat& status);
 
   const std::string path_;
-  Content content_;
-  // Of the last status that was found right, or 0 before the first.
-  std::atomic<uint64_t> stamp_ = 0;
-  std::atomic<uint64_t> identity_ = 0;
-  std::atomic<uint64_t> size_ = 0;
+  uint64_t size_;
+  uint32_t ends_checksum_;
+  std::atomic<uint64_t> records_digest_ = 0;  // Known only if the file was scanned.
+  std::atomic<Clock::time_point> next_scan_of_grown_file_{};
+
+  // Of the status that was last accepted. All but the size are hashes, and 0 before the first.
+  std::atomic<uint64_t> last_status_ = 0;
+  std::atomic<uint64_t> last_identity_ = 0;
+  std::atomic<uint64_t> last_write_ = 0;
+  std::atomic<uint64_t> last_size_ = 0;
+  std::atomic_flag is_accepting_;
 };
 
 }  // namespace tfrio::record

@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kMostOpenFiles = 1024;
 // An eighth of what Linux allows by default.
 constexpr size_t kMostMappings = 8192;
+// A page fault maps this much. So a mapping pays only once reads come back to the same parts.
+constexpr size_t kBytesPerFault = 64 << 10;
 
 struct OpenFile {
   const MappedFile* owner = nullptr;
@@ -69,9 +71,17 @@ size_t MappedFile::read(uint64_t offset, std::span<uint8_t> into) {
 }
 
 Bytes MappedFile::view() {
-  if (!has_tried_mapping_ && !has_tried_mapping_.exchange(true)) map();
+  if (!has_tried_mapping_ && ++views_asked_for_ > *size() / kBytesPerFault &&
+      !has_tried_mapping_.exchange(true)) {
+    map();
+  }
   const uint8_t* mapping = mapping_;
   return mapping ? Bytes(mapping, *size()) : Bytes();
+}
+
+// A file that was moved or removed can still be checked, for as long as it is open.
+void MappedFile::confirm() {
+  if (!version_->check()) version_->check(*open());
 }
 
 void MappedFile::release() {
@@ -93,13 +103,12 @@ std::shared_ptr<Descriptor> MappedFile::open() {
   return file;
 }
 
-// A mapping needs no open descriptor. Where there can be none, the file is read instead.
+// A mapping outlasts its descriptor. Where there can be no mapping, the file is read instead.
 void MappedFile::map() {
   const uint64_t bytes = *size();
   if (mappings >= kMostMappings || bytes_mapped + bytes > most_bytes_mapped()) return;
-  const Descriptor file(version_->path());
-  version_->check(file);
-  void* mapping = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.number(), 0);
+  const std::shared_ptr<Descriptor> file = open();
+  void* mapping = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file->number(), 0);
   if (mapping == MAP_FAILED) return;
   // A record that is not cached is to cost its own pages, and none of its neighbours'.
   ::madvise(mapping, bytes, MADV_RANDOM);

@@ -8,16 +8,17 @@
 
 namespace tfrio::record {
 
-// It is opened and mapped when that is first needed. Threads and forked processes may share it.
+// It is opened when first read, and mapped once it has been read often. Threads and forked
+// processes may share it.
 class MappedFile final : public Input {
  public:
   explicit MappedFile(std::shared_ptr<FileVersion> version);
   ~MappedFile() override;
 
-  std::optional<uint64_t> size() const override { return version_->content().size; }
+  std::optional<uint64_t> size() const override { return version_->size(); }
   size_t read(uint64_t offset, std::span<uint8_t> into) override;
   Bytes view() override;
-  void confirm() override { version_->check(); }
+  void confirm() override;
   void release() override;
 
  private:
@@ -26,6 +27,7 @@ class MappedFile final : public Input {
 
   const std::shared_ptr<FileVersion> version_;
   const size_t slot_;  // Among the open files of the process.
+  std::atomic<uint64_t> views_asked_for_ = 0;
   std::atomic<bool> has_tried_mapping_ = false;
   std::atomic<uint8_t*> mapping_ = nullptr;
 };

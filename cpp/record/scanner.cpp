@@ -101,6 +101,8 @@ Scanner::Verdict Scanner::skip_damage(Verdict verdict) {
     step_over(verdict);
     verdict = examine(Need::kChecked);
   }
+  // The rest of the version that was opened is gone, and no range of bytes would tell of that.
+  if (window_.failure() == kFileChanged) throw DataLoss(location(), kFileChanged);
   damage_.push_back({*path_, start, window_.offset(), std::move(reason)});
   return verdict;
 }

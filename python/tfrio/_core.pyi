@@ -222,10 +222,10 @@ def scan_offsets(
 class FileVersion:
     """What a local file held at one moment. One that has only grown since is the same version.
 
-    A pickled one goes by the file's size and ends alone, so that it holds on another machine.
+    A pickled one also holds for a copy of the file on another machine.
     """
 
-    def __init__(self, path: str) -> None: ...
+    def __init__(self, path: str, pickled: tuple[int, ...] = ...) -> None: ...
     @property
     def size(self) -> int: ...
     def check(self) -> None:
