@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import fcntl
+import gc
 import io
 import itertools
 import os
@@ -32,7 +33,7 @@ RECORDS = [b"%07d " % number * 70_000 for number in range(5)]
 PADDING = np.random.default_rng(0).random((100, 64), np.float32)
 TRIES = int(os.environ.get("TFRIO_INTERRUPTS", "5"))
 WRITING_CODE = tuple(
-    str(Path(tfrio.__file__).parent / name) for name in ("_write", "_files/output.py")
+    str(Path(tfrio.__file__).parent / name) for name in ("_write", "_files/output")
 )
 
 compressions = pytest.mark.parametrize("compression", ["", "GZIP"])
@@ -168,22 +169,25 @@ class Stopped(BaseException):
     pass
 
 
-@contextlib.contextmanager
-def interrupted_after(seconds):
-    """Stand for Ctrl-C, or for a SIGTERM handler that exits."""
+def interrupt(job, seconds):
+    """Stand for Ctrl-C, or for a SIGTERM handler that exits, during `job` or after it."""
 
     def stop(number, frame):
         raise Stopped
 
-    with handling(signal.SIGALRM, stop), pytest.raises(Stopped):
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        yield
-        while True:
-            time.sleep(0.001)
+    # Python ignores an exception in a finalizer, and the collector runs those at any time.
+    gc.disable()
+    try:
+        with handling(signal.SIGALRM, stop), pytest.raises(Stopped):
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            job()
+            time.sleep(seconds + 1)
+    finally:
+        gc.enable()
 
 
 def numbered_batches(writer, completed):
-    for start in itertools.count(0, 100):
+    for start in range(0, 10**6, 100):
         writer.write_batch({"id": np.arange(start, start + 100), "pad": PADDING})
         completed[0] = start + 100
 
@@ -198,7 +202,11 @@ def ids_in(paths):
 @any_threads
 @pytest.mark.parametrize("kind", ["file", "file object", "shards"])
 def test_random_interrupts_lose_no_completed_call(tmp_path, compression, threads, kind):
-    """The shards are kept because the interrupt is caught inside the block."""
+    def job(writer, completed):
+        # An exception that left the block would discard the shards.
+        with contextlib.nullcontext() if kind == "shards" else writer:
+            numbered_batches(writer, completed)
+
     rng = random.Random(0)
     for _ in range(TRIES):
         completed, stream = [0], io.BytesIO()
@@ -207,10 +215,7 @@ def test_random_interrupts_lose_no_completed_call(tmp_path, compression, threads
         writer = (kind_of_writer if kind == "shards" else tfrio.TFRecordWriter)(
             target, quick(compression), threads=threads
         )
-        interrupt = interrupted_after(rng.uniform(0.002, 0.02))
-        outer, inner = (writer, interrupt) if kind == "shards" else (interrupt, writer)
-        with outer, inner:
-            numbered_batches(writer, completed)
+        interrupt(partial(job, writer, completed), rng.uniform(0.002, 0.02))
         writer.close()
         stream.seek(0)
         assert writer.records_written >= completed[0]
@@ -218,7 +223,8 @@ def test_random_interrupts_lose_no_completed_call(tmp_path, compression, threads
         assert found == list(range(writer.records_written))
 
 
-@pytest.mark.filterwarnings("ignore:the writer of .* was never closed")
+# An interrupt inside `shutil.rmtree` can leave it a folder's listing to close.
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:the writer of .* was never closed")
 @compressions
 def test_random_interrupts_leave_no_mixed_set(tmp_path, compression):
     def job(ids, shards):
@@ -231,8 +237,7 @@ def test_random_interrupts_leave_no_mixed_set(tmp_path, compression):
     for _ in range(TRIES):
         start = time.perf_counter()
         job(old, 20)
-        with interrupted_after(rng.uniform(0.01, 2) * (time.perf_counter() - start)):
-            job(new, 30)
+        interrupt(partial(job, new, 30), rng.uniform(0.01, 1.5) * (time.perf_counter() - start))
         found = ids_in(tmp_path), len(os.listdir(tmp_path))
         assert found in [(old, 40), (new, 60)]
 

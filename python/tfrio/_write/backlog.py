@@ -12,7 +12,7 @@ from tfrio._arguments import thread_count
 from tfrio._arrays.columns import Array
 from tfrio._files.compression import TFRecordOptions
 from tfrio._files.deflate import Piece, deflate
-from tfrio._files.output import LocalOutput
+from tfrio._files.output_files import LocalOutput
 from tfrio._pool import Pool
 
 _JOBS_PER_THREAD = 2

@@ -12,7 +12,8 @@ from tfrio._files.compression import TFRecordOptions
 from tfrio._files.deflate import Deflater, Piece
 from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
 from tfrio._files.layout import Layout
-from tfrio._files.output import LocalOutput, open_output
+from tfrio._files.output import open_output
+from tfrio._files.output_files import LocalOutput
 from tfrio._files.text_index import format_lines
 from tfrio._write.backlog import Backlog
 
