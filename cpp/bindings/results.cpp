@@ -5,6 +5,7 @@ namespace {
 
 // Up to this size a copy costs less than sharing, and keeps nothing else alive.
 constexpr size_t kLargestCopy = 512;
+static_assert(kLargestCopy >= example::Decoder::kLargestUnowned);
 
 // Strings are often in the cache of the core that decoded them, and slow to fetch one by one.
 constexpr size_t kStringsAhead = 4;

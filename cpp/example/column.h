@@ -7,6 +7,8 @@ namespace tfrio::example {
 
 // Offsets are int64 and start with 0.
 struct Column {
+  Column() {}  // With `= default`, a vector would first clear each with a slow string instruction.
+
   Buffer values;   // Of the spec's dtype; or for joined strings, offsets into `text`.
   Buffer splits;   // Offsets of each list into the values, unless the width is fixed.
   Buffer steps;    // Offsets of each record into the lists, for a feature list.

@@ -9,7 +9,7 @@ using std::to_string;
 
 // How much a column of no fixed size needs is guessed at first, and then judged from a few rows.
 constexpr size_t kLargestGuess = 2 << 20;
-constexpr size_t kRowsSampled = 16;
+constexpr size_t kMostRowsSampled = 16;
 
 bool is_dense(const ColumnSpec& spec) { return spec.width && !spec.feature_list; }
 
@@ -87,7 +87,8 @@ void Decoder::reserve(size_t rows, size_t bytes) {
   if (rows == 0 || borrows_) return;
   learns_layout_ = rows >= kRowsWorthLayout;
   bytes_expected_ = bytes;
-  const size_t parts = std::max<size_t>(rows / kRowsSampled, 1);
+  rows_sampled_ = std::clamp<size_t>(rows / 32, 4, kMostRowsSampled);
+  const size_t parts = std::max<size_t>(rows / rows_sampled_, 1);
   const size_t sharers = columns_.size() - std::ranges::count_if(schema_.columns(), is_dense);
   for (size_t i = 0; i < columns_.size(); ++i) {
     const ColumnSpec& spec = schema_.columns()[i];
@@ -96,9 +97,22 @@ void Decoder::reserve(size_t rows, size_t bytes) {
     const size_t count = is_dense(spec)
                              ? std::min(*spec.width, most / rows + 1) * rows
                              : std::min(most / sharers / parts, kLargestGuess / spec.value_size());
-    columns_[i].values.reserve(count * spec.value_size());
+    reserve_values(columns_[i].values, count * spec.value_size());
     if (!spec.width) columns_[i].splits.reserve(rows * sizeof(int64_t));
     if (spec.feature_list) columns_[i].steps.reserve(rows * sizeof(int64_t));
+  }
+}
+
+// For a few records, an allocation for each column would take longer than decoding does.
+void Decoder::reserve_values(Buffer& values, size_t size) {
+  const size_t padded = (size + 15) / 16 * 16;
+  const bool is_small = size <= kLargestUnowned && !values.data() && !Buffer::kAllocatesExactly;
+  if (is_small && !small_columns_.data()) small_columns_.reserve(padded * columns_.size());
+  if (is_small && padded <= small_columns_.room()) {
+    values = Buffer::over({small_columns_.end(), padded});
+    small_columns_.commit(padded);
+  } else {
+    values.reserve(size);
   }
 }
 
@@ -123,7 +137,7 @@ void Decoder::decode_into(size_t column, std::span<uint8_t> memory) {
 }
 
 void Decoder::add(Bytes record) {
-  if (rows_ == kRowsSampled) reserve_as_sampled();
+  if (rows_ == rows_sampled_) reserve_as_sampled();
   bytes_added_ += record.size();
   record_ = record;
   Layout::Fit fit = Layout::Fit::kNone;

@@ -31,6 +31,9 @@ class Decoder {
   // Told to reserve fewer rows, a decoder does not learn their Layout, which would not pay.
   static constexpr size_t kRowsWorthLayout = 64;
 
+  // A column of up to this many bytes may be in memory of the decoder's, and not own it.
+  static constexpr size_t kLargestUnowned = 512;
+
   explicit Decoder(const Schema& schema);
 
   // Sets memory aside for `rows` records of `bytes` in all. It goes by the bytes wherever the
@@ -66,6 +69,7 @@ class Decoder {
 
   void locate(Bytes record, uint32_t map_field, const KeyTable& keys, Slot* slots);
   void refuse_other_keys();
+  void reserve_values(Buffer& values, size_t size);
   void reserve_as_sampled();
   void add_from_slots();
   template <Shortcut shortcut>
@@ -85,8 +89,10 @@ class Decoder {
   std::optional<Layout> layout_;
   Joined joined_;
   Buffer scratch_;
+  Buffer small_columns_;
   Bytes record_;
   size_t rows_ = 0;
+  size_t rows_sampled_ = SIZE_MAX;
   size_t bytes_added_ = 0;
   size_t bytes_expected_ = 0;
   bool borrows_ = false;
