@@ -100,7 +100,8 @@ class Buffer {
   }
 
   void free_block() {
-    is_worth_reusing(block().size()) ? spare_blocks::give(block()) : std::free(block().data());
+    is_worth_reusing(block().size()) ? spare_blocks::give(block(), filled_by_)
+                                     : std::free(block().data());
   }
 
   static std::span<uint8_t> allocate_or_resize(uint8_t* old, size_t size) {
@@ -130,6 +131,7 @@ class Buffer {
     end_ = begin_ + used;
     limit_ = begin_ + (fresh.size() - kMostPadding);
     padding_ = padding;
+    if (is_worth_reusing(fresh.size())) filled_by_ = spare_blocks::this_thread();
     owned_ = true;
   }
 
@@ -138,12 +140,14 @@ class Buffer {
     std::swap(end_, other.end_);
     std::swap(limit_, other.limit_);
     std::swap(padding_, other.padding_);
+    std::swap(filled_by_, other.filled_by_);
     std::swap(owned_, other.owned_);
   }
 
   uint8_t* begin_ = nullptr;
   uint8_t* end_ = nullptr;
   uint8_t* limit_ = nullptr;
+  uint32_t filled_by_ = 0;
   uint8_t padding_ = 0;  // Between the start of the allocation and begin_.
   bool owned_ = true;
 };

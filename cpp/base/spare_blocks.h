@@ -30,10 +30,14 @@ inline size_t rounded_up(size_t size) {
   return (size + step - 1) / step * step;
 }
 
+// Names the calling thread. Memory that another core wrote last is slow to write to.
+uint32_t this_thread();
+
 // A block of `size` bytes or up to a quarter more, to be freed as malloc's are; or an empty one.
+// It prefers one that this thread filled.
 std::span<uint8_t> take(size_t size);
 
 // Keeps a block from malloc, or frees it.
-void give(std::span<uint8_t> block);
+void give(std::span<uint8_t> block, uint32_t filled_by = this_thread());
 
 }  // namespace tfrio::spare_blocks

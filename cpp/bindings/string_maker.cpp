@@ -3,13 +3,16 @@
 namespace tfrio::bindings {
 namespace {
 
-// Python's own allocator serves smaller objects, and does not have the problem.
-constexpr size_t kSmallestKept = 480;
-constexpr size_t kMostBytesKept = 32 << 20;
+constexpr uint64_t kShortestRound = 4 << 20;
+constexpr uint64_t kLongestRound = 256 << 20;
 
-// An old string that is still in use may be on its way to the caller, or be one that the caller
-// keeps for good. After this many tries it is taken for the latter.
-constexpr size_t kTriesOnOneString = 4;
+// The most memory that stays in the heaps for the next reader, such as that of the next epoch.
+constexpr size_t kMostLeftBehind = 32 << 20;
+
+// It is never destroyed, since the interpreter is gone by then.
+std::vector<py::object>& left_behind = *new std::vector<py::object>;
+
+uintptr_t address_of(py::handle object) { return reinterpret_cast<uintptr_t>(object.ptr()); }
 
 }  // namespace
 
@@ -20,35 +23,38 @@ std::shared_ptr<StringMaker> StringMaker::create() {
           }};
 }
 
-py::object StringMaker::make(const uint8_t* contents, size_t size) {
-  Queue* queue = kHasGil && size >= kSmallestKept ? &own_queue() : nullptr;
-  if (queue) drop_old(*queue, size);
-  py::object string =
-      checked(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(contents), size));
-  if (queue && bytes_kept_ + size <= kMostBytesKept) {
-    queue->strings.push_back({string, size});
-    bytes_kept_ += size;
+// Only memory that was used over and over is left. If the caller kept its strings, the highest
+// would hold on to all of theirs once they are dropped.
+StringMaker::~StringMaker() {
+  if (heaps_.empty()) return;
+  left_behind.clear();
+  size_t room = kMostLeftBehind;
+  for (auto& [thread, heap] : heaps_) {
+    const size_t span = heap.highest_address - heap.lowest_address;
+    if (span > room || heap.bytes_made < 4 * span) continue;
+    room -= span;
+    left_behind.push_back(address_of(heap.highest) > address_of(heap.highest_of_last_round)
+                              ? heap.highest
+                              : heap.highest_of_last_round);
   }
-  return string;
 }
 
-StringMaker::Queue& StringMaker::own_queue() {
+StringMaker::Heap& StringMaker::own_heap() {
   const std::thread::id thread = std::this_thread::get_id();
-  if (!last_used_ || last_used_->first != thread) last_used_ = &*queues_.try_emplace(thread).first;
+  if (!last_used_ || last_used_->first != thread) last_used_ = &*heaps_.try_emplace(thread).first;
   return last_used_->second;
 }
 
-// It drops a little more than is made, so that a backlog of unused strings shrinks.
-void StringMaker::drop_old(Queue& queue, size_t size) {
-  queue.bytes_to_drop += size + size / 16;
-  while (queue.bytes_to_drop > 0 && !queue.strings.empty()) {
-    const Kept& oldest = queue.strings.front();
-    if (oldest.string.ref_count() > 1 && ++queue.misses % kTriesOnOneString != 0) break;
-    queue.bytes_to_drop -= oldest.size;
-    bytes_kept_ -= oldest.size;
-    queue.strings.pop_front();
+void StringMaker::Heap::add(py::handle string, size_t size) {
+  if (bytes_made >= end_of_round) {
+    highest_of_last_round = std::move(highest);
+    end_of_round = bytes_made + std::clamp(bytes_made, kShortestRound, kLongestRound);
   }
-  queue.bytes_to_drop = std::min<ptrdiff_t>(queue.bytes_to_drop, 0);
+  if (address_of(string) > address_of(highest))
+    highest = py::reinterpret_borrow<py::object>(string);
+  lowest_address = std::min(lowest_address, address_of(string));
+  highest_address = std::max(highest_address, address_of(string) + size);
+  bytes_made += size;
 }
 
 }  // namespace tfrio::bindings

@@ -110,12 +110,15 @@ void Job::read(const Unread& payload, uint8_t* into) {
   const uint64_t offset = record.location.offset - payload.input_start;
   const size_t size = record.size + record::kFooterSize;
   try {
-    if (payload.input->read(offset + record::kHeaderSize, {into, size}) < size) {
-      throw record::InputDamage(record::kFileShrank);
-    }
     // A scanner has seen the header, but a table has not.
     uint8_t header[record::kHeaderSize];
-    const size_t header_size = table ? payload.input->read(offset, header) : 0;
+    size_t header_size = sizeof header;
+    if (!table || !table->copy_unread(*payload.input, offset, header, {into, size})) {
+      if (payload.input->read(offset + record::kHeaderSize, {into, size}) < size) {
+        throw record::InputDamage(record::kFileShrank);
+      }
+      if (table) header_size = payload.input->read(offset, header);
+    }
     payload.input->confirm();
     if (table) {
       const auto fault = record::header_fault({header, header_size},

@@ -10,6 +10,7 @@ namespace {
 // Copying from a view saves a system call for each run, and costs a few for all of them.
 constexpr size_t kFewestRunsForViews = 8;
 constexpr size_t kLargestRunFromView = 16 << 10;
+constexpr size_t kLargestUnreadFromView = 1 << 20;
 // Page faults fetch cold data a page at a time, which is slower than reading it.
 constexpr int kReadsWithoutViewsWhenCold = 64;
 
@@ -205,9 +206,26 @@ void Table::fetch(std::vector<Run>& runs, Rows& rows) const {
 }
 
 // Copying comes before checking, since a mapped file can change between two looks at it.
-bool Table::copy_from_views(std::span<const Run> runs, uint8_t* into) const {
+bool Table::copy_guarded(const std::function<void()>& copy) const {
   const long faults = faults_that_read_disk();
-  const bool has_copied = bus_guard::run([&] {
+  const bool has_copied = bus_guard::run(copy);
+  if (faults_that_read_disk() > faults) reads_without_views_ = kReadsWithoutViewsWhenCold;
+  return has_copied;
+}
+
+bool Table::copy_unread(Input& input, uint64_t offset, std::span<uint8_t> header,
+                        std::span<uint8_t> rest) const {
+  const size_t size = header.size() + rest.size();
+  if (reads_without_views_ > 0 || size > kLargestUnreadFromView) return false;
+  const Bytes view = input.view();
+  return offset + size <= view.size() && copy_guarded([&] {
+           copy_bytes(view.subspan(offset, header.size()), header.data());
+           copy_bytes(view.subspan(offset + header.size(), rest.size()), rest.data());
+         });
+}
+
+bool Table::copy_from_views(std::span<const Run> runs, uint8_t* into) const {
+  return copy_guarded([&] {
     auto ahead = runs.begin();
     size_t bytes_ahead = 0;
     for (const Run& run : runs) {
@@ -222,8 +240,6 @@ bool Table::copy_from_views(std::span<const Run> runs, uint8_t* into) const {
       bytes_ahead -= run.size;
     }
   });
-  if (faults_that_read_disk() > faults) reads_without_views_ = kReadsWithoutViewsWhenCold;
-  return has_copied;
 }
 
 inline void Table::check(const Run& run, const uint8_t* frame, const ReadOptions& options,

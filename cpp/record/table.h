@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -58,6 +59,11 @@ class Table {
   Location locate(int64_t index) const;
   Rows read(std::span<const int64_t> indices, const ReadOptions& options, Need need) const;
 
+  // Copies the record at `offset` of an unread row's input from its view, if that is quicker than
+  // reading it, and returns whether it did.
+  bool copy_unread(Input& input, uint64_t offset, std::span<uint8_t> header,
+                   std::span<uint8_t> rest) const;
+
  private:
   // The bytes of records that are neighbours in both the rows and a file.
   struct Run {
@@ -74,6 +80,7 @@ class Table {
   std::vector<Run> find_runs(std::span<const int64_t> indices, const ReadOptions& options,
                              Need need, Rows& rows) const;
   void fetch(std::vector<Run>& runs, Rows& rows) const;
+  bool copy_guarded(const std::function<void()>& copy) const;
   bool copy_from_views(std::span<const Run> runs, uint8_t* into) const;
   void check(const Run& run, const uint8_t* frame, const ReadOptions& options, Need need,
              Rows& rows) const;

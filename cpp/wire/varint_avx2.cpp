@@ -36,9 +36,9 @@ inline void widen_8(const uint8_t* in, int64_t* out) {
 inline void decode_short(const uint8_t* in, uint8_t starts, int64_t* out) {
   const __m256i bytes = _mm256_broadcastsi128_si256(load<__m128i>(in));
   const __m256i lanes = _mm256_shuffle_epi8(bytes, load_256(&kUnpackShuffles[starts]));
-  const __m256i ends = ~lanes & each_lane(0x80808080);
-  const __m256i own = ends ^ _mm256_sub_epi32(ends, each_lane(1));
-  const __m256i groups = lanes & own & each_lane(0x7f7f7f7f);
+  // The carry clears the low bits of each byte up to the varint's last, and of none after it.
+  const __m256i foreign = _mm256_add_epi32(lanes | each_lane(0x7f7f7f7f), each_lane(1));
+  const __m256i groups = lanes & ~foreign & each_lane(0x7f7f7f7f);
   const __m256i by_14 = _mm256_maddubs_epi16(each_lane(0x80018001), groups);
   const __m256i values = _mm256_madd_epi16(by_14, each_lane(0x40000001));
   store_256(out, _mm256_unpacklo_epi32(values, _mm256_setzero_si256()));

@@ -49,10 +49,15 @@ constexpr size_t kOverwrite = 8;
 inline void decode_window(const uint8_t* in, Window window, int64_t* out) {
   uint64_t starts = window.starts();
   if (window.all_within_4_bytes()) {
-    for (; starts != 0; starts >>= 8, in += 8) {
-      prefetch_ahead(out);
-      decode_short(in, static_cast<uint8_t>(starts), out);
-      out += std::popcount(starts & 0xff);
+    // Steps past the end of a run do no harm, and are quicker than a branch that guesses wrong.
+    for (; starts != 0; starts >>= 32, in += 32) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < 32; i += 8) {
+        const auto eight = static_cast<uint8_t>(starts >> i);
+        if (i % 16 == 0) prefetch_ahead(out);
+        decode_short(in + i, eight, out);
+        out += std::popcount(uint32_t{eight});
+      }
     }
   } else {
     for (; starts != 0; starts &= starts - 1) *out++ = decode_any(in + std::countr_zero(starts));
@@ -61,6 +66,7 @@ inline void decode_window(const uint8_t* in, Window window, int64_t* out) {
 
 // For at least eight values: the last step overlaps the one before.
 inline void widen(const uint8_t* in, size_t count, int64_t* out) {
+#pragma GCC unroll 4
   for (size_t i = 0; i + 8 < count; i += 8) {
     prefetch_ahead(out + i);
     widen_8(in + i, out + i);

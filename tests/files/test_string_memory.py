@@ -1,4 +1,4 @@
-"""A reader holds on to the strings that it made, so that the next ones can have their memory."""
+"""A reader holds on to a few of its strings, so that their heap is not given back each batch."""
 
 import ctypes
 import random
@@ -39,18 +39,18 @@ def test_strings_that_the_caller_keeps_stay_as_they_were(tmp_path, size, threads
     assert [ctypes.c_char_p(string).value for string in kept] == kept
 
 
-def test_a_kept_batch_does_not_make_the_reader_hold_all_later_ones(tmp_path, traced_bytes):
+def test_a_reader_holds_few_of_the_strings_that_the_caller_dropped(tmp_path, traced_bytes):
     write_strings(tmp_path / "a", [1000] * 20_000)
     batches = iter(tfrio.read_batches(tmp_path / "a", FEATURES, batch_size=100, threads=1))
     first = next(batches)
     before = traced_bytes()
     for _ in range(190):
         next(batches)
-    assert traced_bytes() - before < 500_000
+    assert traced_bytes() - before < 150_000
     assert len(first["text"]) == 100
 
 
-def test_a_finished_reader_holds_none(tmp_path, traced_bytes):
+def test_no_string_is_left_to_hold_the_heap_of_a_caller_that_kept_them_all(tmp_path, traced_bytes):
     write_strings(tmp_path / "a", [100_000] * 40)
     batches = iter(tfrio.read_batches(tmp_path / "a", FEATURES, batch_size=20, threads=1))
     before = traced_bytes()
