@@ -84,11 +84,11 @@ void copy_to_objects_if_large(Job& job) {
 }
 
 // Takes the GIL only to allocate.
-void decode_with_large_strings(Job& job, std::atomic<int64_t>& pause) {
-  if (job.unread.empty() || --pause >= 0) {
+void decode_with_large_strings(Job& job, std::atomic<int64_t>& jobs_until_attempt) {
+  if (job.unread.empty() || --jobs_until_attempt >= 0) {
     job.decode();
   } else if (!decode_in_objects(job)) {
-    pause = kJobsBetweenAttempts;
+    jobs_until_attempt = kJobsBetweenAttempts;
   }
   if (!job.batch_ends.empty()) copy_to_objects_if_large(job);
 }
@@ -132,9 +132,10 @@ pipeline::Reading reading_of(const record::ReadOptions& options, const CompiledS
                              bool has_workers, std::shared_ptr<StringMaker> strings) {
   // Other results take less time to make than it takes to hand the GIL from thread to thread.
   const bool finishes_early = has_workers && schema && schema->finish_is_slow;
-  auto decode = [=, pause = std::make_shared<std::atomic<int64_t>>(0)](Job& job) {
+  auto decode = [=, jobs_until_attempt = std::make_shared<std::atomic<int64_t>>(0)](Job& job) {
     attach_objects(job, strings);
-    schema && schema->core.views_records() ? decode_with_large_strings(job, *pause) : job.decode();
+    schema && schema->core.views_records() ? decode_with_large_strings(job, *jobs_until_attempt)
+                                           : job.decode();
     if (finishes_early) make_all_batches(job, schema);
   };
   return {options, schema ? &schema->core : nullptr, decode, nullptr};

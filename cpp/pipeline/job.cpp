@@ -100,6 +100,7 @@ void Job::decode() {
   } catch (const std::exception&) {
     fail_at(row, std::current_exception());
   }
+  confirm_reads(row);
   if (schema && !decoder) batch_ends.clear();
   unread.clear();
   if (!keeps_records) release_records();
@@ -119,7 +120,6 @@ void Job::read(const Unread& payload, uint8_t* into) {
       }
       if (table) header_size = payload.input->read(offset, header);
     }
-    payload.input->confirm();
     if (table) {
       const auto fault = record::header_fault({header, header_size},
                                               record.size + record::kFramingSize, reading.options);
@@ -129,6 +129,22 @@ void Job::read(const Unread& payload, uint8_t* into) {
     throw DataLoss(record.location, failure.what());
   }
   record.data = into;
+}
+
+// Checks that the files which were read, up to `last_row`, have not changed. If one has, that is
+// the cause of any other failure.
+void Job::confirm_reads(size_t last_row) {
+  const record::Input* confirmed = nullptr;
+  for (const Unread& payload : unread) {
+    if (payload.row > last_row || payload.input.get() == confirmed) continue;
+    try {
+      payload.input->confirm();
+    } catch (const record::InputDamage& failure) {
+      const DataLoss loss(records[payload.row].location, failure.what());
+      return fail_at(payload.row, std::make_exception_ptr(loss));
+    }
+    confirmed = payload.input.get();
+  }
 }
 
 void Job::fail_at(size_t row, std::exception_ptr failure) {

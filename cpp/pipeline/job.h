@@ -94,6 +94,7 @@ struct Job final : pool::Job {
   void fetch();
   void leave_out(std::span<record::Table::Fault> faults);
   void read(const Unread& payload, uint8_t* into);
+  void confirm_reads(size_t last_row);
 };
 
 class Feed : public pool::Feed {

@@ -52,7 +52,11 @@ bool StreamFeed::plan_batch(Job& job) {
   const auto is_whole = [&] {
     return taken == size || job_bytes_ - start >= batching_.batch_bytes;
   };
-  while (!is_whole() && take(job)) taken += 1 + take_neighbours(size - taken - 1, job);
+  while (!is_whole() && take(job)) {
+    const size_t bytes_left =
+        batching_.batch_bytes - std::min(job_bytes_ - start, batching_.batch_bytes);
+    taken += 1 + take_neighbours(size - taken - 1, bytes_left, job);
+  }
   if (batching_.schedule) {
     // Under recovery a short batch is still delivered, so that the ranks stay in step.
     if (taken < size && !reading.options.recover) {
@@ -102,11 +106,13 @@ inline bool StreamFeed::take(Job& job) {
 }
 
 // Takes records that follow the last one in its block, which the job already holds.
-size_t StreamFeed::take_neighbours(size_t most, Job& job) {
+size_t StreamFeed::take_neighbours(size_t most, size_t enough_bytes, Job& job) {
   if (batching_.shuffle_buffer > 0 || !job.records.back().data) return 0;
   size_t count = 0;
   size_t bytes = 0;
-  for (Record record; count < most && records_.next_buffered(record, Need::kRead); ++count) {
+  for (Record record;
+       count < most && bytes < enough_bytes && records_.next_buffered(record, Need::kRead);
+       ++count) {
     job.records.emplace_back() = record;
     bytes += record.size + record::kFramingSize;
   }

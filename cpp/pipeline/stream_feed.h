@@ -36,7 +36,7 @@ class StreamFeed final : public Feed {
   bool plan_batch(Job& job);
   bool pass_over(uint64_t count, Job& job);
   bool take(Job& job);
-  size_t take_neighbours(size_t most, Job& job);
+  size_t take_neighbours(size_t most, size_t enough_bytes, Job& job);
   bool take_shuffled(Copy& copy, Job& job);
   bool scan(record::Record& record, record::Need need, Job& job);
   void collect_damage(Job& job);

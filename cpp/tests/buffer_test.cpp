@@ -30,6 +30,19 @@ TEST_CASE("a large buffer's memory serves the next of about its size, and no oth
   CHECK_EQ(std::ranges::count(next.bytes(), 7), 7 * kLarge - 62);
 }
 
+TEST_CASE("a thread gets back the block that it filled, and another's only if it has none") {
+  const spare_blocks::User user;
+  constexpr size_t kSize = 5 * spare_blocks::kSmallest + 1;
+  auto* own = static_cast<uint8_t*>(std::malloc(kSize));
+  auto* other = static_cast<uint8_t*>(std::malloc(kSize));
+  spare_blocks::give({own, kSize});
+  spare_blocks::give({other, kSize}, spare_blocks::this_thread() + 1);
+  CHECK_UNARY(spare_blocks::take(kSize).data() == own);
+  CHECK_UNARY(spare_blocks::take(kSize).data() == other);
+  std::free(own);
+  std::free(other);
+}
+
 void give_many_blocks() {
   for (int i = 0; i < 40; ++i) {
     spare_blocks::give({static_cast<uint8_t*>(std::malloc(kLarge)), kLarge});
