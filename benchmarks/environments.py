@@ -13,7 +13,7 @@ RELEASE = "850d6e7"
 
 class Environment(NamedTuple):
     # Installed without its own dependencies, most of which its reader does not use: Apache Beam
-    # and TensorFlow for tfx-bsl, and GPU codecs for DALI.
+    # and TensorFlow for tfx-bsl, and most GPU codecs for DALI.
     package: str
     dependencies: str
 
@@ -25,7 +25,8 @@ ENVIRONMENTS = {
     "tfrecord-lite": Environment("tfrecord-lite==0.0.8", "numpy"),
     "dali": Environment(
         "nvidia-dali-cuda120==2.4.*",
-        "numpy astunparse gast six optree packaging<=26.3 nvtx makefun libcst",
+        "numpy astunparse gast six optree packaging<=26.3 nvtx makefun libcst"
+        " nvidia-nvimgcodec-cu12==0.9.*",
     ),
 }
 

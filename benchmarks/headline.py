@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from statistics import geometric_mean, mean
 from typing import NamedTuple
 
-from benchmarks.jobs import LIMIT, ONE, TENSORFLOW, TFRIO, TWO, released
+from benchmarks.jobs import LATER_EPOCH, LIMIT, ONE, TENSORFLOW, TFRIO, TWO, released
 from benchmarks.results import Table
 
 
@@ -26,6 +26,7 @@ HEADLINES = (
     Headline("In order, 1 thread", "read", ONE, 1.25, "read"),
     Headline("In order, 2 threads", "read", TWO, 1.3, "read"),
     Headline("Exact shuffle, 2 threads", "shuffle", TWO, 2.3, "shuffle"),
+    Headline("The same, a later epoch", "shuffle", LATER_EPOCH, 2.3, "shuffle"),
     Headline("`Source.batch`", "shuffle", "tfrio, Source.batch", 2.3, "shuffle"),
     Headline("`write_batch`, 2 threads", "write-threads", TWO, 1.5, "write", released_as=ONE),
     Headline("`write_example`", "write", "tfrio, write_example", 1.3, "write"),

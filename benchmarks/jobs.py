@@ -18,6 +18,7 @@ SMALL = ("mnist", "bert", "tabular", "text")
 SWEPT = ("bert", "tabular")
 
 ONE, TWO, TFRIO, TENSORFLOW = "tfrio, 1 thread", "tfrio, 2 threads", "tfrio", "TensorFlow"
+LATER_EPOCH = "tfrio, later epoch"
 IN_ORDER, LIMIT = "tfrio, in order", "plain read or write"
 
 
@@ -137,6 +138,7 @@ JOBS = {
             **_with_release(
                 {
                     TWO: replace(_two, operation="read_shuffled"),
+                    LATER_EPOCH: replace(_two, operation="read_later_epoch"),
                     "tfrio, Source.batch": Side("tfrio", "read_from_source"),
                 }
             ),
@@ -144,7 +146,10 @@ JOBS = {
             TENSORFLOW: replace(_tensorflow_briefly, operation="read_shuffled", patience=2),
             LIMIT: _plain_read,
         },
-        [Comparison(TWO, TENSORFLOW, 6), Comparison(TWO, IN_ORDER, 0.75)],
+        [
+            Comparison(TWO, TENSORFLOW, 6),
+            *(Comparison(label, IN_ORDER, 0.75) for label in (TWO, LATER_EPOCH)),
+        ],
     ),
     "read-gzip": Job(
         "Reading batches from gzip",
@@ -236,6 +241,12 @@ JOBS = {
             layout=Layout(records_a_file=100, divisor=2),
         ),
         [Comparison(ONE, TENSORFLOW), Comparison(TWO, TENSORFLOW)],
+    ),
+    "cold-shuffle": Job(
+        "A shuffled epoch with a cold page cache",
+        ("bert", "embedding", "images"),
+        _with_release({TWO: replace(_two, operation="read_shuffled", cold=True)}),
+        [Comparison(TWO, released(TWO), 1, everywhere=True)],
     ),
     "cold": Job(
         "Reading batches with a cold page cache",

@@ -11,7 +11,7 @@ from benchmarks.processes import Peer, PeerError
 from benchmarks.results import Measurement
 from benchmarks.task import Task
 
-_IN_ANY_ORDER = ("read_shuffled", "read_from_source", "read_in_dataloader")
+_IN_ANY_ORDER = ("read_shuffled", "read_later_epoch", "read_from_source", "read_in_dataloader")
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -52,6 +53,18 @@ def read_shuffled(task: Task) -> Reading:
     """The time includes finding the records, since there is no index."""
     arguments = batch_arguments(task)
     return reading_of(task, lambda: tfrio.Loader(**arguments, shuffle=True, threads=task.threads))
+
+
+def read_later_epoch(task: Task) -> Reading:
+    """One `Loader` serves every pass, as it does in training."""
+    loader = tfrio.Loader(**batch_arguments(task), shuffle=True, threads=task.threads)
+    epochs = itertools.count()
+
+    def next_epoch() -> Iterable[Any]:
+        loader.set_epoch(next(epochs))
+        return loader
+
+    return reading_of(task, next_epoch)
 
 
 def read_from_source(task: Task) -> Reading:

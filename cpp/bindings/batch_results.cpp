@@ -15,16 +15,18 @@ constexpr int64_t kJobsBetweenAttempts = 64;
 // The Python objects of a job.
 struct Objects {
   LargeStrings strings;
+  std::thread::id decoded_by;
   std::optional<Results> results;
   std::vector<py::object> batches;  // Those that are made already.
 };
 
 void attach_objects(Job& job, std::shared_ptr<StringMaker> strings) {
-  job.attachment = std::shared_ptr<Objects>(new Objects{LargeStrings(std::move(strings)), {}, {}},
-                                            [](Objects* objects) {
-                                              const WithGil gil;
-                                              delete objects;
-                                            });
+  job.attachment = std::shared_ptr<Objects>(
+      new Objects{LargeStrings(std::move(strings)), std::this_thread::get_id(), {}, {}},
+      [](Objects* objects) {
+        const WithGil gil;
+        delete objects;
+      });
 }
 
 Objects& objects_of(Job& job) { return *static_cast<Objects*>(job.attachment.get()); }
@@ -109,6 +111,7 @@ py::object make_batch(Job& job, const CompiledSchema* schema, size_t batch) {
       return Origin{location.path, location.number};
     });
     objects.results->use_strings(&objects.strings);
+    if (objects.decoded_by != std::this_thread::get_id()) objects.results->prefetch_strings();
   }
   return objects.results->make(begin, end);
 }

@@ -9,8 +9,7 @@ uint8_t* LargeStrings::allocate(size_t size) {
   return contents;
 }
 
-py::object LargeStrings::take(Bytes string) {
-  if (!holds(string)) return maker_->make(string.data(), string.size());
+py::object LargeStrings::give_up(Bytes string) {
   py::object object = std::move(objects_.extract(string.data()).mapped());
   // Python has not seen the object yet. The few bytes that it loses stay allocated.
   Py_SET_SIZE(reinterpret_cast<PyVarObject*>(object.ptr()), string.size());

@@ -22,9 +22,13 @@ class LargeStrings {
   }
 
   // Gives up the object that holds `string`, which dangles from then on; or else makes a new one.
-  py::object take(Bytes string);
+  py::object take(Bytes string) {
+    return holds(string) ? give_up(string) : maker_->make(string.data(), string.size());
+  }
 
  private:
+  py::object give_up(Bytes string);
+
   std::shared_ptr<StringMaker> maker_;
   std::unordered_map<const uint8_t*, py::object> objects_;
 };

@@ -7,7 +7,7 @@ namespace {
 constexpr size_t kLargestCopy = 512;
 static_assert(kLargestCopy >= example::Decoder::kLargestUnowned);
 
-// Strings are often in the cache of the core that decoded them, and slow to fetch one by one.
+// Strings in the cache of another core, which decoded them, are slow to fetch one by one.
 constexpr size_t kStringsAhead = 4;
 
 void prefetch_start(Bytes string) {
@@ -102,7 +102,8 @@ py::object Results::make_values(size_t column, size_t begin, size_t end, Shape s
   if (spec.views_strings()) {
     const std::span strings = decoded.values.as<const Bytes>().subspan(begin, end - begin);
     return object_array(shape, strings.size(), [&](size_t i) {
-      if (i + kStringsAhead < strings.size()) prefetch_start(strings[i + kStringsAhead]);
+      if (is_from_other_thread_ && i + kStringsAhead < strings.size())
+        prefetch_start(strings[i + kStringsAhead]);
       return make_string(column, begin + i);
     });
   }

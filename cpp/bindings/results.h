@@ -40,6 +40,9 @@ class Results {
   // Where strings that are objects already are taken from. Each row can then be made only once.
   void use_strings(LargeStrings* strings) { strings_ = strings; }
 
+  // For rows that were decoded on another thread, whose cache holds their strings.
+  void prefetch_strings() { is_from_other_thread_ = true; }
+
   // The result for rows `begin` to `end`.
   py::object make(size_t begin, size_t end);
 
@@ -63,6 +66,7 @@ class Results {
   std::vector<Output> outputs_;
   py::handle record_;
   LargeStrings* strings_ = nullptr;
+  bool is_from_other_thread_ = false;
 };
 
 }  // namespace tfrio::bindings

@@ -39,5 +39,5 @@ def test_a_file_that_is_rewritten_with_sound_records_is_an_error(path, source, t
         writer.write_batch({"image": [image[::-1] for image in IMAGES]})
     with open(path, "r+b") as file:
         file.write((tmp_path / "b").read_bytes())
-    with pytest.raises(tfrio.DataLossError, match="changed"):
+    with pytest.raises(tfrio.DataLossError, match="replaced or written to"):
         source.batch(ORDER)
