@@ -13,16 +13,16 @@ from support import require
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (tf, "Session"),
-        (tf.train, "string_input_producer"),
+        (tf, "Variable"),
+        (tf.train, "Saver"),
         (tf.io, "decode_jpeg"),
         (tf.io.gfile, "walk"),
-        (tf.data, "Options"),
+        (tf.data.experimental, "CsvDataset"),
         (tf.errors, "AbortedError"),
         (tf.sparse, "add"),
         (tf.python_io, "Reader"),
-        (tf.data.TFRecordDataset("unread"), "make_one_shot_iterator"),
-        (tf.data.Dataset, "from_generator"),
+        (tf.data.TFRecordDataset("unread"), "window"),
+        (tf.data.Dataset, "from_tensors"),
     ],
 )
 def test_another_name_says_what_is_covered(owner, name):

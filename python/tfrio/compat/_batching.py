@@ -2,34 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from tfrio._arrays.columns import Array
+from tfrio._arrays.nest import map_leaves, stack_leaves
 from tfrio._arrays.values import padding
 from tfrio._errors import ParseError
-from tfrio.compat._composite import RaggedTensor, SparseTensor
-from tfrio.compat._nest import map_leaves
+from tfrio.compat._composite import as_leaf, as_plain
 from tfrio.compat._tensor import Tensor, wrap
+
+# Several times as quick as the property that Tensor puts in its place.
+_shape_of = vars(np.ndarray)["shape"].__get__
 
 
 def stack(*leaves: Any) -> Any:
-    """Join tensors along a new first axis."""
+    """Join tensors along a new first axis. As in TensorFlow, unlike ones are an error."""
     first = leaves[0]
-    if any(type(leaf) is not type(first) for leaf in leaves):
+    if len(set(map(type, leaves))) > 1:
         raise ParseError("cannot batch dense, sparse and ragged tensors together")
-    if isinstance(first, SparseTensor):
-        return _stack_sparse(leaves)
-    if isinstance(first, RaggedTensor):
-        return _stack_ragged(leaves)
     if first is None:
         return None
-    batch = wrap(_stack_dense([np.asarray(leaf) for leaf in leaves]))
-    if all(leaf._origins for leaf in leaves):
+    _check_dtypes(leaves)
+    if not isinstance(first, Tensor):
+        batch = stack_leaves([as_plain(leaf) for leaf in leaves])
+    elif len(set(map(_shape_of, leaves))) > 1:
+        batch = None
+    elif first.dtype != object:
+        batch = np.array(leaves)
+    else:
+        batch = stack_leaves([np.asarray(leaf) for leaf in leaves])
+    if batch is None or isinstance(batch, list):
+        other = next(leaf for leaf in leaves if leaf.shape != first.shape)
+        shapes = f"{list(first.shape)} with {list(other.shape)}"
+        raise ParseError(f"cannot batch shape {shapes}; padded_batch pads them")
+    batch = as_leaf(batch)
+    if isinstance(first, Tensor) and all(leaf._origins for leaf in leaves):
         batch._origins = [origin for leaf in leaves for origin in leaf._origins]
     return batch
+
+
+def rows_of(element: Any) -> Iterator[Any]:
+    """Undo `stack` for a nest of tensors."""
+    lengths: set[int] = set()
+    map_leaves(lambda leaf: lengths.add(len(leaf)), element)
+    if len(lengths) != 1:
+        raise ValueError(f"expected tensors of one length, found lengths {sorted(lengths)}")
+    return (map_leaves(itemgetter(row), element) for row in range(lengths.pop()))
 
 
 def pad(elements: Sequence[Any], shapes: Any, fills: Any) -> Any:
@@ -51,7 +72,8 @@ def _spread(setting: Any, element: Any) -> Any:
 def _pad_leaves(first: Any, shape: Any, fill: Any, *leaves: Tensor) -> Tensor:
     if not all(isinstance(leaf, Tensor) for leaf in leaves):
         raise TypeError("padded_batch takes dense tensors; call tf.sparse.to_dense or to_tensor")
-    arrays = _of_one_dtype([np.asarray(leaf) for leaf in leaves])
+    _check_dtypes(leaves)
+    arrays = [np.asarray(leaf) for leaf in leaves]
     wanted = [None] * first.ndim if shape is None else np.ravel(shape).tolist()
     for array in arrays:
         if array.ndim != len(wanted) or any(
@@ -70,44 +92,8 @@ def _pad_leaves(first: Any, shape: Any, fill: Any, *leaves: Tensor) -> Tensor:
     return wrap(batch)
 
 
-def _of_one_dtype(arrays: list[Array]) -> list[Array]:
-    for array in arrays:
-        if array.dtype != arrays[0].dtype:
-            raise ParseError(f"cannot batch {arrays[0].dtype} with {array.dtype}; use tf.cast")
-    return arrays
-
-
-def _stack_dense(arrays: list[Array]) -> Array:
-    for array in arrays:
-        if array.shape != arrays[0].shape:
-            raise ParseError(
-                f"cannot batch shape {list(arrays[0].shape)} with {list(array.shape)}; "
-                "padded_batch pads them"
-            )
-    return np.stack(_of_one_dtype(arrays))
-
-
-def _concatenate(tensors: list[Any]) -> Array:
-    return np.concatenate(_of_one_dtype([np.asarray(tensor) for tensor in tensors]))
-
-
-def _stack_sparse(leaves: Sequence[SparseTensor]) -> SparseTensor:
-    rows = np.repeat(np.arange(len(leaves)), [len(leaf.values) for leaf in leaves])
-    return SparseTensor(
-        np.column_stack([rows, _concatenate([leaf.indices for leaf in leaves])]),
-        _concatenate([leaf.values for leaf in leaves]),
-        [len(leaves), *np.max([leaf.dense_shape for leaf in leaves], axis=0)],
-    )
-
-
-def _stack_ragged(leaves: Sequence[RaggedTensor]) -> RaggedTensor:
-    levels = zip(*(leaf.nested_row_splits for leaf in leaves), strict=True)
-    lengths = [
-        np.array([len(leaf) for leaf in leaves]),
-        *(_concatenate([np.diff(splits) for splits in level]) for level in levels),
-    ]
-    dtype = leaves[0].row_splits.dtype
-    return RaggedTensor(
-        _concatenate([leaf.flat_values for leaf in leaves]),
-        [np.concatenate([[0], np.cumsum(level)]).astype(dtype) for level in lengths],
-    )
+def _check_dtypes(leaves: Sequence[Any]) -> None:
+    dtype = leaves[0].dtype
+    for leaf in leaves:
+        if leaf.dtype != dtype:
+            raise ParseError(f"cannot batch {dtype} with {leaf.dtype}; use tf.cast")

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio._arrays.columns import Array
+from tfrio._arrays.nest import map_leaves
 from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
 from tfrio.compat._tensor import Tensor, TensorShape, convert, wrap
 
 
+class SparseTensorValue(NamedTuple):
+    """What `Session.run` gives for a sparse tensor."""
+
+    indices: Array
+    values: Array
+    dense_shape: Array
+
+
 class SparseTensor(Sparse):
+    """A `tfrio.Sparse` whose `indices`, `values` and `dense_shape` are tensors."""
+
     __slots__ = ()
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
@@ -33,6 +44,8 @@ class SparseTensor(Sparse):
 
 
 class RaggedTensor(Ragged):
+    """A `tfrio.Ragged` whose `flat_values` and `nested_row_splits` are tensors."""
+
     __slots__ = ()
 
     def __init__(self, flat_values: Any, nested_row_splits: Iterable[Any]) -> None:
@@ -80,6 +93,26 @@ def as_leaf(value: Any) -> Any:
         splits = tuple(map(wrap, value.nested_row_splits))
         return RaggedTensor._unchecked(wrap(value.flat_values), splits)
     return convert(value)
+
+
+def as_tensors(nest: Any) -> Any:
+    """Return a new nest of tensors. Every element comes here, so the usual cases go first."""
+    if type(nest) is dict:
+        return {
+            key: part if type(part) is Tensor else as_tensors(part) for key, part in nest.items()
+        }
+    if type(nest) is np.ndarray and nest.dtype.kind in "biuf":
+        return nest.view(Tensor)
+    if type(nest) is tuple:
+        return tuple([part if type(part) is Tensor else as_tensors(part) for part in nest])
+    return nest if type(nest) is Tensor else map_leaves(as_leaf, nest)
+
+
+def as_fetched(value: Any) -> Any:
+    """Return a tensor as `Session.run` does: a copy that is the caller's to change."""
+    if isinstance(value, SparseTensor):
+        return SparseTensorValue(*map(np.array, _sparse_parts(value)))
+    return value.numpy() if isinstance(value, Tensor) else as_plain(value)
 
 
 def as_plain(value: Any) -> Any:

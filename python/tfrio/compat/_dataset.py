@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import itertools
 import os
 import random
 from collections.abc import Callable, Iterable, Iterator
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfrio._arguments import int_at_least, positive_int
-from tfrio._files.paths import File, resolve
-from tfrio._read.sequential import read_records
-from tfrio.compat import _streams
-from tfrio.compat._batching import pad, stack
-from tfrio.compat._composite import as_leaf, as_plain
+from tfrio._arrays.nest import map_leaves
+from tfrio._files.files import File
+from tfrio._files.fileset import FileSet
+from tfrio._files.paths import resolve
+from tfrio.compat import _streams, gfile
+from tfrio.compat._batching import pad, rows_of, stack
+from tfrio.compat._composite import as_plain, as_tensors
 from tfrio.compat._coverage import not_covered
-from tfrio.compat._nest import call, map_leaves
-from tfrio.compat._tensor import Tensor, convert, wrap
-from tfrio.compat.errors import OutOfRangeError
+from tfrio.compat._iterators import DatasetIterator, GraphIterator
+from tfrio.compat._tensor import Located, Tensor, convert, record_tensor, records_tensor, wrap
 
 AUTOTUNE = -1
 
@@ -33,21 +35,30 @@ class _SaysWhatIsCovered(type):
     if not TYPE_CHECKING:
 
         def __getattr__(cls, name: str) -> Any:
-            raise not_covered("tf.data.Dataset", name, vars(Dataset))
+            raise not_covered("tf.data.Dataset", name)
 
 
 class Dataset(metaclass=_SaysWhatIsCovered):
     """The part of `tf.data.Dataset` that record pipelines use.
 
-    Functions run eagerly, one element at a time and in order, so the arguments that only tune
-    TensorFlow's threads have no effect.
+    `elements` starts a pass. Functions run eagerly, one element at a time and in order, so the
+    arguments that only tune TensorFlow's threads or label its graph are unused.
     """
 
+    # Records stay `Located` tuples, which are cheaper than tensors, until they are looked at.
+    _holds_records = False
+
     def __init__(self, elements: Callable[[], Iterable[Any]]) -> None:
-        self._elements = elements
+        self._items = elements
 
     def __iter__(self) -> DatasetIterator:
         return DatasetIterator(self._elements())
+
+    def make_one_shot_iterator(self, shared_name: str | None = None) -> GraphIterator:
+        """Return an iterator for `Session.run`, with an `initializer`. `shared_name` is unused."""
+        return GraphIterator(self)
+
+    make_initializable_iterator = make_one_shot_iterator
 
     def as_numpy_iterator(self) -> DatasetIterator:
         """Iterate with plain arrays, `bytes`, `Ragged` and `Sparse` in place of tensors."""
@@ -55,20 +66,46 @@ class Dataset(metaclass=_SaysWhatIsCovered):
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
-        """Make an element of each row of a tensor, or of a dict or tuple of tensors."""
-        lengths = set()
+        """Make an element of each row of `tensors`, one or a nest of them. `name` is unused."""
 
         def keep(value: Any) -> Tensor:
             tensor = wrap(np.array(convert(value)))
             tensor.flags.writeable = False  # Every pass yields views of it.
-            lengths.add(len(tensor))
             return tensor
 
         kept = map_leaves(keep, tensors)
-        if len(lengths) != 1:
-            raise ValueError(f"expected tensors of one length, found lengths {sorted(lengths)}")
-        rows = range(lengths.pop())
-        return Dataset(lambda: (map_leaves(itemgetter(row), kept) for row in rows))
+        rows_of(kept)  # Refuses unlike lengths now.
+        return Dataset(lambda: rows_of(kept))
+
+    @staticmethod
+    def from_generator(
+        generator: Callable[..., Iterable[Any]],
+        output_types: Any,
+        output_shapes: Any = None,
+        args: Iterable[Any] | None = None,
+    ) -> Dataset:
+        """Yield what `generator(*args)` does, as the nest `output_types` says.
+
+        `output_shapes` is unused.
+        """
+        arguments = [convert(value).numpy() for value in args or ()]
+
+        def tensor(dtype: Any, value: Any) -> Tensor:
+            return convert(value, dtype) if dtype == "string" else wrap(np.array(value, dtype))
+
+        return Dataset(lambda: (map_leaves(tensor, output_types, x) for x in generator(*arguments)))
+
+    @staticmethod
+    def zip(*datasets: Any, name: str | None = None) -> Dataset:
+        """Take an element of each of a nest of `datasets`, until one ends. `name` is unused."""
+
+        def elements() -> Iterator[Any]:
+            iterators = map_leaves(iter, datasets[0] if len(datasets) == 1 else datasets)
+            with contextlib.suppress(StopIteration):
+                while True:
+                    yield map_leaves(next, iterators)
+
+        return Dataset(elements)
 
     @staticmethod
     def list_files(
@@ -77,10 +114,21 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         seed: int | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Yield the names of the files that match, shuffled unless `shuffle=False`."""
-        names = [file.name for file in resolve(_paths(file_pattern))]
-        files = Dataset.from_tensor_slices([os.fsencode(path) for path in names])
+        """Yield the names that match `file_pattern`, one or a list, as `gfile.glob` finds them.
+
+        They are shuffled by `seed`, or with `shuffle=False` sorted. `name` is unused.
+        """
+        names = sorted(map(os.fsencode, _matching(flat_paths(file_pattern))))
+        files = Dataset.from_tensor_slices(names)
         return files.shuffle(len(names), seed) if shuffle is None or shuffle else files
+
+    def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
+        """Return `transformation_func(self)`."""
+        return transformation_func(self)
+
+    def with_options(self, options: Any, name: str | None = None) -> Dataset:
+        """Return this dataset: `options` and `name` are unused."""
+        return self
 
     def map(
         self,
@@ -89,14 +137,27 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        def apply(element: Any) -> Any:
-            result = call(map_func, element)
-            return map_leaves(as_leaf, tuple(result) if isinstance(result, list) else result)
+        """Call `map_func` on each. `num_parallel_calls`, `deterministic` and `name` are unused."""
 
-        return Dataset(lambda: (apply(element) for element in self._elements()))
+        def elements() -> Iterator[Any]:
+            for element in self._elements():
+                result = _call(map_func, element)
+                yield as_tensors(tuple(result) if isinstance(result, list) else result)
+
+        return Dataset(elements)
 
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
-        return Dataset(lambda: (item for item in self._elements() if call(predicate, item)))
+        """Keep the elements for which `predicate` is true. `name` is unused."""
+        return Dataset(lambda: (item for item in self._elements() if _call(predicate, item)))
+
+    def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
+        """Yield `(number, element)`, counting from `start`. `name` is unused."""
+        numbers = Dataset(lambda: (convert(n, np.int64) for n in itertools.count(int(start))))
+        return Dataset.zip(numbers, self)
+
+    def flat_map(self, map_func: Callable[..., Dataset], name: str | None = None) -> Dataset:
+        """Chain the datasets that `map_func` makes of the elements. `name` is unused."""
+        return self.interleave(map_func, 1)
 
     def interleave(
         self,
@@ -107,12 +168,15 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Make a dataset of each element, and take blocks from `cycle_length` of them in turn."""
+        """Make datasets by `map_func`, and take `block_length` from `cycle_length` of them in turn.
+
+        `num_parallel_calls`, `deterministic` and `name` are unused.
+        """
         cycle = _tuned("cycle_length", cycle_length, _CYCLE_LENGTH)
         block = _tuned("block_length", block_length, 1)
         return Dataset(
             lambda: _streams.interleaved(
-                (iter(call(map_func, element)) for element in self._elements()), cycle, block
+                (iter(_call(map_func, element)) for element in self._elements()), cycle, block
             )
         )
 
@@ -123,28 +187,48 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         reshuffle_each_iteration: bool | None = True,
         name: str | None = None,
     ) -> Dataset:
+        """Draw by `seed` from a buffer of `buffer_size` elements. `name` is unused.
+
+        Each pass has its own order, unless `reshuffle_each_iteration` is false.
+        """
         size = positive_int("buffer_size", buffer_size)
         base = random.SystemRandom().getrandbits(64) if seed is None else int(seed)
         reshuffle = reshuffle_each_iteration is None or reshuffle_each_iteration
         passes = itertools.count(step=int(reshuffle))
-        return Dataset(
-            lambda: _streams.shuffled(
-                self._elements(), size, random.Random(f"{base} {next(passes)}")
-            )
+        return self._rearranged(
+            lambda: _streams.shuffled(self._items(), size, random.Random(f"{base} {next(passes)}"))
         )
 
     def repeat(self, count: int | None = None, name: str | None = None) -> Dataset:
+        """Make `count` passes, or go on for ever. `name` is unused."""
         times = _count(count)
-        return Dataset(lambda: _streams.repeated(self._elements, times))
+        return self._rearranged(lambda: _streams.repeated(self._items, times))
+
+    def cache(self, filename: str = "", name: str | None = None) -> Dataset:
+        """Keep the first whole pass in memory. `filename` and `name` are unused."""
+        passes: list[list[Any]] = []
+
+        def items() -> Iterator[Any]:
+            seen = []
+            for item in passes[0] if passes else self._items():
+                seen.append(item)
+                # A later function may change the dict that it is given.
+                yield item if self._holds_records else as_tensors(item)
+            passes[:] = [seen]
+
+        return self._rearranged(items)
 
     def skip(self, count: int, name: str | None = None) -> Dataset:
+        """Leave out the first `count` elements, or all for -1. `name` is unused."""
         start = _count(count)
         return self.take(0) if start is None else self._slice(start, None)
 
     def take(self, count: int, name: str | None = None) -> Dataset:
+        """Keep the first `count` elements, or all for -1. `name` is unused."""
         return self._slice(0, _count(count))
 
     def shard(self, num_shards: int, index: int, name: str | None = None) -> Dataset:
+        """Keep one element in `num_shards`, starting at `index`. `name` is unused."""
         step, start = positive_int("num_shards", num_shards), int_at_least(0, "index", index)
         if start >= step:
             raise ValueError(f"index must be less than num_shards, {step}, not {start}")
@@ -158,7 +242,12 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        return self._group(batch_size, drop_remainder, lambda group: map_leaves(stack, *group))
+        """Stack `batch_size` elements at a time. `drop_remainder` drops a short last batch.
+
+        `num_parallel_calls`, `deterministic` and `name` are unused.
+        """
+        join = records_tensor if self._holds_records else lambda group: map_leaves(stack, *group)
+        return _grouped(self._items, batch_size, drop_remainder, join)
 
     def padded_batch(
         self,
@@ -168,39 +257,46 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         drop_remainder: bool = False,
         name: str | None = None,
     ) -> Dataset:
-        """Batch tensors of different shapes, padded to `padded_shapes` or else to the largest."""
-        return self._group(
-            batch_size, drop_remainder, lambda group: pad(group, padded_shapes, padding_values)
-        )
+        """Pad with `padding_values`, to `padded_shapes` or else to the largest, and batch.
+
+        `batch_size`, `drop_remainder` and `name` are as in `batch`.
+        """
+        join = functools.partial(pad, shapes=padded_shapes, fills=padding_values)
+        return _grouped(self._elements, batch_size, drop_remainder, join)
+
+    def unbatch(self, name: str | None = None) -> Dataset:
+        """Yield the rows of each element, which has dense or ragged tensors. `name` is unused."""
+        return Dataset(lambda: (row for element in self._elements() for row in rows_of(element)))
 
     def prefetch(self, buffer_size: int | None, name: str | None = None) -> Dataset:
-        """Make up to `buffer_size` elements ahead of time, on another thread."""
+        """Make up to `buffer_size` elements ahead of time, on another thread. `name` is unused."""
         if buffer_size == 0:
             return self
         size = _tuned("buffer_size", buffer_size, _PREFETCH)
-        return Dataset(lambda: _streams.prefetched(self._elements(), size))
+        return self._rearranged(lambda: _streams.prefetched(self._items(), size))
+
+    def _elements(self) -> Iterable[Any]:
+        return map(record_tensor, self._items()) if self._holds_records else self._items()
+
+    def _rearranged(self, items: Callable[[], Iterable[Any]]) -> Dataset:
+        dataset = Dataset(items)
+        dataset._holds_records = self._holds_records
+        return dataset
 
     def _slice(self, start: int, stop: int | None, step: int = 1) -> Dataset:
-        return Dataset(lambda: itertools.islice(self._elements(), start, stop, step))
-
-    def _group(self, size: int, drop_remainder: bool, join: Callable[[list[Any]], Any]) -> Dataset:
-        size = positive_int("batch_size", size)
-        return Dataset(
-            lambda: (
-                join(group)
-                for group in _streams.grouped(self._elements(), size)
-                if len(group) == size or not drop_remainder
-            )
-        )
+        return self._rearranged(lambda: itertools.islice(self._items(), start, stop, step))
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            raise not_covered("tf.data.Dataset", name, vars(Dataset))
+            raise not_covered("tf.data.Dataset", name)
 
 
-class TFRecordDataset(Dataset):
-    """The records of files, as scalar tensors. `filenames` may be a dataset of names too."""
+class FileDataset(Dataset):
+    """The strings that `_read` finds in each file."""
+
+    _holds_records = True
+    _read: Callable[[File, Any], Iterator[Located]]
 
     def __init__(
         self,
@@ -213,10 +309,10 @@ class TFRecordDataset(Dataset):
         compression = as_plain(compression_type) or None
         cycle = _tuned("num_parallel_reads", num_parallel_reads or 1, _CYCLE_LENGTH)
         # An iterator of names, such as `Path.glob` gives, would last for one pass only.
-        names = filenames if isinstance(filenames, Dataset) else _paths(filenames)
+        names = filenames if isinstance(filenames, Dataset) else flat_paths(filenames)
 
-        def records() -> Iterator[Tensor]:
-            readers = (_read(file, compression) for file in _files(names))
+        def records() -> Iterator[Located]:
+            readers = (self._read(file, compression) for file in _files(names))
             if cycle == 1:
                 return itertools.chain.from_iterable(readers)
             return _streams.interleaved(readers, cycle, 1)
@@ -224,45 +320,50 @@ class TFRecordDataset(Dataset):
         super().__init__(records)
 
 
-class DatasetIterator:
-    """An iterator that also has TensorFlow's two other names for `next`."""
+class TFRecordDataset(FileDataset):
+    """The records of `filenames`, which may be a dataset of names too, as scalar tensors.
 
-    def __init__(self, elements: Iterable[Any]) -> None:
-        self._elements = iter(elements)
+    `compression_type` is as in `tfrio.read_records`. `num_parallel_reads` files take turns.
+    `buffer_size` and `name` are unused.
+    """
 
-    def __iter__(self) -> DatasetIterator:
-        return self
+    @staticmethod
+    def _read(file: File, compression_type: Any) -> Iterator[Located]:
+        records = FileSet.of(file, compression_type).records()
+        return zip(records, itertools.repeat(str(file)), itertools.count())
 
-    def __next__(self) -> Any:
-        return next(self._elements)
 
-    def get_next(self) -> Any:
-        for element in self._elements:
-            return element
-        raise OutOfRangeError("End of sequence")
+def _call(function: Callable[..., Any], element: Any) -> Any:
+    """Call a user's function on an element. A plain tuple is spread over its arguments."""
+    return function(*element) if type(element) is tuple else function(element)
 
-    next = __next__
+
+def _grouped(
+    items: Callable[[], Iterable[Any]], size: int, drop_remainder: bool, join: Callable[..., Any]
+) -> Dataset:
+    size = positive_int("batch_size", size)
+    least = size if drop_remainder else 1
+    return Dataset(
+        lambda: (join(group) for group in _streams.grouped(items(), size) if len(group) >= least)
+    )
+
+
+def _matching(patterns: list[Any]) -> list[str]:
+    # Where TensorFlow finds nothing, tfrio's own rules may: `train@8`, or a name with brackets.
+    return gfile.glob(patterns) or [file.name for file in resolve(patterns)]
 
 
 def _files(names: Dataset | list[Any]) -> Iterable[File]:
     if isinstance(names, Dataset):  # It may be endless.
-        return (file for name in names for file in resolve(_paths(name)))
+        return (file for name in names for file in resolve(flat_paths(name)))
     return resolve(names)
 
 
-def _read(file: File, compression_type: Any) -> Iterator[Tensor]:
-    reader: Any = read_records(file, compression_type=compression_type)
-    for record in reader:
-        tensor = wrap(np.array(record, object))
-        tensor._origins = (reader._location,)
-        yield tensor
-
-
-def _paths(names: Any) -> list[Any]:
+def flat_paths(names: Any) -> list[Any]:
     if isinstance(names, np.ndarray):
         names = names.ravel().tolist()
     if isinstance(names, list | tuple | Iterator) and not hasattr(names, "read"):
-        return [path for name in names for path in _paths(name)]
+        return [path for name in names for path in flat_paths(name)]
     return [names]
 
 

@@ -8,7 +8,7 @@ from tfrio._arrays.dtypes import as_dtype
 
 
 class DType:
-    """A dtype that equals NumPy's of the same name, and that NumPy takes in its place."""
+    """A dtype that equals NumPy's of the same `name`, and that NumPy takes in its place."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -1,8 +1,8 @@
-"""The few operations that a parsing function needs to give a feature its type and shape."""
+"""The operations that give a feature its type and shape. Each takes deferred values too."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,17 @@ from tfrio._arrays.dtypes import STRING, as_dtype
 from tfrio._arrays.sparse import Sparse
 from tfrio._errors import ParseError
 from tfrio.compat._composite import RaggedTensor, SparseTensor, as_leaf
+from tfrio.compat._deferred import deferrable
+from tfrio.compat._dtype import DType
 from tfrio.compat._tensor import Tensor, convert, wrap
 
 
+@deferrable
 def convert_to_tensor(value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
-    """Return `value` as a tensor. Python's numbers become int32 and float32."""
+    """Return `value` as a tensor of `dtype`: for Python's numbers, int32 or float32 by default.
+
+    `name` is unused, here and in every operation.
+    """
     if isinstance(value, Tensor):
         return convert(value, dtype)
     return convert(value, dtype).copy()  # Or a later change to an array would show through.
@@ -24,6 +30,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, *, name: str | None = None)
 def constant(
     value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None
 ) -> Tensor:
+    """Return `convert_to_tensor(value, dtype, name=name)`, filled or reshaped to `shape`."""
     tensor = convert_to_tensor(value, dtype)
     if shape is None:
         return tensor
@@ -31,7 +38,15 @@ def constant(
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
-    """Convert numbers as C does: floats round towards zero, and integers wrap around."""
+    """Convert `x` to `dtype` as C does: floats are cut, integers wrap. `name` is unused."""
+    # A parsing function casts every feature of every record.
+    if type(x) is Tensor and type(dtype) is DType and x.dtype.kind != "O" != dtype.dtype.kind:
+        return x.astype(dtype.dtype, copy=False)
+    return _cast(x, dtype)
+
+
+@deferrable
+def _cast(x: Any, dtype: Any) -> Any:
     x = as_leaf(x)
     if isinstance(x, SparseTensor):
         return SparseTensor(x.indices, cast(x.values, dtype), x.dense_shape)
@@ -43,7 +58,22 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     return x.astype(wanted, copy=False)
 
 
+def _cast_to(dtype: str) -> Callable[..., Any]:
+    wanted = DType(dtype)
+
+    def to_dtype(x: Any, name: str | None = None) -> Any:
+        """Cast `x`. `name` is unused."""
+        return cast(x, wanted)
+
+    return to_dtype
+
+
+to_int32, to_int64, to_float = _cast_to("int32"), _cast_to("int64"), _cast_to("float32")
+
+
+@deferrable
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Give `tensor` another `shape`, in which -1 takes what is left. `name` is unused."""
     array = np.asarray(convert(tensor))
     sizes = np.ravel(shape).tolist()
     try:
@@ -52,7 +82,9 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
         raise ParseError(f"cannot reshape {array.size} values to {sizes}") from None
 
 
+@deferrable
 def ensure_shape(x: Any, shape: Sequence[int | None], name: str | None = None) -> Tensor:
+    """Return `x` if it has `shape`, in which None is any size. `name` is unused."""
     tensor = convert(x)
     try:
         tensor.set_shape(shape)
@@ -61,23 +93,119 @@ def ensure_shape(x: Any, shape: Sequence[int | None], name: str | None = None) -
     return tensor
 
 
+@deferrable
 def shape(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
+    """Return the sizes of `input`, as `out_type` or int32. `name` is unused."""
     sizes = input.dense_shape if isinstance(input, Sparse) else np.shape(convert(input))
     return convert(sizes, np.int32 if out_type is None else out_type)
 
 
+@deferrable
 def stack(values: Sequence[Any], axis: int = 0, name: str | None = None) -> Tensor:
-    # Python's numbers take the type of the tensors among them, as in `[height, width, 3]`.
-    dtype = next((value.dtype for value in values if isinstance(value, Tensor)), None)
-    return wrap(np.stack([np.asarray(convert(value, dtype)) for value in values], axis))
+    """Join `values` along a new `axis`. `name` is unused."""
+    return _checked(np.stack, _of_one_dtype(values), axis)
 
 
+@deferrable
+def concat(values: Sequence[Any], axis: int, name: str | None = None) -> Tensor:
+    """Join `values` along their `axis`. `name` is unused."""
+    return _checked(np.concatenate, _of_one_dtype(values), int(axis))
+
+
+@deferrable
+def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
+    """Repeat `input` along each axis as often as `multiples` says. `name` is unused."""
+    tensor, counts = convert(input), np.ravel(multiples).tolist()
+    if len(counts) != tensor.ndim:
+        raise ParseError(f"expected {tensor.ndim} multiples, found {len(counts)}")
+    return _checked(np.tile, tensor, counts)
+
+
+@deferrable
+def transpose(a: Any, perm: Any = None, name: str | None = None) -> Tensor:
+    """Put the axes of `a` in the order `perm`, or reverse them. `name` is unused."""
+    return _checked(np.transpose, convert(a), _axes(perm))
+
+
+@deferrable
+def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
+    """Give `input` an axis of size one at `axis`, once called `dim`. `name` is unused."""
+    return _checked(np.expand_dims, convert(input), _axes(dim if axis is None else axis))
+
+
+@deferrable
+def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+    """Drop the axes of size one from `input`: those in `axis`, or all. `name` is unused."""
+    return _checked(np.squeeze, convert(input), _axes(axis) or None)
+
+
+@deferrable
+def one_hot(
+    indices: Any,
+    depth: int,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """Give `indices` an `axis` of size `depth`, with `on_value` at the index, else `off_value`.
+
+    The `dtype` is by default that of the values, or float32. `name` is unused.
+    """
+    if dtype is None:
+        given = [convert(value).dtype for value in (on_value, off_value) if value is not None]
+        dtype = given[0] if given else np.float32
+    on = convert(1 if on_value is None else on_value, dtype)
+    off = convert(0 if off_value is None else off_value, dtype)
+    is_on = np.asarray(convert(indices))[..., None] == np.arange(int(depth))
+    return _checked(np.moveaxis, np.where(is_on, on, off), -1, -1 if axis is None else axis)
+
+
+def py_func(
+    func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True, name: str | None = None
+) -> Any:
+    """Call `func` on the NumPy values of `inp`, for results of `Tout`: a dtype, or a list of them.
+
+    `stateful` and `name` are unused.
+    """
+    dtypes = Tout if isinstance(Tout, list | tuple) else [Tout]
+
+    @deferrable
+    def call(*tensors: Any) -> list[Tensor]:
+        results = func(*[convert(tensor).numpy() for tensor in tensors])
+        parts = results if isinstance(results, list | tuple) else [results]
+        return [convert(*pair) for pair in zip(parts, dtypes, strict=True)]
+
+    results = call(*inp)
+    return [results[number] for number in range(len(dtypes))] if dtypes is Tout else results[0]
+
+
+@deferrable
 def to_dense(
     sp_input: Sparse,
     default_value: Any = None,
     validate_indices: bool = True,
     name: str | None = None,
 ) -> Tensor:
+    """Fill the gaps of `sp_input` with `default_value`. `validate_indices`, `name` are unused."""
     if not isinstance(sp_input, Sparse):
         raise TypeError(f"expected a SparseTensor, found {type(sp_input).__name__}")
     return convert(sp_input.to_dense(default_value))
+
+
+def _of_one_dtype(values: Sequence[Any]) -> list[Tensor]:
+    # Python's numbers take the type of the tensors among them, as in `[height, width, 3]`.
+    dtype = next((value.dtype for value in values if isinstance(value, Tensor)), None)
+    return [convert(value, dtype) for value in values]
+
+
+def _axes(axes: Any) -> tuple[int, ...] | None:
+    return None if axes is None else tuple(np.ravel(axes).tolist())
+
+
+def _checked(function: Callable[..., Any], *arguments: Any) -> Tensor:
+    try:
+        return wrap(function(*arguments))
+    except ValueError as error:
+        raise ParseError(str(error)) from None

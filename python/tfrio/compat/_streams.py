@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import gt
 from random import Random
 from typing import Any, TypeVar
 
@@ -14,13 +17,16 @@ _END: Any = object()
 
 
 def shuffled(items: Iterable[_T], buffer_size: int, random: Random) -> Iterator[_T]:
-    buffer: list[_T] = []
-    for item in items:
-        buffer.append(item)
-        if len(buffer) == buffer_size:
-            chosen = random.randrange(buffer_size)
-            buffer[chosen], buffer[-1] = buffer[-1], buffer[chosen]
-            yield buffer.pop()
+    iterator = iter(items)
+    buffer = list(itertools.islice(iterator, min(buffer_size - 1, sys.maxsize)))
+    # The numbers that `randrange` would give, without a call of Python code for each.
+    bits = map(random.getrandbits, itertools.repeat(buffer_size.bit_length()))
+    buffer.append(_END)
+    for item, chosen in zip(iterator, filter(partial(gt, buffer_size), bits), strict=False):
+        buffer[-1] = item
+        yield buffer[chosen]
+        buffer[chosen] = item
+    buffer.pop()
     random.shuffle(buffer)
     yield from buffer
 

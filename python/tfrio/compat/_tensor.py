@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfrio._arrays.columns import Array
-from tfrio._arrays.dtypes import as_dtype, dtype_name
+from tfrio._arrays.dtypes import STRING, as_dtype, dtype_name
 from tfrio._arrays.values import as_array, natural_array
+
+# A record as it was read, with its file and its number there, for errors to name.
+Located: TypeAlias = tuple[bytes, str, int]
 
 
 class TensorShape(tuple[Any, ...]):
@@ -19,8 +22,14 @@ class TensorShape(tuple[Any, ...]):
     def rank(self) -> int:
         return len(self)
 
+    ndims = rank
+
     def as_list(self) -> list[Any]:
         return list(self)
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return TensorShape(found) if isinstance(key, slice) else found
 
     def __eq__(self, other: object) -> bool:
         return super().__eq__(tuple(other) if isinstance(other, list) else other)
@@ -34,12 +43,16 @@ class TensorShape(tuple[Any, ...]):
 class Tensor(np.ndarray[Any, np.dtype[Any]]):
     """An array with `.numpy()`. Its items and the results of its arithmetic are tensors too."""
 
-    # For records straight from a file: the path and number of each, for errors to name.
-    _origins: Sequence[tuple[str, int, int]] | None = None
+    # Only for records straight from a file.
+    _origins: Sequence[Located] | None = None
 
     def numpy(self) -> Any:
         """Return a copy as a plain array, or for a scalar as a NumPy number or `bytes`."""
         return np.array(self)[()]
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """Return `numpy()`, which needs no `feed_dict` or `session`."""
+        return self.numpy()
 
     def _plain(self) -> Any:
         return np.asarray(self) if self.ndim else np.asarray(self)[()]
@@ -52,7 +65,7 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
         return self.shape
 
     def set_shape(self, shape: Sequence[int | None]) -> None:
-        """Check the shape, which is always known already. None stands for any size."""
+        """Check `shape`, as it is always known already. None stands for any size."""
         if len(shape) != self.ndim or any(
             wanted is not None and wanted != size
             for wanted, size in zip(shape, self.shape, strict=True)
@@ -97,6 +110,19 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
 
 def wrap(array: Array) -> Tensor:
     return array.view(Tensor)
+
+
+def record_tensor(located: Located) -> Tensor:
+    tensor = Tensor((), STRING)
+    tensor[()] = located[0]
+    tensor._origins = (located,)
+    return tensor
+
+
+def records_tensor(group: list[Located]) -> Tensor:
+    tensor = wrap(np.fromiter([located[0] for located in group], STRING, len(group)))
+    tensor._origins = group
+    return tensor
 
 
 def convert(value: Any, dtype: Any = None) -> Tensor:

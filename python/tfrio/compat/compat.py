@@ -7,16 +7,18 @@ v2 = v1
 
 
 def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
+    """Return `bytes_or_text` as bytes, which for text are in `encoding`."""
     if isinstance(bytes_or_text, str):
         return bytes_or_text.encode(encoding)
     return bytes(memoryview(bytes_or_text))
 
 
 def as_text(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> str:
+    """Return `bytes_or_text` as text. Bytes are taken to be in `encoding`."""
     return bytes_or_text if isinstance(bytes_or_text, str) else str(bytes_or_text, encoding)
 
 
 as_str = as_text
 
 __all__ = ["as_bytes", "as_str", "as_text", "v1", "v2"]
-__getattr__ = module_getattr("tf.compat", __all__)
+__getattr__ = module_getattr("tf.compat")

@@ -1,11 +1,62 @@
-"""`tf.data`: pipelines that start from record files."""
+"""`tf.data`: pipelines that start from files."""
 
-from types import SimpleNamespace
+from collections.abc import Callable
+from typing import Any
 
-from tfrio.compat._coverage import module_getattr
+from tfrio.compat._coverage import Namespace, module_getattr
 from tfrio.compat._dataset import AUTOTUNE, Dataset, TFRecordDataset
+from tfrio.compat._graph import Settings as Options
+from tfrio.compat._text import TextLineDataset
 
-experimental = SimpleNamespace(AUTOTUNE=AUTOTUNE)
+__all__ = [
+    "AUTOTUNE", "Dataset", "Options", "TFRecordDataset", "TextLineDataset", "experimental",
+    "make_initializable_iterator", "make_one_shot_iterator",
+]  # fmt: skip
+__getattr__ = module_getattr("tf.data")
 
-__all__ = ["AUTOTUNE", "Dataset", "TFRecordDataset", "experimental"]
-__getattr__ = module_getattr("tf.data", __all__)
+make_one_shot_iterator = make_initializable_iterator = Dataset.make_one_shot_iterator
+
+
+def _map_and_batch(
+    map_func: Callable[..., Any],
+    batch_size: int,
+    num_parallel_batches: int | None = None,
+    drop_remainder: bool = False,
+    num_parallel_calls: int | None = None,
+) -> Callable[[Dataset], Dataset]:
+    """For `apply`: `map(map_func).batch(batch_size, drop_remainder)`.
+
+    `num_parallel_batches` and `num_parallel_calls` are unused.
+    """
+    return lambda dataset: dataset.map(map_func).batch(batch_size, drop_remainder)
+
+
+def _shuffle_and_repeat(
+    buffer_size: int, count: int | None = None, seed: int | None = None
+) -> Callable[[Dataset], Dataset]:
+    """For `apply`: `shuffle(buffer_size, seed).repeat(count)`."""
+    return lambda dataset: dataset.shuffle(buffer_size, seed).repeat(count)
+
+
+def _parallel_interleave(
+    map_func: Callable[..., Dataset],
+    cycle_length: int,
+    block_length: int = 1,
+    sloppy: bool = False,
+    buffer_output_elements: int | None = None,
+    prefetch_input_elements: int | None = None,
+) -> Callable[[Dataset], Dataset]:
+    """For `apply`: `interleave(map_func, cycle_length, block_length)`.
+
+    `sloppy`, `buffer_output_elements` and `prefetch_input_elements` are unused.
+    """
+    return lambda dataset: dataset.interleave(map_func, cycle_length, block_length)
+
+
+experimental = Namespace(
+    "tf.data.experimental",
+    AUTOTUNE=AUTOTUNE,
+    map_and_batch=_map_and_batch,
+    parallel_interleave=_parallel_interleave,
+    shuffle_and_repeat=_shuffle_and_repeat,
+)

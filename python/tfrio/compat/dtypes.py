@@ -5,25 +5,10 @@ from tfrio.compat._dtype import DType
 from tfrio.compat._ops import cast
 
 __all__ = [
-    "DType",
-    "bool",
-    "cast",
-    "complex64",
-    "complex128",
-    "float16",
-    "float32",
-    "float64",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "string",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-]
-__getattr__ = module_getattr("tf.dtypes", __all__)
+    "DType", "bool", "cast", "complex64", "complex128", "float16", "float32", "float64", "int8",
+    "int16", "int32", "int64", "string", "uint8", "uint16", "uint32", "uint64",
+]  # fmt: skip
+__getattr__ = module_getattr("tf.dtypes")
 
 bool = DType("bool")
 complex64 = DType("complex64")

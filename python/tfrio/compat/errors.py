@@ -16,12 +16,7 @@ class OutOfRangeError(Error):
 
 
 __all__ = [
-    "AlreadyExistsError",
-    "DataLossError",
-    "InvalidArgumentError",
-    "NotFoundError",
-    "OpError",
-    "OutOfRangeError",
-    "PermissionDeniedError",
-]
-__getattr__ = module_getattr("tf.errors", __all__)
+    "AlreadyExistsError", "DataLossError", "InvalidArgumentError", "NotFoundError", "OpError",
+    "OutOfRangeError", "PermissionDeniedError",
+]  # fmt: skip
+__getattr__ = module_getattr("tf.errors")

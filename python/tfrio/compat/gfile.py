@@ -5,38 +5,28 @@ from __future__ import annotations
 import errno
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from typing import IO, Any, cast
 
 import numpy as np
 
 from tfrio._files.files import NamedFile
+from tfrio._files.output import open_output
 from tfrio._files.paths import as_file, matches
 from tfrio._files.remote import RemoteFile
 from tfrio.compat._coverage import module_getattr
 
 __all__ = [
-    "Exists",
-    "FastGFile",
-    "GFile",
-    "Glob",
-    "IsDirectory",
-    "ListDirectory",
-    "MakeDirs",
-    "Open",
-    "Remove",
-    "exists",
-    "glob",
-    "isdir",
-    "listdir",
-    "makedirs",
-    "remove",
-]
-__getattr__ = module_getattr("tf.io.gfile", __all__)
+    "Copy", "DeleteRecursively", "Exists", "FastGFile", "GFile", "Glob", "IsDirectory",
+    "ListDirectory", "MakeDirs", "MkDir", "Open", "Remove", "Rename", "copy", "exists", "glob",
+    "isdir", "listdir", "makedirs", "mkdir", "remove", "rename", "rmtree",
+]  # fmt: skip
+__getattr__ = module_getattr("tf.io.gfile")
 
 
 class GFile:
-    """A file that takes both `bytes` and `str` in any mode. Text is UTF-8."""
+    """The file `name`, which takes both `bytes` and `str` in any `mode`. Text is UTF-8."""
 
     def __init__(self, name: Any, mode: str = "r") -> None:
         access = mode.replace("b", "")
@@ -47,6 +37,7 @@ class GFile:
         self._file = _open(_named(name), f"{access}b")
 
     def read(self, n: int | None = -1) -> Any:
+        """Return the next `n` bytes, or all that are left."""
         data = self._file.read(-1 if n is None else n)
         return data if "b" in self.mode else data.decode()
 
@@ -59,9 +50,11 @@ class GFile:
         return list(self)
 
     def write(self, file_content: bytes | str) -> None:
+        """Write `file_content`."""
         self._file.write(file_content.encode() if isinstance(file_content, str) else file_content)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """Go to `offset`, counted from `whence`."""
         return self._file.seek(offset, whence)
 
     def seekable(self) -> bool:
@@ -98,10 +91,12 @@ class GFile:
 
 
 def exists(path: Any) -> bool:
+    """Tell whether `path` names a file or a folder."""
     return _named(path).kind() != "missing"
 
 
 def isdir(path: Any) -> bool:
+    """Tell whether `path` names a folder."""
     return _named(path).kind() == "folder"
 
 
@@ -115,20 +110,66 @@ def glob(pattern: Any) -> list[str]:
 
 
 def listdir(path: Any) -> list[str]:
+    """Return the sorted names in the folder `path`."""
     return sorted(file.basename for file in _named(path).children())
 
 
 def makedirs(path: Any) -> None:
+    """Make the folder `path` and its parents, where they are missing."""
     folder = _named(path)
     if folder.name:  # Scripts pass the folder of a bare file name.
         folder.make_folder()
 
 
+def mkdir(path: Any) -> None:
+    """Make the folder `path` if it is missing. On a disk, its parent must exist."""
+    if (folder := _named(path)).is_local:
+        _existing(os.path.dirname(os.path.abspath(folder.name)))
+    folder.make_folder()
+
+
 def remove(path: Any) -> None:
+    """Delete the file `path`."""
+    _existing(path).remove()
+
+
+def rmtree(path: Any) -> None:
+    """Delete `path` and all that is in it."""
+    file = _existing(path)
+    if file.kind() == "folder" and not os.path.islink(file.name):
+        file.remove_folder()
+    else:
+        file.remove()
+
+
+def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
+    """Copy the file `src` to `dst`, which may exist only with `overwrite`."""
+    source, target = _existing(src), _target(dst, overwrite)
+    with source.open() as stream, open_output(target, atomic=True) as output:
+        shutil.copyfileobj(stream, output)
+
+
+def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
+    """Move `src` to `dst` in the same file system. That may exist only with `overwrite`."""
+    source, target = _existing(src), _target(dst, overwrite)
+    if source.at(target.path) != target:
+        raise ValueError(f"cannot rename {source} to another file system; copy and remove it")
+    if source != target:
+        source.move_to(target)
+
+
+def _existing(path: Any) -> NamedFile:
     file = _named(path)
     if not os.path.islink(file.name) and file.kind() == "missing":
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
-    file.remove()
+    return file
+
+
+def _target(path: Any, overwrite: bool) -> NamedFile:
+    file = _named(path)
+    if not overwrite and file.exists():
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(file))
+    return file
 
 
 def _named(name: Any) -> NamedFile:
@@ -149,9 +190,13 @@ def _open(file: NamedFile, mode: str) -> IO[bytes]:
 
 # TensorFlow 1's spellings.
 FastGFile = Open = GFile
+Copy = copy
+DeleteRecursively = rmtree
 Exists = exists
 Glob = glob
 IsDirectory = isdir
 ListDirectory = listdir
 MakeDirs = makedirs
+MkDir = mkdir
 Remove = remove
+Rename = rename

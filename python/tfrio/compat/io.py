@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 import tfrio
 from tfrio import (
     FixedLenFeature,
@@ -21,32 +19,20 @@ from tfrio import (
 from tfrio._errors import ParseError, parse_error
 from tfrio._schema.compiler import Features
 from tfrio.compat import gfile
-from tfrio.compat._composite import as_leaf
+from tfrio.compat._composite import as_tensors
 from tfrio.compat._coverage import module_getattr
-from tfrio.compat._nest import map_leaves
+from tfrio.compat._deferred import Deferred, defer, deferrable
 from tfrio.compat._tensor import Tensor, convert
+from tfrio.compat._text import decode_csv
 
 __all__ = [
-    "FixedLenFeature",
-    "FixedLenSequenceFeature",
-    "RaggedFeature",
-    "SparseFeature",
-    "TFRecordCompressionType",
-    "TFRecordOptions",
-    "TFRecordWriter",
-    "VarLenFeature",
-    "decode_raw",
-    "gfile",
-    "parse_example",
-    "parse_sequence_example",
-    "parse_single_example",
-    "parse_single_sequence_example",
-    "parse_tensor",
-    "read_file",
-    "serialize_tensor",
+    "FixedLenFeature", "FixedLenSequenceFeature", "RaggedFeature", "SparseFeature",
+    "TFRecordCompressionType", "TFRecordOptions", "TFRecordWriter", "VarLenFeature", "decode_csv",
+    "decode_raw", "gfile", "parse_example", "parse_sequence_example", "parse_single_example",
+    "parse_single_sequence_example", "parse_tensor", "read_file", "serialize_tensor",
     "tf_record_iterator",
-]
-__getattr__ = module_getattr("tf.io", __all__)
+]  # fmt: skip
+__getattr__ = module_getattr("tf.io")
 
 
 class TFRecordCompressionType:
@@ -55,18 +41,17 @@ class TFRecordCompressionType:
     GZIP = 2
 
 
-# The names of examples and operations only label TensorFlow's errors and graphs.
-
-
 def parse_example(
     serialized: Any, features: Features, example_names: Any = None, name: str | None = None
 ) -> Any:
+    """`tfrio.parse_example(serialized, features)`. `example_names` and `name` are unused."""
     return _parse(tfrio.parse_example, serialized, features)
 
 
 def parse_single_example(
     serialized: Any, features: Features, example_names: Any = None, name: str | None = None
 ) -> Any:
+    """Parse the one record `serialized` by `features`. `example_names` and `name` are unused."""
     return _parse(tfrio.parse_single_example, serialized, features)
 
 
@@ -77,6 +62,10 @@ def parse_sequence_example(
     example_names: Any = None,
     name: str | None = None,
 ) -> Any:
+    """`tfrio.parse_sequence_example(serialized, context_features, sequence_features)`.
+
+    `example_names` and `name` are unused.
+    """
     return _parse(tfrio.parse_sequence_example, serialized, context_features, sequence_features)
 
 
@@ -87,12 +76,17 @@ def parse_single_sequence_example(
     example_name: Any = None,
     name: str | None = None,
 ) -> Any:
+    """`tfrio.parse_single_sequence_example(serialized, context_features, sequence_features)`.
+
+    `example_name` and `name` are unused.
+    """
     return _parse(
         tfrio.parse_single_sequence_example, serialized, context_features, sequence_features
     )
 
 
 def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Any:
+    """`tfrio.parse_tensor(serialized, out_type)`. `name` is unused."""
     return _parse(tfrio.parse_tensor, serialized, out_type)
 
 
@@ -103,28 +97,45 @@ def decode_raw(
     fixed_length: int | None = None,
     name: str | None = None,
 ) -> Any:
+    """`tfrio.decode_raw(input_bytes, out_type, little_endian, fixed_length)`. `name` is unused."""
     return _parse(tfrio.decode_raw, input_bytes, out_type, little_endian, fixed_length)
 
 
+@deferrable
 def serialize_tensor(tensor: Any, name: str | None = None) -> Tensor:
+    """Return `tensor` as the bytes of a TensorProto. `name` is unused."""
     return convert(tfrio.serialize_tensor(convert(tensor)))
 
 
+@deferrable
 def read_file(filename: Any, name: str | None = None) -> Tensor:
+    """Return the bytes of the file `filename`. `name` is unused."""
     with gfile.GFile(filename, "rb") as file:
         return convert(file.read())
 
 
 def _parse(parser: Callable[..., Any], serialized: Any, *arguments: Any) -> Any:
-    strings = np.asarray(serialized).tolist() if isinstance(serialized, Tensor) else serialized
+    if type(serialized) is Deferred:
+        return defer(_parse, parser, serialized, *arguments).split(_structure(parser, arguments))
+    strings = serialized.tolist() if isinstance(serialized, Tensor) else serialized
     try:
-        return map_leaves(as_leaf, parser(strings, *arguments))
+        return as_tensors(parser(strings, *arguments))
     except ParseError as error:
         origins = getattr(serialized, "_origins", None)
         if not origins or (error.record is None and len(origins) > 1):
             raise
         # The parser knows a record's place in the batch, and the dataset its place in a file.
-        path, record, _ = origins[error.record or 0]
+        _, path, record = origins[error.record or 0]
         located = parse_error(str(error).removeprefix(f"record {error.record}: "), path, record)
         located.feature = error.feature
         raise located from None
+
+
+def _structure(parser: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Return a nest like the parser's result, which its schemas tell without a record."""
+    if parser in (tfrio.parse_tensor, tfrio.decode_raw):
+        return None
+    dicts = tuple(dict.fromkeys(features or ()) for features in arguments)
+    if parser is tfrio.parse_sequence_example:
+        return (*dicts, None)
+    return dicts if parser is tfrio.parse_single_sequence_example else dicts[0]

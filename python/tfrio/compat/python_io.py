@@ -9,4 +9,4 @@ from tfrio.compat.io import (
 )
 
 __all__ = ["TFRecordCompressionType", "TFRecordOptions", "TFRecordWriter", "tf_record_iterator"]
-__getattr__ = module_getattr("tf.python_io", __all__)
+__getattr__ = module_getattr("tf.python_io")

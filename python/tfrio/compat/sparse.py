@@ -5,4 +5,4 @@ from tfrio.compat._coverage import module_getattr
 from tfrio.compat._ops import to_dense
 
 __all__ = ["SparseTensor", "to_dense"]
-__getattr__ = module_getattr("tf.sparse", __all__)
+__getattr__ = module_getattr("tf.sparse")

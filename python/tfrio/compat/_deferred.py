@@ -1,0 +1,230 @@
+"""Deferred values, which stand for the tensors of a graph, and the session that computes them.
+
+`get_next` and `read` give one, and an operation on one gives another. A run computes each at most
+once, so all that it fetches comes of the same elements.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from typing import Any, NoReturn, ParamSpec
+from weakref import WeakKeyDictionary
+
+from tfrio._arrays.nest import map_leaves
+from tfrio.compat._composite import as_fetched, as_leaf
+from tfrio.compat.errors import OutOfRangeError
+
+_Arguments = ParamSpec("_Arguments")
+_default_sessions: list[Session] = []
+
+
+class Deferred:
+    """`compute` takes the session, and the values of `inputs`: a nest that holds deferred ones."""
+
+    __array_ufunc__ = None  # So `array * deferred` comes to `__rmul__`.
+
+    def __init__(self, compute: Callable[..., Any], *inputs: Any) -> None:
+        self._compute, self._inputs = compute, _map(lambda leaf: leaf, inputs)
+
+    def eval(self, feed_dict: Any = None, session: Session | None = None) -> Any:
+        if not (session or _default_sessions):
+            raise ValueError("there is no default session: use `with tf.Session():`")
+        return (session or _default_sessions[-1]).run(self, feed_dict)
+
+    run = eval
+
+    def set_shape(self, shape: Any) -> None:
+        def checked(_: Session, tensor: Any) -> Any:
+            tensor.set_shape(shape)
+            return tensor
+
+        self._compute, self._inputs = checked, (Deferred(self._compute, *self._inputs),)
+
+    def sample(self) -> Any:
+        """Return what a first run would give. No session misses the elements that this draws."""
+        return _Preview()._evaluate(self, _samples)
+
+    def split(self, like: Any) -> Any:
+        """Return the parts of this value, which is a nest with the structure of `like`."""
+        if isinstance(like, Mapping):
+            return {key: self[key].split(part) for key, part in like.items()}
+        if isinstance(like, tuple):
+            parts = [self[number].split(part) for number, part in enumerate(like)]
+            return getattr(like, "_make", tuple)(parts)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("dtype", "shape", "get_shape"):
+            return getattr(self.sample(), name)
+        if name in ("indices", "values", "dense_shape", "flat_values", "row_splits"):
+            return defer(getattr, self, name)
+        if name in ("to_tensor", "row_lengths"):
+            return functools.partial(defer, lambda x, *a, **k: getattr(x, name)(*a, **k), self)
+        raise AttributeError(f"a deferred value has no {name!r}; Session.run gives its value")
+
+    def __getitem__(self, key: Any) -> Deferred:
+        return defer(operator.getitem, self, key)
+
+    def __iter__(self) -> Iterator[Deferred]:
+        return map(self.__getitem__, range(len(self.sample())))
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("this value is deferred: Session.run gives its value")
+
+    __array__ = __bool__ = __index__ = _refuse
+
+
+def _add_operator(name: str, *, reflects: bool) -> None:
+    function = getattr(operator, f"__{name}__")
+    setattr(Deferred, f"__{name}__", lambda *operands: defer(function, *operands))
+    if reflects:
+        setattr(Deferred, f"__r{name}__", lambda right, left: defer(function, left, right))
+
+
+# As in a graph, `==` compares identities.
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or"):
+    _add_operator(_name, reflects=True)
+for _name in ("neg", "abs", "invert", "lt", "le", "gt", "ge"):
+    _add_operator(_name, reflects=False)
+
+_MAY_HOLD_DEFERRED = frozenset([Deferred, list, tuple])
+_samples: MutableMapping[Deferred, Any] = WeakKeyDictionary()
+
+
+def defer(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Deferred:
+    return Deferred(lambda _, values, named: function(*values, **named), arguments, options)
+
+
+def deferrable(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Any]:
+    """Make an operation wait for a run if any of its arguments does."""
+
+    @functools.wraps(function)
+    def operation(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Any:
+        if _holds_deferred(arguments) or (options and _holds_deferred(options.values())):
+            return defer(function, *arguments, **options)
+        return function(*arguments, **options)
+
+    return operation
+
+
+def _holds_deferred(values: Iterable[Any]) -> bool:
+    for value in values:
+        if type(value) in _MAY_HOLD_DEFERRED and (
+            type(value) is Deferred or _holds_deferred(value)
+        ):
+            return True
+    return False
+
+
+def _map(function: Callable[[Any], Any], nest: Any) -> Any:
+    """Map the leaves of a nest in which lists and slices have parts too."""
+    if type(nest) is Deferred:
+        return function(nest)
+    if isinstance(nest, list):
+        return [_map(function, item) for item in nest]
+    if isinstance(nest, slice):
+        return slice(*_map(function, [nest.start, nest.stop, nest.step]))
+    return map_leaves(lambda leaf: function(leaf) if leaf is nest else _map(function, leaf), nest)
+
+
+class Stream:
+    """Elements that each session draws from their start. `start` takes the session."""
+
+    def __init__(self, start: Callable[[Session], Iterable[Any]]) -> None:
+        self.start = start
+
+    @classmethod
+    def of(cls, dataset: Iterable[Any]) -> Stream:
+        """A session takes over the pass that a preview began, as a second one may not be had."""
+        begun: list[Iterator[Any]] = []
+
+        def start(session: Session) -> Iterator[Any]:
+            elements = begun.pop() if begun else iter(dataset)
+            if isinstance(session, _Preview):
+                elements, again = itertools.tee(elements)
+                begun.append(again)
+            try:
+                yield from elements
+            except Exception:
+                begun.clear()  # Or the session would find an end where the error was.
+                raise
+
+        return cls(start)
+
+    def next(self) -> Deferred:
+        return Deferred(lambda session: session._draw(self))
+
+    def restart(self) -> Deferred:
+        return Deferred(lambda session: session._forget(self))
+
+
+class Session:
+    """Computes deferred values. `target`, `graph` and `config` are unused."""
+
+    def __init__(self, target: str = "", graph: Any = None, config: Any = None) -> None:
+        # None marks a stream that has failed.
+        self._streams: dict[Stream, Iterator[Any] | None] = {}
+
+    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """Return the nest `fetches` with NumPy values and `bytes` in place of its tensors.
+
+        `feed_dict` gives deferred values their values for this run.
+
+        Raises:
+            OutOfRangeError: An iterator or a queue has ended.
+        """
+        known = {key: as_leaf(value) for key, value in (feed_dict or {}).items()}
+        return _map(as_fetched, self._evaluate(fetches, known))
+
+    def close(self) -> None:
+        """Close the files that are being read."""
+        self._streams.clear()
+        if self in _default_sessions:
+            _default_sessions.remove(self)
+
+    def __enter__(self) -> Session:
+        _default_sessions.append(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _evaluate(self, nest: Any, known: MutableMapping[Deferred, Any]) -> Any:
+        def value(leaf: Any) -> Any:
+            if type(leaf) is not Deferred:
+                return leaf
+            if leaf not in known:
+                known[leaf] = leaf._compute(self, *self._evaluate(leaf._inputs, known))
+            return known[leaf]
+
+        return _map(value, nest)
+
+    def _runs(self, fetches: Any) -> Iterator[Any]:
+        """Yield the tensors of `fetches` for run after run, as a queue's thread would."""
+        try:
+            while True:
+                yield self._evaluate(fetches, {})
+        except OutOfRangeError:
+            return
+
+    def _draw(self, stream: Stream) -> Any:
+        if stream not in self._streams:
+            self._streams[stream] = iter(stream.start(self))
+        if (elements := self._streams[stream]) is None:
+            raise RuntimeError("an iterator or a queue cannot go on after an error")
+        self._streams[stream] = None
+        element = next(elements, self)
+        self._streams[stream] = elements
+        if element is self:
+            raise OutOfRangeError("End of sequence")
+        return element
+
+    def _forget(self, stream: Stream) -> None:
+        self._streams.pop(stream, None)
+
+
+class _Preview(Session):
+    """The session of `Deferred.sample`."""

@@ -1,0 +1,148 @@
+"""The queues of TensorFlow 1, as streams that the session draws from. They need no threads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from tfrio._files.fileset import FileSet
+from tfrio.compat import gfile
+from tfrio.compat._dataset import Dataset, flat_paths
+from tfrio.compat._deferred import Deferred, Session, Stream
+from tfrio.compat._tensor import Tensor, convert, record_tensor
+from tfrio.compat.errors import OutOfRangeError
+
+
+def match_filenames_once(pattern: Any, name: str | None = None) -> Tensor:
+    """Return the sorted names that match `pattern`, or any of a list. `name` is unused."""
+    return convert(sorted(gfile.glob(flat_paths(pattern))), "string")
+
+
+def string_input_producer(
+    string_tensor: Any,
+    num_epochs: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    capacity: int = 32,
+    shared_name: str | None = None,
+    name: str | None = None,
+) -> Stream:
+    """Return a queue of the names in `string_tensor`, `num_epochs` times over or for ever.
+
+    `shuffle` and `seed` order each epoch. `capacity`, `shared_name` and `name` are unused.
+    """
+    if not (paths := flat_paths(string_tensor)):
+        raise ValueError("string_input_producer needs at least one name")
+    names = Dataset(lambda: paths)
+    return Stream.of((names.shuffle(len(paths), seed) if shuffle else names).repeat(num_epochs))
+
+
+class TFRecordReader:
+    """Reads the files of a queue. `options` names their compression, and `name` is unused."""
+
+    def __init__(self, name: str | None = None, options: Any = None) -> None:
+        self._options = options or None
+        self._streams: dict[Stream, Stream] = {}
+
+    def read(self, queue: Stream, name: str | None = None) -> tuple[Deferred, Deferred]:
+        """Return the key "path:offset" and the bytes of `queue`'s next record. `name` is unused."""
+
+        def records(session: Session) -> Iterator[tuple[Tensor, Tensor]]:
+            for path in session._runs(queue.next()):
+                reader = FileSet.of(path, self._options).records()
+                for record in reader:
+                    file, number, offset = reader._location
+                    yield convert(f"{file}:{offset}"), record_tensor((record, file, number))
+
+        pair = self._streams.setdefault(queue, Stream(records)).next()
+        return pair[0], pair[1]
+
+
+def batch(
+    tensors: Any,
+    batch_size: int,
+    num_threads: int = 1,
+    capacity: int = 32,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    shared_name: str | None = None,
+    name: str | None = None,
+) -> Any:
+    """Return a list or dict like `tensors`, that holds `batch_size` runs of them.
+
+    With `enqueue_many` a run gives many rows, `dynamic_pad` pads to the largest shape, and
+    `allow_smaller_final_batch` keeps the last rows. `num_threads`, `capacity`, `shapes`,
+    `shared_name` and `name` are unused.
+    """
+    join = Dataset.padded_batch if dynamic_pad else Dataset.batch
+    drop = not allow_smaller_final_batch
+    return _queue(tensors, enqueue_many, lambda rows: join(rows, batch_size, drop_remainder=drop))
+
+
+def shuffle_batch(
+    tensors: Any,
+    batch_size: int,
+    capacity: int,
+    min_after_dequeue: int,
+    num_threads: int = 1,
+    seed: int | None = None,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    allow_smaller_final_batch: bool = False,
+    shared_name: str | None = None,
+    name: str | None = None,
+) -> Any:
+    """As `batch`, with rows drawn by `seed` from a buffer of `min_after_dequeue + batch_size`."""
+    size, drop = min_after_dequeue + batch_size, not allow_smaller_final_batch
+    return _queue(
+        tensors, enqueue_many, lambda rows: rows.shuffle(size, seed).batch(batch_size, drop)
+    )
+
+
+def _queue(tensors: Any, enqueue_many: bool, batched: Callable[[Dataset], Dataset]) -> Any:
+    parts = dict(tensors) if isinstance(tensors, Mapping) else dict(enumerate(tensors))
+
+    def batches(session: Session) -> Dataset:
+        runs = Dataset(lambda: session._runs(parts)).map(lambda row: row)  # Makes all tensors.
+        return batched(runs.unbatch() if enqueue_many else runs)
+
+    results = Stream(batches).next().split(dict.fromkeys(parts))
+    if isinstance(tensors, Mapping):
+        return results
+    return list(results.values()) if len(results) > 1 else results[0]
+
+
+class Coordinator:
+    """Holds a request to stop, and the error that came with it."""
+
+    def __init__(self) -> None:
+        self._is_stopped = False
+        self._error: BaseException | None = None
+
+    def should_stop(self) -> bool:
+        return self._is_stopped
+
+    def request_stop(self, ex: Any = None) -> None:
+        """Stop. `join` raises the first request's error `ex`, unless it is the end of the input."""
+        error = ex[1] if isinstance(ex, tuple) else ex
+        if not self._is_stopped and not isinstance(error, OutOfRangeError):
+            self._error = error
+        self._is_stopped = True
+
+    def join(self, threads: Any = None, stop_grace_period_secs: float = 120) -> None:
+        """Wait for the caller's own `threads`: after a stop, `stop_grace_period_secs` for each."""
+        for thread in threads or ():
+            while thread.is_alive() and not self._is_stopped:
+                thread.join(0.1)
+            thread.join(stop_grace_period_secs)
+        if self._error:
+            raise self._error
+
+
+def start_queue_runners(
+    sess: Any = None, coord: Any = None, daemon: bool = True, start: bool = True
+) -> list[Any]:
+    """Return no threads, whatever `sess`, `coord`, `daemon` and `start` are."""
+    return []
