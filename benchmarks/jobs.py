@@ -127,8 +127,10 @@ JOBS = {
     "reordered": Job(
         "Reading batches, with keys reordered in every record and half of them unwanted",
         SWEPT,
-        _all_with({ONE: _one, TENSORFLOW: _tensorflow}, layout=Layout(reordered=True)),
-        [Comparison(ONE, TENSORFLOW, 6)],
+        _all_with(
+            _with_release({ONE: _one}) | {TENSORFLOW: _tensorflow}, layout=Layout(reordered=True)
+        ),
+        [Comparison(ONE, TENSORFLOW, 6), Comparison(ONE, released(ONE))],
     ),
     "shuffle": Job(
         "A shuffled epoch: an exact `Loader`, beside TensorFlow's `shuffle(10000)`",
@@ -237,10 +239,15 @@ JOBS = {
         "Reading batches from files of 100 records",
         SWEPT,
         _all_with(
-            {ONE: _one, TWO: _two, TENSORFLOW: _tensorflow_briefly, LIMIT: _plain_read},
+            _with_release({ONE: _one, TWO: _two})
+            | {TENSORFLOW: _tensorflow_briefly, LIMIT: _plain_read},
             layout=Layout(records_a_file=100, divisor=2),
         ),
-        [Comparison(ONE, TENSORFLOW), Comparison(TWO, TENSORFLOW)],
+        [
+            Comparison(label, other)
+            for label in (ONE, TWO)
+            for other in (TENSORFLOW, released(label))
+        ],
     ),
     "cold-shuffle": Job(
         "A shuffled epoch with a cold page cache",
