@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
@@ -14,9 +15,6 @@ from tfrio._errors import ParseError
 from tfrio.compat._composite import as_leaf, as_plain
 from tfrio.compat._tensor import Tensor, wrap
 
-# Several times as quick as the property that Tensor puts in its place.
-_shape_of = vars(np.ndarray)["shape"].__get__
-
 
 def stack(*leaves: Any) -> Any:
     """Join tensors along a new first axis. As in TensorFlow, unlike ones are an error."""
@@ -26,15 +24,13 @@ def stack(*leaves: Any) -> Any:
     if first is None:
         return None
     _check_dtypes(leaves)
-    if not isinstance(first, Tensor):
-        batch = stack_leaves([as_plain(leaf) for leaf in leaves])
-    elif len(set(map(_shape_of, leaves))) > 1:
-        batch = None
-    elif first.dtype != object:
-        batch = np.array(leaves)
+    batch: Any = []
+    if isinstance(first, Tensor) and first.dtype != object:
+        with contextlib.suppress(ValueError):  # The quickest way to learn that shapes differ.
+            batch = np.array(leaves)
     else:
-        batch = stack_leaves([np.asarray(leaf) for leaf in leaves])
-    if batch is None or isinstance(batch, list):
+        batch = stack_leaves([as_plain(leaf) for leaf in leaves])
+    if isinstance(batch, list):
         other = next(leaf for leaf in leaves if leaf.shape != first.shape)
         shapes = f"{list(first.shape)} with {list(other.shape)}"
         raise ParseError(f"cannot batch shape {shapes}; padded_batch pads them")

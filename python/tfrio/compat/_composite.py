@@ -79,7 +79,7 @@ class RaggedTensor(Ragged):
     def __iter__(self) -> Iterator[Any]:
         return map(as_leaf, as_plain(self))
 
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: Any) -> Any:
         return as_leaf(as_plain(self)[index])
 
 
@@ -98,13 +98,15 @@ def as_leaf(value: Any) -> Any:
 def as_tensors(nest: Any) -> Any:
     """Return a new nest of tensors. Every element comes here, so the usual cases go first."""
     if type(nest) is dict:
-        return {
-            key: part if type(part) is Tensor else as_tensors(part) for key, part in nest.items()
-        }
-    if type(nest) is np.ndarray and nest.dtype.kind in "biuf":
-        return nest.view(Tensor)
+        tensors = nest.copy()
+        for key, part in nest.items():
+            if type(part) is np.ndarray and part.dtype.kind in "biuf":
+                tensors[key] = part.view(Tensor)
+            elif type(part) is not Tensor:
+                tensors[key] = as_tensors(part)
+        return tensors
     if type(nest) is tuple:
-        return tuple([part if type(part) is Tensor else as_tensors(part) for part in nest])
+        return tuple(map(as_tensors, nest))
     return nest if type(nest) is Tensor else map_leaves(as_leaf, nest)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 _REPLACEMENTS = {
     "image decode_image decode_jpeg decode_png": "tfrio.ImageFeature, or Pillow inside `map`",
     "placeholder placeholder_with_default": "the value itself, and a dataset for each value",
+    "set_random_seed": "the `seed` of each shuffle",
     "Iterator": "make_initializable_iterator() on each dataset",
     "TextLineReader CsvDataset make_csv_dataset": "tf.data.TextLineDataset and tf.decode_csv",
     "FIFOQueue RandomShuffleQueue batch_join shuffle_batch_join": "tf.train.shuffle_batch",

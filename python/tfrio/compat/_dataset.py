@@ -14,20 +14,18 @@ import numpy as np
 
 from tfrio._arguments import int_at_least, positive_int
 from tfrio._arrays.nest import map_leaves
-from tfrio._files.files import File
-from tfrio._files.fileset import FileSet
 from tfrio._files.paths import resolve
 from tfrio.compat import _streams, gfile
 from tfrio.compat._batching import pad, rows_of, stack
 from tfrio.compat._composite import as_plain, as_tensors
 from tfrio.compat._coverage import not_covered
 from tfrio.compat._iterators import DatasetIterator, GraphIterator
-from tfrio.compat._tensor import Located, Tensor, convert, record_tensor, records_tensor, wrap
+from tfrio.compat._tensor import Tensor, convert, record_tensor, records_tensor, wrap
 
 AUTOTUNE = -1
 
 # What AUTOTUNE stands for. They are fixed, so that the order is the same on every machine.
-_CYCLE_LENGTH = 8
+CYCLE_LENGTH = 8
 _PREFETCH = 2
 
 
@@ -172,8 +170,8 @@ class Dataset(metaclass=_SaysWhatIsCovered):
 
         `num_parallel_calls`, `deterministic` and `name` are unused.
         """
-        cycle = _tuned("cycle_length", cycle_length, _CYCLE_LENGTH)
-        block = _tuned("block_length", block_length, 1)
+        cycle = tuned("cycle_length", cycle_length, CYCLE_LENGTH)
+        block = tuned("block_length", block_length, 1)
         return Dataset(
             lambda: _streams.interleaved(
                 (iter(_call(map_func, element)) for element in self._elements()), cycle, block
@@ -272,7 +270,7 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         """Make up to `buffer_size` elements ahead of time, on another thread. `name` is unused."""
         if buffer_size == 0:
             return self
-        size = _tuned("buffer_size", buffer_size, _PREFETCH)
+        size = tuned("buffer_size", buffer_size, _PREFETCH)
         return self._rearranged(lambda: _streams.prefetched(self._items(), size))
 
     def _elements(self) -> Iterable[Any]:
@@ -290,47 +288,6 @@ class Dataset(metaclass=_SaysWhatIsCovered):
 
         def __getattr__(self, name: str) -> Any:
             raise not_covered("tf.data.Dataset", name)
-
-
-class FileDataset(Dataset):
-    """The strings that `_read` finds in each file."""
-
-    _holds_records = True
-    _read: Callable[[File, Any], Iterator[Located]]
-
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: Any = None,
-        buffer_size: int | None = None,
-        num_parallel_reads: int | None = None,
-        name: str | None = None,
-    ) -> None:
-        compression = as_plain(compression_type) or None
-        cycle = _tuned("num_parallel_reads", num_parallel_reads or 1, _CYCLE_LENGTH)
-        # An iterator of names, such as `Path.glob` gives, would last for one pass only.
-        names = filenames if isinstance(filenames, Dataset) else flat_paths(filenames)
-
-        def records() -> Iterator[Located]:
-            readers = (self._read(file, compression) for file in _files(names))
-            if cycle == 1:
-                return itertools.chain.from_iterable(readers)
-            return _streams.interleaved(readers, cycle, 1)
-
-        super().__init__(records)
-
-
-class TFRecordDataset(FileDataset):
-    """The records of `filenames`, which may be a dataset of names too, as scalar tensors.
-
-    `compression_type` is as in `tfrio.read_records`. `num_parallel_reads` files take turns.
-    `buffer_size` and `name` are unused.
-    """
-
-    @staticmethod
-    def _read(file: File, compression_type: Any) -> Iterator[Located]:
-        records = FileSet.of(file, compression_type).records()
-        return zip(records, itertools.repeat(str(file)), itertools.count())
 
 
 def _call(function: Callable[..., Any], element: Any) -> Any:
@@ -353,12 +310,6 @@ def _matching(patterns: list[Any]) -> list[str]:
     return gfile.glob(patterns) or [file.name for file in resolve(patterns)]
 
 
-def _files(names: Dataset | list[Any]) -> Iterable[File]:
-    if isinstance(names, Dataset):  # It may be endless.
-        return (file for name in names for file in resolve(flat_paths(name)))
-    return resolve(names)
-
-
 def flat_paths(names: Any) -> list[Any]:
     if isinstance(names, np.ndarray):
         names = names.ravel().tolist()
@@ -372,5 +323,5 @@ def _count(count: int | None) -> int | None:
     return None if count is None or count == -1 else int_at_least(0, "count", count)
 
 
-def _tuned(name: str, value: int | None, automatic: int) -> int:
+def tuned(name: str, value: int | None, automatic: int) -> int:
     return automatic if value is None or value == AUTOTUNE else positive_int(name, value)

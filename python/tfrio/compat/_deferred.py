@@ -6,6 +6,7 @@ once, so all that it fetches comes of the same elements.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import operator
@@ -45,7 +46,8 @@ class Deferred:
 
     def sample(self) -> Any:
         """Return what a first run would give. No session misses the elements that this draws."""
-        return _Preview()._evaluate(self, _samples)
+        with contextlib.closing(_Preview()) as preview:
+            return preview._evaluate(self, _samples)
 
     def split(self, like: Any) -> Any:
         """Return the parts of this value, which is a nest with the structure of `like`."""

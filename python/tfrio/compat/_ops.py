@@ -29,9 +29,9 @@ def convert_to_tensor(value: Any, dtype: Any = None, *, name: str | None = None)
 
 def constant(
     value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None
-) -> Tensor:
+) -> Any:
     """Return `convert_to_tensor(value, dtype, name=name)`, filled or reshaped to `shape`."""
-    tensor = convert_to_tensor(value, dtype)
+    tensor: Any = convert_to_tensor(value, dtype)
     if shape is None:
         return tensor
     return wrap(np.full(shape, tensor)) if tensor.ndim == 0 else reshape(tensor, shape)
@@ -40,7 +40,12 @@ def constant(
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     """Convert `x` to `dtype` as C does: floats are cut, integers wrap. `name` is unused."""
     # A parsing function casts every feature of every record.
-    if type(x) is Tensor and type(dtype) is DType and x.dtype.kind != "O" != dtype.dtype.kind:
+    if (
+        type(x) is Tensor
+        and type(dtype) is DType
+        and dtype.name != "string"
+        and not x.dtype.hasobject
+    ):
         return x.astype(dtype.dtype, copy=False)
     return _cast(x, dtype)
 

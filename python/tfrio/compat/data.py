@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tfrio.compat._coverage import Namespace, module_getattr
-from tfrio.compat._dataset import AUTOTUNE, Dataset, TFRecordDataset
+from tfrio.compat._dataset import AUTOTUNE, Dataset
 from tfrio.compat._graph import Settings as Options
-from tfrio.compat._text import TextLineDataset
+from tfrio.compat._readers import TextLineDataset, TFRecordDataset
 
 __all__ = [
     "AUTOTUNE", "Dataset", "Options", "TFRecordDataset", "TextLineDataset", "experimental",

@@ -21,9 +21,9 @@ from tfrio._schema.compiler import Features
 from tfrio.compat import gfile
 from tfrio.compat._composite import as_tensors
 from tfrio.compat._coverage import module_getattr
+from tfrio.compat._csv import decode_csv
 from tfrio.compat._deferred import Deferred, defer, deferrable
 from tfrio.compat._tensor import Tensor, convert
-from tfrio.compat._text import decode_csv
 
 __all__ = [
     "FixedLenFeature", "FixedLenSequenceFeature", "RaggedFeature", "SparseFeature",

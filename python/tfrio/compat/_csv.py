@@ -1,43 +1,16 @@
-"""Lines of text, and their fields."""
+"""Splitting lines of text into typed fields."""
 
 from __future__ import annotations
 
 import csv
-import gzip
-import io
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrio._errors import ParseError
-from tfrio._files.files import File
-from tfrio.compat._dataset import FileDataset
 from tfrio.compat._deferred import Deferred, defer
-from tfrio.compat._tensor import Located, Tensor, convert
-
-
-class TextLineDataset(FileDataset):
-    """The lines of files, as scalar tensors. As in TensorFlow, they lose their carriage returns.
-
-    `filenames`, `compression_type`, `buffer_size`, `num_parallel_reads` and `name` are as in
-    `TFRecordDataset`, but compression must be named.
-    """
-
-    @staticmethod
-    def _read(file: File, compression_type: Any) -> Iterator[Located]:
-        if compression_type not in (None, "GZIP", "ZLIB", b"GZIP", b"ZLIB"):
-            raise ValueError(f"compression_type must be GZIP or ZLIB, not {compression_type!r}")
-        with file.open() as stream:
-            lines: Any = stream
-            if compression_type in ("GZIP", b"GZIP"):
-                lines = gzip.GzipFile(fileobj=stream, mode="rb")
-            elif compression_type:
-                lines = io.BytesIO(zlib.decompress(stream.read()))
-            path = str(file)
-            for number, line in enumerate(lines):
-                yield line.translate(None, b"\r\n"), path, number
+from tfrio.compat._tensor import Tensor, convert
 
 
 def decode_csv(
@@ -45,6 +18,7 @@ def decode_csv(
     record_defaults: Sequence[Any],
     field_delim: str = ",",
     use_quote_delim: bool = True,
+    *,  # TensorFlow 1 and 2 have the rest in different orders.
     name: str | None = None,
     na_value: str = "",
     select_cols: Sequence[int] | None = None,
@@ -59,8 +33,10 @@ def decode_csv(
         InvalidArgumentError: A line does not fit the columns.
     """
     if isinstance(records, Deferred):
-        settings = field_delim, use_quote_delim, name, na_value, select_cols
-        columns = defer(decode_csv, records, record_defaults, *settings)
+        settings = {"na_value": na_value, "select_cols": select_cols}
+        columns = defer(
+            decode_csv, records, record_defaults, field_delim, use_quote_delim, **settings
+        )
         return [columns[number] for number in range(len(record_defaults))]
     lines, defaults = convert(records), [np.ravel(convert(value)) for value in record_defaults]
     rows = []

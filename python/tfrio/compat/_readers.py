@@ -1,0 +1,87 @@
+"""The datasets that read files."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from tfrio._files.files import File
+from tfrio._files.fileset import FileSet
+from tfrio._files.paths import resolve
+from tfrio.compat import _streams
+from tfrio.compat._composite import as_plain
+from tfrio.compat._dataset import CYCLE_LENGTH, Dataset, flat_paths, tuned
+from tfrio.compat._tensor import Located
+
+
+class FileDataset(Dataset):
+    """The strings that `_read` finds in each file."""
+
+    _holds_records = True
+    _read: Callable[[File, Any], Iterator[Located]]
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: int | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
+    ) -> None:
+        compression = as_plain(compression_type) or None
+        cycle = tuned("num_parallel_reads", num_parallel_reads or 1, CYCLE_LENGTH)
+        # An iterator of names, such as `Path.glob` gives, would last for one pass only.
+        names = filenames if isinstance(filenames, Dataset) else flat_paths(filenames)
+
+        def records() -> Iterator[Located]:
+            readers = (self._read(file, compression) for file in _files(names))
+            if cycle == 1:
+                return itertools.chain.from_iterable(readers)
+            return _streams.interleaved(readers, cycle, 1)
+
+        super().__init__(records)
+
+
+class TFRecordDataset(FileDataset):
+    """The records of `filenames`, which may be a dataset of names too, as scalar tensors.
+
+    `compression_type` is as in `tfrio.read_records`. `num_parallel_reads` files take turns.
+    `buffer_size` and `name` are unused.
+    """
+
+    @staticmethod
+    def _read(file: File, compression_type: Any) -> Iterator[Located]:
+        records = FileSet.of(file, compression_type).records()
+        return zip(records, itertools.repeat(str(file)), itertools.count())
+
+
+class TextLineDataset(FileDataset):
+    """The lines of files, as scalar tensors. As in TensorFlow, they lose their carriage returns.
+
+    `filenames`, `compression_type`, `buffer_size`, `num_parallel_reads` and `name` are as in
+    `TFRecordDataset`, but compression must be named.
+    """
+
+    @staticmethod
+    def _read(file: File, compression_type: Any) -> Iterator[Located]:
+        if compression_type not in (None, "GZIP", "ZLIB", b"GZIP", b"ZLIB"):
+            raise ValueError(f"compression_type must be GZIP or ZLIB, not {compression_type!r}")
+        with file.open() as stream:
+            lines: Any = stream
+            if compression_type in ("GZIP", b"GZIP"):
+                lines = gzip.GzipFile(fileobj=stream, mode="rb")
+            elif compression_type:
+                lines = io.BytesIO(zlib.decompress(stream.read()))
+            path = str(file)
+            for number, line in enumerate(lines):
+                yield line.translate(None, b"\r\n"), path, number
+
+
+def _files(names: Dataset | list[Any]) -> Iterable[File]:
+    if isinstance(names, Dataset):  # It may be endless.
+        return (file for name in names for file in resolve(flat_paths(name)))
+    return resolve(names)
