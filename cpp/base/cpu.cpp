@@ -23,11 +23,16 @@ Features features() {
                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512cd") &&
                __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
                __builtin_cpu_supports("avx512vbmi2");
+#ifdef __APPLE__
+  // Before 12.2, macOS can lose the mask registers when it delivers a signal.
+  has.avx512 = false;
+#endif
 #elif defined(__aarch64__) && defined(__linux__)
   const unsigned long capabilities = getauxval(AT_HWCAP);
   has.crc32 = capabilities & HWCAP_CRC32;
   has.clmul = has.crc32 && (capabilities & HWCAP_PMULL);
 #elif defined(__aarch64__) && defined(__APPLE__)
+  // Every Apple CPU has both, and the compiler takes that for granted too.
   has.crc32 = has.clmul = true;
 #endif
   return has;

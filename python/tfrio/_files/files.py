@@ -19,6 +19,8 @@ from tfrio._files.pipes import is_pipe, pipe_chunks
 
 CHUNK_SIZE = 256 << 10
 INDEX_SUFFIX = ".index"
+# macOS refuses to read 2 GiB at once.
+_LARGEST_READ = 1 << 30
 
 Chunks: TypeAlias = Generator[bytes, None, None]
 Kind: TypeAlias = Literal["file", "folder", "missing"]
@@ -182,7 +184,9 @@ class LocalFile(NamedFile):
         parts = []
         # A buffer would read far more than a small range holds.
         with open(self.name, "rb", buffering=0) as stream:
-            while start < end and (part := os.pread(stream.fileno(), end - start, start)):
+            while start < end and (
+                part := os.pread(stream.fileno(), min(end - start, _LARGEST_READ), start)
+            ):
                 parts.append(part)
                 start += len(part)
         return b"".join(parts)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import io
 import os
-import select
+import selectors
+import sys
 from collections.abc import Iterator
 
 from tfrio._pool import is_stopping
 
-_MILLISECONDS_BETWEEN_CHECKS = 50
+_SECONDS_BETWEEN_CHECKS = 0.05
+# On macOS, `poll` never reports the end of a named pipe. `select` takes only low descriptors.
+_Selector = selectors.SelectSelector if sys.platform == "darwin" else selectors.PollSelector
 
 
 def is_pipe(stream: object) -> bool:
@@ -43,8 +46,8 @@ def _take_buffered(stream: io.BufferedReader) -> bytes:
 
 
 def _await_data(descriptor: int) -> None:
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    while not poller.poll(_MILLISECONDS_BETWEEN_CHECKS):
-        if is_stopping():
-            raise SystemExit
+    with _Selector() as selector:
+        selector.register(descriptor, selectors.EVENT_READ)
+        while not selector.select(_SECONDS_BETWEEN_CHECKS):
+            if is_stopping():
+                raise SystemExit
