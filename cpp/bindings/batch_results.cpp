@@ -1,5 +1,7 @@
 #include "bindings/batch_results.h"
 
+#include <pybind11/eval.h>
+
 namespace tfrio::bindings {
 namespace {
 
@@ -40,12 +42,19 @@ void for_each_string(Job& job, Visit visit) {
   }
 }
 
+// A free-threaded Python leaves an object that the caller drops to the thread that made it, which
+// frees it when it next runs Python code. A worker may otherwise run none until the data ends.
+void free_dropped_strings() {
+  if (!kHasGil && pool::is_worker()) py::eval("None", py::dict());
+}
+
 // A large record is often little more than one string. Reading it into an object, which is then cut
 // down to that string, saves a copy to cold memory. Returns whether strings took most of the bytes.
 bool decode_in_objects(Job& job) {
   size_t allocated = 0;
   {
     const WithGil gil;
+    free_dropped_strings();
     for (Job::Unread& unread : job.unread) {
       const size_t size = job.records[unread.row].size + record::kFooterSize;
       unread.into = objects_of(job).strings.allocate(size);
@@ -74,6 +83,7 @@ void copy_to_objects_if_large(Job& job) {
   std::vector<std::pair<Bytes, uint8_t*>> copies;
   {
     const WithGil gil;
+    free_dropped_strings();
     for_each_string(job, [&](Bytes& string) {
       if (string.empty() || has_object(job, string)) return;
       uint8_t* contents = objects_of(job).strings.allocate(string.size());

@@ -1,6 +1,6 @@
 #include "bindings/errors.h"
 
-PYBIND11_MODULE(_core, module) {
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   using namespace tfrio::bindings;
   if (_import_array() < 0) throw py::error_already_set();
   register_error_translation();

@@ -1,4 +1,8 @@
 // What all bindings share: NumPy's C API, the GIL, and views of Python objects.
+//
+// In a free-threaded Python, "holding the GIL" means only that a thread may use Python's API, and
+// keeps no other thread out. So shared state needs a lock, an atomic or a test of `kHasGil`, and a
+// caller's list or dict is copied before its items are borrowed.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -16,6 +20,12 @@
 namespace tfrio::bindings {
 
 namespace py = pybind11;
+
+#ifdef Py_GIL_DISABLED
+inline constexpr bool kHasGil = false;
+#else
+inline constexpr bool kHasGil = true;
+#endif
 
 // Takes over the result of a C API call, or throws the error that it set.
 inline py::object checked(PyObject* result) {

@@ -12,12 +12,6 @@
 
 namespace tfrio::bindings {
 
-#ifdef Py_GIL_DISABLED
-inline constexpr bool kHasGil = false;
-#else
-inline constexpr bool kHasGil = true;
-#endif
-
 // Its methods need the GIL. In a Python that has none, it keeps nothing.
 class StringMaker {
  public:
