@@ -130,8 +130,11 @@ class JsonLinesTable:
                 try:
                     if line.strip():
                         take(self._flatten(_load(line), "", {}))
-                except (ValueError, RecursionError) as error:
+                except ValueError as error:
                     raise ValueError(f"{file}: line {number}: {error}") from None
+                except RecursionError:
+                    problem = "it is nested beyond Python's recursion limit"
+                    raise ValueError(f"{file}: line {number}: {problem}") from None
 
     def _flatten(self, record: dict[str, Any], prefix: str, fields: dict[str, Any]) -> Any:
         """Add a record's values to `fields`, with those of nested objects as `outer.inner`."""
