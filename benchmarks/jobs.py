@@ -55,7 +55,7 @@ def released(label: str) -> str:
 
 def _with_release(sides: Mapping[str, Side]) -> dict[str, Side]:
     """Put the release beside each side. Both get all of the records, however long that takes."""
-    paired = {}
+    paired: dict[str, Side] = {}
     for label, side in _all_with(sides, patience=math.inf).items():
         paired |= {label: side, released(label): replace(side, peer=released(side.peer))}
     return paired

@@ -1,30 +1,12 @@
 // The one decoder: appends records to columns, whose memory then becomes the caller's arrays.
 #pragma once
 
-#include <stdexcept>
-
+#include "example/failures.h"
 #include "example/layout.h"
 #include "example/message.h"
 #include "example/schema.h"
 
 namespace tfrio::example {
-
-// A record that is malformed or does not fit the schema.
-struct ParseFailure : std::runtime_error {
-  using std::runtime_error::runtime_error;
-
-  std::optional<std::string> key;
-  std::optional<std::vector<std::string>> keys_present;  // If `key` is missing.
-};
-
-ParseFailure malformed(const wire::Malformed& error);
-
-// Whether a record with no features holds other fields, as a message of another type would.
-bool is_other_message(Bytes record);
-
-inline constexpr std::string_view kOtherMessage =
-    "the record is not an Example or a SequenceExample, but some other protobuf message: take its "
-    "bytes from read_records, and parse them with that message's own class";
 
 class Decoder {
  public:
@@ -81,7 +63,6 @@ class Decoder {
   size_t append(const ColumnSpec& spec, Bytes list, Column& column);
   size_t append_raw(const ColumnSpec& spec, Bytes list, Column& column);
   bool try_borrow(Bytes values, Column& column) const;
-  ParseFailure missing_key(const ColumnSpec& spec);
 
   const Schema& schema_;
   std::vector<Column> columns_;
