@@ -215,3 +215,12 @@ def test_a_default_batch_stays_small_when_records_grow(path):
     batches = list(tfrio.arrow.read(path, pa.schema({"text": pa.string()})))
     assert sum(map(len, batches)) == 112
     assert max(batch.nbytes for batch in batches) < 5 * 2**20
+
+
+@pytest.mark.parametrize("shape_key", [None, "outer/size", "size"])
+def test_a_nested_tensor_keeps_its_shape_through_a_table(tmp_path, shape_key):
+    features = {"outer": {"x": tfrio.ShapedFeature("int64", shape_key=shape_key)}}
+    with tfrio.TFRecordWriter(tmp_path / "a", features=features) as writer:
+        writer.write_example({"outer": {"x": np.arange(6).reshape(2, 3)}})
+    tfrio.arrow.write(tfrio.arrow.read(tmp_path / "a", features), tmp_path / "b", features=features)
+    assert (tmp_path / "b").read_bytes() == (tmp_path / "a").read_bytes()

@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import socket
+import random
 import threading
 import zipfile
 
@@ -106,6 +107,22 @@ def test_an_epoch_on_s3_survives_one_fault_in_ten(tmp_path, bucket):
     assert ids(loader) == ids(tfrio.Loader(paths, FEATURES, 8, shuffle=True))
     assert bucket.read("/a") == RECORDS
     assert len(faults) > 5
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_a_windowed_epoch_on_s3_survives_one_fault_in_ten(tmp_path, bucket, compression):
+    # Records this large make a block each, and so a request each.
+    path, faults = tmp_path / "data", []
+    with tfrio.TFRecordWriter(path, compression, index=True) as writer:
+        for number in range(16):
+            writer.write_example({"id": number, "noise": random.Random(number).randbytes(300_000)})
+    for file in tmp_path.iterdir():
+        bucket.put(f"/{file.name}", file.read_bytes())
+    bucket.server.fault = counted(one_in(10, seed=1), faults)
+    options = {"features": FEATURES, "batch_size": 2, "shuffle_window": 4}
+    loader = tfrio.Loader(f"{bucket.url}/data", storage_options=bucket.options, **options)
+    assert ids(loader) == ids(tfrio.Loader(path, **options))
+    assert len(faults) > 1
 
 
 @pytest.mark.parametrize("omit", [(), ["Content-Length"]])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfrio._arrays.dtypes import as_dtype
+from tfrio._arrays.dtypes import dtype_name
 from tfrio._cli.text import counted, quoted
 from tfrio._read.inference import InferredFeatures
 from tfrio._schema.specs import FixedLenFeature, FixedLenSequenceFeature
@@ -32,8 +32,7 @@ def _assignment(variable: str, specs: Mapping[str, Any]) -> Iterator[str]:
 def _arguments(spec: Any) -> Iterator[str]:
     if isinstance(spec, FixedLenFeature | FixedLenSequenceFeature):
         yield str(list(spec.shape))
-    dtype = as_dtype(spec.dtype)
-    yield quoted("string" if dtype.kind == "O" else dtype.name)
+    yield quoted(dtype_name(spec.dtype))
     for flag in ("raw", "allow_missing"):
         if getattr(spec, flag, False):
             yield f"{flag}=True"

@@ -73,7 +73,7 @@ class Catalog:
         self.counts = [len(layout.offsets) - 1 for layout in layouts]
         self._firsts = np.cumsum([0, *self.counts])
         self.is_compressed = any(layout.blocks for layout in layouts)
-        self.is_local_and_plain = not self.is_compressed and all(f.is_local for f in self.files)
+        self.is_local_and_plain = self.fileset.is_local and not self.is_compressed
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_shards": {}, "_nearby": None}
@@ -91,7 +91,7 @@ class Catalog:
         size = sum(int(layout.offsets[-1]) for layout in self._layouts.values())
         return size // max(len(self), 1)
 
-    def tolerating(self, on_damage: DamageHandler | None) -> Catalog:
+    def tolerating(self, on_damage: DamageHandler) -> Catalog:
         """Return a catalog of the same records, whose damage goes to `on_damage`."""
         other = copy.copy(self)
         other.fileset, other._shards = replace(self.fileset, on_damage=on_damage), self._shards
@@ -130,8 +130,8 @@ class Catalog:
         """As `fetch`, but return the shards of the table."""
         if not len(numbers):
             return [], numbers
-        # Records that were inflated anyway are cheaper to keep than to cut out, if they are few.
-        gap = _BYTES_WORTH_KEEPING // max(self.mean_record_size, 1) if self.is_compressed else 0
+        # A few unwanted records cost less than another request, or than cutting an inflated block.
+        gap = _BYTES_WORTH_KEEPING // max(self.mean_record_size, 1)
         wanted = np.unique(numbers)
         breaks = np.flatnonzero(np.diff(wanted) > gap + 1)
         starts, stops = wanted[np.append(0, breaks + 1)], wanted[np.append(breaks, -1)] + 1

@@ -61,21 +61,25 @@ class FileSet:
         files = tuple(resolve(paths, storage_options))
         return cls(files, compression, bool(check_crc), limit, on_damage, storage_options)
 
+    @property
+    def is_local(self) -> bool:
+        return all(file.is_local for file in self.files)
+
     def each(self) -> Iterator[FileSet]:
         """Yield a set for each file alone."""
         return (replace(self, files=(file,)) for file in self.files)
 
     def pinned(self, threads: int = 1) -> FileSet:
         """Hold the files to their present versions, for a reader that comes back to them."""
-        is_local = all(file.is_local for file in self.files)
         hold = partial(pin, may_be_cut=self.on_damage is not None)
-        return replace(self, files=tuple(self.map(hold, self.files, 1 if is_local else threads)))
+        files = self.map(hold, self.files, 1 if self.is_local else threads)
+        return replace(self, files=tuple(files))
 
     def map(
         self, function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
     ) -> list[_Result]:
         """Do a job for each of the files at once. An error is that of the first item that fails."""
-        if threads > 1 and not all(file.is_local for file in self.files):
+        if threads > 1 and not self.is_local:
             threads = max(threads, _THREADS_IF_REMOTE)
         count = len(self.files)
         return list(ordered_map(function, items, max(min(threads, count), 1), ahead=count))

@@ -124,7 +124,7 @@ class Indexes:
         if layout := self.stored(file, ends):
             return layout
         layout = scan_layout(replace(self.fileset, files=(file,)), ends)
-        if self.folder and layout.damage is None:
+        if self.folder and isinstance(file, NamedFile) and layout.damage is None:
             self.folder.make_folder()
             _save(sidecar.within(self.folder, file), [layout.pack()])
         return layout
@@ -149,7 +149,7 @@ class Indexes:
 
         `kind` becomes part of a file's name. It must differ wherever the arrays' meaning does.
         """
-        if self.folder is None:
+        if self.folder is None or not isinstance(file, NamedFile):
             return compute()
         index, ends = sidecar.within(self.folder, file, kind), Ends.of(file)
         if not index.is_visible():

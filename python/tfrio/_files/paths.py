@@ -7,6 +7,7 @@ import errno
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any, TypeAlias
 
@@ -83,11 +84,18 @@ def resolve(
     if not items:
         raise FileNotFoundError(errno.ENOENT, "the list of paths is empty")
     files: list[File] = []
+    names: Counter[str] = Counter()
     for item in items:
         file = as_file(item, storage_options)
-        if isinstance(file, NamedFile) and file is not item:
+        if file is item:
+            files.append(file)
+        elif isinstance(file, NamedFile):
             files += _expand(file, on_missing or _warn)
         else:
+            # Messages, damage and indexes go by a file's name, and most file objects have none.
+            names[file.name] += 1
+            if names[file.name] > 1:
+                file.name += f" ({names[file.name]})"
             files.append(file)
     return files
 

@@ -53,13 +53,13 @@ class Ends(NamedTuple):
         return hashlib.blake2b(sample, digest_size=16).hexdigest()
 
 
-def beside(file: File, kind: str = RECORDS) -> File:
+def beside(file: File) -> File:
     """Name a file's sidecar, so that no folder's reader and no pattern of shards takes it."""
     if not isinstance(file, NamedFile):
         return file.sibling(INDEX_SUFFIX)
     path, mark, query = file.path.partition("?") if _is_web(file) else (file.path, "", "")
     folder, slash, name = path.rpartition("/")
-    return file.at(f"{folder}{slash}.{name}.{kind}{INDEX_SUFFIX}{mark}{query}")
+    return file.at(f"{folder}{slash}.{name}.{RECORDS}{INDEX_SUFFIX}{mark}{query}")
 
 
 def within(folder: NamedFile, file: File, kind: str = RECORDS) -> NamedFile:

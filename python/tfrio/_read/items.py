@@ -27,6 +27,11 @@ class Items(ABC):
     def fingerprint(self) -> str:
         """What identifies the items in a loader's state, wherever their files are moved."""
 
+    @property
+    def schema(self) -> object:
+        """What is equal for items that can share a batch."""
+        return type(self)
+
     @abstractmethod
     def locate(self, number: int) -> tuple[str, int]:
         """Return the path of the item's file, and the number of its record in that file."""
@@ -58,10 +63,8 @@ class Records(Items):
         self, catalog: Catalog, features: Features | None, sequence_features: Features | None = None
     ) -> None:
         self.catalog = catalog
-        self.features = None if features is None else copy_schema(features)
-        self.sequence_features = (
-            None if sequence_features is None else copy_schema(sequence_features)
-        )
+        self.features = copy_schema(features)
+        self.sequence_features = copy_schema(sequence_features)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Records, (self.catalog, self.features, self.sequence_features)
@@ -72,6 +75,10 @@ class Records(Items):
     @property
     def fingerprint(self) -> str:
         return self.catalog.fingerprint
+
+    @property
+    def schema(self) -> object:
+        return self.features, self.sequence_features
 
     @cached_property
     def batch_schema(self) -> _core.Schema | None:
@@ -130,8 +137,12 @@ def decode(schema: _core.Schema | None, payload: bytes, path: str, record: int) 
 
 
 def optional_schema(
-    features: Features | None, sequence_features: Features | None, *, single: bool = False
+    features: Features | None,
+    sequence_features: Features | None,
+    *,
+    single: bool = False,
+    threads: int = 1,
 ) -> _core.Schema | None:
     if features is None and sequence_features is None:
         return None
-    return compile_schema(features, sequence_features, single=single)
+    return compile_schema(features, sequence_features, single=single, threads=threads)

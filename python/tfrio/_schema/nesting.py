@@ -33,10 +33,10 @@ def as_specs(features: Features | None) -> dict[str, Spec]:
     }
 
 
-def copy_schema(features: Features) -> dict[str, Any]:
+def copy_schema(features: Features | None) -> dict[str, Any] | None:
     """Check a schema, and return a copy that shares no dict with it."""
     flat = as_specs(features)
-    return nest_like(names_of(features), flat)
+    return None if features is None else nest_like(names_of(features), flat)
 
 
 def flatten(nest: Mapping[str, Any], leaves: Container[str] = ()) -> dict[str, Any]:

@@ -36,11 +36,14 @@ class Layout:
         if missing := self._plans.keys() - fields.keys():
             raise ValueError(f"features names {min(missing)!r}, but the columns are {list(fields)}")
         self._forms = {name: form_of(f) for name, f in fields.items() if name not in self._plans}
-        # The column of each tensor's shapes, where the table has one as `read` gives it.
+        # The column of each tensor's shapes, where the table has one as `read` gives it: under its
+        # key, or in a struct that holds the tensor.
         self._shapes = {
-            name: plan.parts[1].key
+            name: column
             for name, plan in self._plans.items()
-            if isinstance(plan.spec, ShapedFeature) and plan.parts[1].key in self._forms
+            if isinstance(plan.spec, ShapedFeature)
+            for prefix in ["", *(name[: slash.end()] for slash in re.finditer("/", name))]
+            if (column := prefix + plan.parts[1].key) in self._forms
         }
         for key in self._shapes.values():
             self._forms.pop(key, None)

@@ -43,12 +43,12 @@ def _spec_columns(features: Features | None, plans: list[Plan]) -> list[Column]:
     return list(_columns(nest_like(names_of(features or {}), {plan.name: plan for plan in plans})))
 
 
-def _columns(plans: dict[str, Any]) -> Iterator[Column]:
+def _columns(plans: dict[str, Any], prefix: str = "") -> Iterator[Column]:
     """Yield a column for each plan, a struct for each inner dict, and the shapes of tensors."""
     taken = set(plans)
     for name, plan in plans.items():
         if isinstance(plan, dict):
-            if columns := list(_columns(plan)):
+            if columns := list(_columns(plan, f"{prefix}{name}/")):
                 yield struct_column(name, columns)
             continue
         spec, part = plan.spec, plan.parts[0]
@@ -62,10 +62,11 @@ def _columns(plans: dict[str, Any]) -> Iterator[Column]:
                 "FixedLenFeature, a VarLenFeature or a RawFeature"
             )
         yield field_column(_field(name, part), part)
-        shape_name = getattr(spec, "shape_key", None) or f"{name}_shape"
-        if isinstance(spec, specs.ShapedFeature) and shape_name not in taken:
-            taken.add(shape_name)
-            yield field_column(_field(shape_name, plan.parts[1]), plan.parts[1])
+        if isinstance(spec, specs.ShapedFeature):
+            shape = plan.parts[1]
+            if (shape_name := shape.key.removeprefix(prefix)) not in taken:
+                taken.add(shape_name)
+                yield field_column(_field(shape_name, shape), shape)
 
 
 def _field(name: str, part: Part) -> pa.Field:

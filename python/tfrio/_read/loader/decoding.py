@@ -11,9 +11,10 @@ import numpy as np
 from tfrio import _core
 from tfrio._errors import DamageHandler
 from tfrio._pool import run_pipeline
+from tfrio._read.items import optional_schema
 from tfrio._read.loader.plan import Plan
 from tfrio._read.loader.transform import Transform, Unread, transformed_batches
-from tfrio._schema.compiler import compile_schema, has_images
+from tfrio._schema.compiler import has_images
 from tfrio._schema.nesting import Features
 
 
@@ -26,9 +27,9 @@ class Decoding:
     on_damage: DamageHandler | None
 
     def schema(self, threads: int = 1, *, single: bool = False) -> _core.Schema | None:
-        if self.features is None and self.sequence_features is None:
-            return None
-        return compile_schema(self.features, self.sequence_features, single=single, threads=threads)
+        return optional_schema(
+            self.features, self.sequence_features, single=single, threads=threads
+        )
 
     def by_batch(
         self, feed: _core.Feed, threads: int, *, locates: bool = False

@@ -1,4 +1,4 @@
-"""A data set that is open for reading epochs. `Loader` and the PyTorch classes are faces of it."""
+"""A data set that is open for reading epochs. `Loader` and the PyTorch classes are built on it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from tfrio._schema.nesting import Features, copy_schema
 
 
 class Epochs:
-    """It keeps no place of its own, so any number of readers may use it, and it can be pickled.
+    """The epochs of a data set. It holds no place in them, so readers may share it or pickle it.
 
     The arguments are those of `Loader`. Later plans may differ from `plan` in rank and worker.
     """
@@ -54,8 +54,8 @@ class Epochs:
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function, not {function!r}")
         decoding = Decoding(
-            None if features is None else copy_schema(features),
-            None if sequence_features is None else copy_schema(sequence_features),
+            copy_schema(features),
+            copy_schema(sequence_features),
             transform,
             int_at_least(0, "prefetch", prefetch),
             on_damage,
@@ -141,10 +141,9 @@ def _open_sources(
 ) -> Numbered | Streams:
     given = data._sources if isinstance(data, Mix) else [data]
     sources = [_tolerating(source, decoding.on_damage) for source in given]
-    schemas = list(map(_schema_of, sources))
-    if decoding.transform is None and (
-        odd := [n for n, s in enumerate(schemas) if s != schemas[0]]
-    ):
+    schemas = [source._items.schema for source in sources]
+    odd = [number for number, schema in enumerate(schemas) if schema != schemas[0]]
+    if odd and decoding.transform is None:
         raise ValueError(
             f"sources 0 and {odd[0]} of the Mix have different schemas: give them the same one, or "
             "a transform that makes their examples alike"
@@ -172,11 +171,6 @@ def _open_sources(
 
 def _is_whole_files(data: Source | Mix) -> bool:
     return isinstance(data, Source) and data._is_whole and isinstance(data._items, Records)
-
-
-def _schema_of(source: Source) -> object:
-    items = source._items
-    return (items.features, items.sequence_features) if isinstance(items, Records) else type(items)
 
 
 def _tolerating(source: Source, on_damage: DamageHandler | None) -> Source:

@@ -16,7 +16,6 @@ from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._errors import Damage, DamageHandler
 from tfrio._files.catalog import Catalog
-from tfrio._files.fileset import FileSet
 from tfrio._pool import ordered_map
 from tfrio._read.items import Records, decode
 from tfrio._read.loader.decoding import Decoding
@@ -104,7 +103,7 @@ class Numbered:
         return (most // 8 if self.window is None else self.window // 128), most
 
     def _locate(self, pieces: Iterator[Piece], threads: int) -> Generator[Located, None, None]:
-        if not all(map(_is_local, self._filesets)):
+        if not all(files.is_local for files in self._filesets):
             threads = max(threads, _THREADS_IF_REMOTE)
         return Tables(self._sources, self._mapped, self._held).locate(pieces, threads)
 
@@ -115,6 +114,15 @@ class Numbered:
             max_record_size=max((files.max_record_size for files in self._filesets), default=0),
             on_damage=on_damage,
         )
+
+    def _payloads(self, table: _core.RecordTable, positions: Offsets) -> list[Any]:
+        """Read records. Under on_damage, a `Damage` stands in the place of each that is lost."""
+        found: list[Damage] = []
+        options = self._options(None if self._decoding.on_damage is None else found.append)
+        payloads = list(table.read(positions, None, options))
+        if found and len(positions) > 1:
+            return [self._payloads(table, one)[0] for one in positions[:, None]]
+        return found or payloads
 
     def _by_batch(self, pieces: Iterator[Piece], threads: int) -> Generator[Any, None, None]:
         # For a key: each planned batch's table, its positions there, and their sources.
@@ -131,12 +139,21 @@ class Numbered:
 
         on_damage = self._decoding.on_damage
         locates = self._key is not None and on_damage is not None
-        batches = self._decoding.by_batch(
-            _core.table_feed(self._options(on_damage), plans()), threads, locates=locates
-        )
-        if self._key is None:
-            return batches
-        return _with_keys(batches, self._key, planned, locates)
+        feed = _core.table_feed(self._options(on_damage), plans())
+        batches = self._decoding.by_batch(feed, threads, locates=locates)
+
+        def with_keys(key: str) -> Generator[Any, None, None]:
+            with closing(batches):
+                for batch in batches:
+                    table, positions, sources = planned.popleft()
+                    if locates:
+                        batch, paths, _ = batch
+                        if len(paths) < len(positions):
+                            payloads = self._payloads(table, positions)
+                            sources = sources[[not isinstance(one, Damage) for one in payloads]]
+                    yield with_key(batch, key, sources.copy())
+
+        return batches if self._key is None else with_keys(self._key)
 
     def _unread(self, pieces: Iterator[Piece], threads: int) -> Generator[Unread, None, None]:
         # For each source of records, the number of each file by its path.
@@ -148,19 +165,17 @@ class Numbered:
         def read(
             table: _core.RecordTable, draws: Offsets, rows: slice
         ) -> Iterator[Example | Damage]:
-            own, found = draws[rows].tolist(), list[Damage]()
+            own = draws[rows].tolist()
             positions = [position for source, _, _, position in own if files[source]]
-            options = self._options(None if self._decoding.on_damage is None else found.append)
-            payloads = iter(table.read(np.array(positions, np.int64), None, options))
-            lost = {(damage.path, damage.start): damage for damage in found}
+            payloads = iter(self._payloads(table, np.array(positions, np.int64)))
             for source, lap, number, position in own:
                 items = self._sources[source]._items
                 if isinstance(items, Records):
-                    path, record, offset = table.locate(position)
-                    if (path, offset) in lost:
-                        yield lost[path, offset]
+                    if isinstance(payload := next(payloads), Damage):
+                        yield payload
                         continue
-                    value = decode(items.single_schema, next(payloads), path, record)
+                    path, record, _ = table.locate(position)
+                    value = decode(items.single_schema, payload, path, record)
                     identity = (source, lap, files[source][path], record)
                 else:
                     value, (path, record) = items.example(number), items.locate(number)
@@ -183,23 +198,6 @@ class Numbered:
                     yield Unread(rows.stop - rows.start, partial(read, table, draws[rows]))
 
 
-def _with_keys(
-    batches: Generator[Any, None, None],
-    key: str,
-    planned: deque[tuple[_core.RecordTable, Offsets, Offsets]],
-    are_located: bool,
-) -> Generator[Any, None, None]:
-    with closing(batches):
-        for batch in batches:
-            table, positions, sources = planned.popleft()
-            if are_located:
-                batch, paths, records = batch
-                if len(paths) < len(positions):
-                    sound = set(zip(paths, records.tolist(), strict=True))
-                    sources = sources[[table.locate(n)[:2] in sound for n in positions.tolist()]]
-            yield with_key(batch, key, sources.copy())
-
-
 def with_key(example: Any, key: str, value: Any) -> Any:
     """Add to an example or a batch. In a tuple of dicts, the first gets it."""
     if isinstance(example, tuple):
@@ -210,13 +208,9 @@ def with_key(example: Any, key: str, value: Any) -> Any:
 
 
 def _is_worth_mapping(catalog: Catalog, plan: Plan) -> bool:
-    """A catalog that opens its files one by one is left to do so, unless all are needed at once."""
-    can_map = not catalog.is_compressed and _is_local(catalog.fileset)
+    """Mapping opens every file, which a `LazyCatalog` puts off unless a shuffle needs them all."""
+    can_map = catalog.fileset.is_local and not catalog.is_compressed
     return catalog.is_local_and_plain or (can_map and plan.shuffle)
-
-
-def _is_local(fileset: FileSet) -> bool:
-    return all(file.is_local for file in fileset.files)
 
 
 def _in_stored_order(source: Source) -> Source:

@@ -44,6 +44,8 @@ class _Load:
     shards: list[_core.Shard] = field(default_factory=list)
     # Where each record is among the shards', unless they are just these records in order.
     positions: Offsets | None = None
+    # How many records the shards hold, wanted or not.
+    held: int = 0
 
     def run(self) -> None:
         if isinstance(self.numbers, range):
@@ -54,6 +56,7 @@ class _Load:
             self.shards = self.catalog.load(records.start, records.stop)
         else:
             self.shards, self.positions = self.catalog.gather(np.asarray(records, np.int64))
+        self.held = sum(map(len, self.shards))
 
     def size(self) -> int:
         """Fetching and inflating hold a second copy for a while."""
@@ -148,22 +151,26 @@ class Tables:
         count = self._records_on_disk
         positions = np.zeros(piece.sizes.sum(), np.int64)
         for rows, picks, loads in parts:
-            if not loads:
-                positions[rows] = picks
-                continue
-            starts = []
-            for load in loads:
-                starts.append(count)
-                shards += load.shards
-                count += sum(map(len, load.shards))
-            if all(load.positions is None for load in loads):
-                positions[rows] = starts[0] + picks
-            else:
-                each = [
-                    start
-                    + (np.arange(len(load.numbers)) if load.positions is None else load.positions)
-                    for start, load in zip(starts, loads, strict=True)
-                ]
-                positions[rows] = np.concatenate(each)[picks]
+            positions[rows] = count + _positions(picks, loads) if loads else picks
+            shards += (shard for load in loads for shard in load.shards)
+            count += sum(load.held for load in loads)
         table = _core.RecordTable(self._on_disk + shards) if shards else self._table_on_disk
         return Located(piece, table, positions)
+
+
+def _positions(picks: Offsets, loads: Sequence[_Load]) -> Offsets:
+    """Return where among the loads' shards the picked records are."""
+    if all(load.positions is None for load in loads):
+        return picks
+    # The work must grow with the picks alone, which may be a small part of a window.
+    order = np.argsort(picks)
+    ascending, positions = picks[order], np.empty_like(picks)
+    first = held = 0
+    for load in loads:
+        own = slice(*ascending.searchsorted([first, first + len(load.numbers)]))
+        within = ascending[own] - first
+        positions[order[own]] = held + (
+            within if load.positions is None else load.positions[within]
+        )
+        first, held = first + len(load.numbers), held + load.held
+    return positions
