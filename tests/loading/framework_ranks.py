@@ -14,7 +14,7 @@ from pathlib import Path
 import lightning
 import torch
 import torch.distributed as dist
-from accelerate import Accelerator
+from accelerate import Accelerator, skip_first_batches
 from lightning.pytorch.plugins.environments import TorchElasticEnvironment
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
@@ -156,6 +156,9 @@ def accelerate_scenarios(folder, paths):
     accelerator, loader = registered_loader()
     accelerator.load_state(folder / "accelerate")
     yield "accelerate resumed", [[2, batch["id"].tolist()] for batch in loader]
+
+    loader = DataLoader(tfrio.torch.Dataset(paths, ID, BATCH_SIZE, shuffle=True), None)
+    yield "not prepared", [[0, batch["id"].tolist()] for batch in skip_first_batches(loader, 2)]
 
     for name, workers, ranks in [
         ("prepared", 0, {}),

@@ -92,6 +92,10 @@ def test_accelerate_gets_every_epoch_and_resumes(job):
     job.check("accelerate resumed", {2: 2}, slice(3, None))
 
 
+def test_a_dataloader_that_accelerate_did_not_prepare_keeps_to_its_rank(job):
+    job.check("not prepared", {0: 0}, slice(2, None))
+
+
 @pytest.mark.parametrize("scenario", ["prepared", "prepared workers", "prepared as advised"])
 def test_a_dataloader_that_accelerate_prepared_gives_every_record_once(job, scenario):
     steps = flat(results[scenario]["steps"] for results in job.ranks)

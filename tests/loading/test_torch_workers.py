@@ -171,6 +171,27 @@ def test_a_second_shuffled_pass_warns_in_the_main_process(paths, workers, persis
     assert ids(loader) == first
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_ranks_that_were_forked_with_one_dataset_keep_their_own_epochs(paths, workers):
+    dataset, results, both_are_set = shuffled(paths), FORK.SimpleQueue(), FORK.Barrier(2)
+
+    def rank(epoch):
+        loader = loader_of(dataset, workers, persistent_workers=workers > 0)
+        next(iter(loader))
+        dataset.set_epoch(epoch)
+        both_are_set.wait()
+        results.put((epoch, ids(loader)))
+
+    ranks = [FORK.Process(target=rank, args=[epoch]) for epoch in (1, 2)]
+    for process in ranks:
+        process.start()
+    for process in ranks:
+        process.join()
+    assert [process.exitcode for process in ranks] == [0, 0]
+    assert dict(results.get() for _ in ranks) == {n: epoch_of(paths, n) for n in (1, 2)}
+    assert ids(dataset) == epoch_of(paths, 0)
+
+
 def test_a_second_pass_in_file_order_does_not_warn(paths):
     dataset = Dataset(paths, FEATURES, 4)
     assert ids(dataset) == ids(dataset)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,34 +46,50 @@ class Board:
     """Numbers in shared memory, which running workers see change. A deep copy has its own."""
 
     def __init__(self) -> None:
-        self.__setstate__(torch.zeros(_LAYOUT.itemsize, dtype=torch.uint8, device="cpu"))
+        self._owner = os.getpid()
+        # What `latest` was when this process's copy of the board was made, or last changed by it.
+        self._inherited = Setting()
+        self._share(torch.zeros(_LAYOUT.itemsize, dtype=torch.uint8, device="cpu"))
         self._fields["read"] = -1
 
-    def __getstate__(self) -> torch.Tensor:
-        return self._memory
+    def __getstate__(self) -> tuple[Any, ...]:
+        self.claim()
+        return self._owner, self._inherited, self._memory
 
-    def __setstate__(self, memory: torch.Tensor) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._owner, self._inherited, memory = state
+        self._share(memory)
+
+    def _share(self, memory: torch.Tensor) -> None:
         self._memory = memory.share_memory_()
         # NumPy may write where PyTorch would refuse to: to a tensor made in inference mode.
         self._fields: Any = memory.numpy().view(_LAYOUT).reshape(())
+        _boards.add(self)
+
+    def claim(self) -> None:
+        """Take a copy if the board is another process's, as it is in ranks that one started."""
+        if self._owner != os.getpid() and torch.utils.data.get_worker_info() is None:
+            self._share(self._memory.clone())
+            self._owner, self._inherited = os.getpid(), self.latest
 
     @property
     def latest(self) -> Setting:
         return Setting(*self._fields["latest"].tolist())
 
-    def post(self, setting: Setting) -> None:
-        self._fields["latest"] = setting
+    def set_epoch(self, epoch: int) -> None:
+        self.claim()
+        self._fields["latest"] = self._inherited = Setting(epoch, self.latest.calls + 1)
 
-    def setting_of_pass(self, seed: int, number: int, inherited: Setting) -> Setting:
+    def setting_of_pass(self, seed: int, number: int) -> Setting:
         """Return the setting for a pass of a DataLoader's workers, the same to each that asks.
 
-        Their first pass has the one that they `inherited` when they were started. For a later
-        pass, the first worker to ask fixes it.
+        Their first pass has the one from when they were started. For a later pass, the first worker
+        to ask fixes it.
         """
         current = self._fields["pass"]
         if number == 1:
             current[:2] = 0
-            return inherited
+            return self._inherited
         if current[:2].tolist() != [seed, number]:
             current[:] = (seed, number, *self.latest)
         return Setting(*current[2:].tolist())
@@ -89,7 +107,20 @@ class Board:
         self._fields["read"] = setting.calls
 
     def note_resumed(self, worker: int, resumed: Resumed) -> None:
+        self.claim()
         self._fields["resumed"][worker] = resumed
 
     def resumed(self, workers: int) -> list[Resumed]:
         return [Resumed(*row) for row in self._fields["resumed"][:workers].tolist()]
+
+
+_boards: weakref.WeakSet[Board] = weakref.WeakSet()
+
+
+def _claim_all() -> None:
+    for board in list(_boards):
+        board.claim()
+
+
+# Workers must be forked with the board that their rank will write to.
+os.register_at_fork(before=_claim_all)

@@ -25,6 +25,9 @@ from tfrio.torch._passes import Pass
 from tfrio.torch._pipe import send_tensors_through_ring
 from tfrio.torch._ranks import Ranks
 
+# Accelerate's classes that deal one dataset's items to all the ranks.
+_DEALERS = ("DataLoaderDispatcher", "IterableDatasetShard")
+
 
 class Dataset(torch.utils.data.IterableDataset[Any]):
     """The batches of `tfrio.Loader` for `DataLoader(dataset, batch_size=None)`.
@@ -77,10 +80,9 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         self._threads = threads
         self._epochs_differ = plan.shuffle or transform is not None or isinstance(paths, Mix)
         self._board = Board()
-        self._setting = Setting()
         # These two change only in a worker's copy.
         self._passes = 0
-        self._is_set_in_worker = False
+        self._set_in_worker: Setting | None = None
         self._epochs = Epochs(
             paths,
             self._ranks.plan(),
@@ -104,11 +106,11 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
 
         It overrules a loaded state of another epoch, unless it is 0.
         """
-        self._setting = Setting(int_at_least(0, "epoch", epoch), self._setting.calls + 1)
+        epoch = int_at_least(0, "epoch", epoch)
         if torch.utils.data.get_worker_info() is None:
-            self._board.post(self._setting)
+            self._board.set_epoch(epoch)
         else:
-            self._is_set_in_worker = True
+            self._set_in_worker = Setting(epoch, self._board.latest.calls + 1)
         self._leave_sharing_to_accelerate()
 
     def __len__(self) -> int:
@@ -117,12 +119,12 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         self._leave_sharing_to_accelerate()
-        plan, setting = self._ranks.plan(), self._setting
+        plan, setting = self._ranks.plan(), self._board.latest
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
             setting = self._setting_in(worker)
             send_tensors_through_ring()
-        warns = self._epochs_differ and not self._is_set_in_worker
+        warns = self._epochs_differ and not self._set_in_worker
         return Pass(self._epochs, plan, plan.threads(self._threads), self._board, setting, warns)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -130,19 +132,17 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         return vars(self) | {"_ranks": self._ranks._replace(given=self._ranks.plan())}
 
     def _setting_in(self, worker: Any) -> Setting:
-        if self._is_set_in_worker:
-            return self._setting
+        if self._set_in_worker:
+            return self._set_in_worker
         if worker.dataset is not self:
             # Inside another dataset, a pass may start at any time, and in some workers only.
             return self._board.latest
         self._passes += 1
-        return self._board.setting_of_pass(worker.seed - worker.id, self._passes, self._setting)
+        return self._board.setting_of_pass(worker.seed - worker.id, self._passes)
 
     def _leave_sharing_to_accelerate(self) -> None:
-        """A DataLoader from Accelerate's `prepare` deals one rank's batches to all the ranks."""
         plan = self._ranks.plan()
-        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-        if plan.world_size > 1 and "accelerate.data_loader" in callers:
+        if plan.world_size > 1 and _is_called_by_a_dealer():
             self._ranks = Ranks.of(plan, 0, 1)
             warnings.warn(
                 "Accelerate shares a prepared DataLoader's batches among the ranks itself, so this "
@@ -150,3 +150,12 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
                 "world_size=1, or use tfrio.torch.Loader",
                 stacklevel=3,
             )
+
+
+def _is_called_by_a_dealer() -> bool:
+    """Accelerate leaves no mark on a dataset that it has prepared, so only the stack tells."""
+    return any(
+        frame.f_globals.get("__name__") == "accelerate.data_loader"
+        and type(frame.f_locals.get("self")).__name__ in _DEALERS
+        for frame, _ in traceback.walk_stack(None)
+    )

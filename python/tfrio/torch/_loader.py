@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,6 @@ class Loader:
     Raises:
         DataLossError: As for `tfrio.Loader`, and so are `ParseError` and `ValueError`.
     """
-
-    # Lightning reads this of any loader that has a `sampler`.
-    batch_sampler = None
 
     def __init__(
         self,
@@ -133,9 +131,9 @@ class Loader:
             self._cursor = _Cursor(Place(cursor.place.epoch + 1))
 
     @property
-    def sampler(self) -> Loader:
-        """The loader itself. Lightning tells a loader the epoch by `loader.sampler.set_epoch`."""
-        return self
+    def batch_sampler(self) -> SimpleNamespace:
+        """For Lightning, which passes the epoch to `batch_sampler.sampler.set_epoch`."""
+        return SimpleNamespace(sampler=self, batch_size=self._ranks.given.batch_size)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the `epoch` of the next iteration. A place loaded for that epoch is kept."""
