@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
@@ -11,6 +12,10 @@ os.environ.update(
     SPARK_LOCAL_IP="127.0.0.1",
     TF_CPP_MIN_LOG_LEVEL="2",
 )
+
+# A shell starts a background job with SIGINT ignored, and its children inherit that. Once there is
+# a handler, the tests and the interpreters that they start get KeyboardInterrupt again.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

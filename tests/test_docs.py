@@ -1,31 +1,24 @@
-"""The Python blocks of each page run in order, as one script, in an empty folder."""
+"""The manual is true: its code runs, its commands print what it shows, and its links lead on."""
 
+import os
 import re
 import subprocess
 import sys
 
 import pytest
 
+from manual import BLOCK, PAGES, blocks
 from support import ROOT, require
 
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 IMPORT = re.compile(r"^\s*(?:import|from) (?:tfrio\.)?(\w+)", re.MULTILINE)
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
-# The package that importing each of these names needs.
-OPTIONAL = {"arrow": "pyarrow", "spark": "pyspark"} | {
-    name: name
-    for name in [
-        "accelerate",
-        "duckdb",
-        "grain",
-        "lightning",
-        "polars",
-        "pyspark",
-        "torch",
-        "torchdata",
-    ]
-}
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PEERS = {"accelerate", "duckdb", "grain", "lightning", "polars", "torch", "torchdata"}
+SPARK_PAGE = ROOT / "docs/spark.md"  # tests/spark runs it, on the cluster that it has started.
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def run(script, folder):
@@ -34,20 +27,56 @@ def run(script, folder):
     return result.stdout
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
-)
-def test_code_runs(page, tmp_path):
-    source = "\n".join(BLOCK.findall(page.read_text("utf-8")))
-    require(*(OPTIONAL[name] for name in IMPORT.findall(source) if name in OPTIONAL))
+def shown_by(command, folder):
+    """Return what a terminal would show of a shell command: both streams, in order."""
+    return subprocess.run(
+        ["sh", "-c", f'tfrio() {{ "$0" -m tfrio "$@"; }}; {command} 2>&1', sys.executable],
+        cwd=folder,
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+    ).stdout
+
+
+@each([p for p in PAGES if p != SPARK_PAGE and (blocks(p, "python") or blocks(p, "console"))])
+def test_code_runs_and_commands_print_what_is_shown(page, tmp_path):
+    """A page's Python runs as one script in an empty folder, and then its commands run there."""
+    code = blocks(page, "python")
+    if page == ROOT / "README.md":  # It opens the folder that the TFDS page begins by writing.
+        code.insert(0, blocks(ROOT / "docs/tfds.md", "python")[0])
+    source = "\n".join(code)
+    require(*PEERS.intersection(IMPORT.findall(source)))
     (tmp_path / "page.py").write_text(source, "utf-8")
     run("page.py", tmp_path)
+    for command, output in COMMAND.findall("".join(blocks(page, "console"))):
+        assert command.startswith("tfrio "), "other commands belong in an `sh` block"
+        assert shown_by(command, tmp_path) == output, command
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each(PAGES)
+def test_no_block_escapes_by_its_language(page):
+    known = {"python", "console", "sh", "text"} | ({"sql"} if page == SPARK_PAGE else set())
+    assert {language for language, _ in BLOCK.findall(page.read_text("utf-8"))} <= known
+
+
+@each(PAGES)
 def test_links_lead_to_files(page):
     prose = BLOCK.sub("", page.read_text("utf-8"))
     assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page_and_the_examples_are_listed():
+    for listing, pattern in [("README.md", "docs/*.md"), ("examples/README.md", "examples/*.py")]:
+        page = ROOT / listing
+        linked = {page.parent / link for link in LINK.findall(page.read_text("utf-8"))}
+        assert set(ROOT.glob(pattern)) - linked == set()
+
+
+def test_the_reference_is_current(tmp_path):
+    require("griffe")
+    generated = run(ROOT / "docs/tools/reference.py", tmp_path)
+    stored = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert stored == generated, "run: python docs/tools/reference.py > docs/reference.md"
 
 
 def test_quickstart_prints_its_speed(tmp_path):

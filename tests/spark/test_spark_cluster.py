@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import tfrio
-from support import require, run_python
+from manual import blocks
+from support import ROOT, require, run_python
 
 require("pyspark", "tensorflow")
 
@@ -167,3 +168,14 @@ def test_sql_reads_a_table_and_writes_through_a_view(spark, tmp_path):
     spark.sql(f"CREATE TEMPORARY VIEW passing USING tfrio OPTIONS (path '{out}')")
     spark.sql("INSERT INTO passing VALUES (7)")
     assert sorted(row.id for row in spark.table("stored").collect()) == [0, 1, 2, 7]
+
+
+def test_the_manuals_code_runs(spark, tmp_path):
+    def code(language):
+        return "\n".join(blocks(ROOT / "docs/spark.md", language)).replace("/data/", f"{tmp_path}/")
+
+    exec(code("python"), {"spark": spark})
+    *definitions, query = code("sql").strip().splitlines()
+    for statement in definitions:
+        spark.sql(statement)
+    assert [row.review for row in spark.sql(query).collect()] == [b"good"]
