@@ -4,9 +4,9 @@ import errno
 import itertools
 import os
 import pickle
+import random
 import signal
 import socket
-import random
 import threading
 import zipfile
 

@@ -6,10 +6,7 @@ import argparse
 import sys
 from typing import BinaryIO
 
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
-from tfrio._errors import DamageHandler
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import resolve
+from tfrio._internal import DEFAULT_MAX_RECORD_SIZE, DamageHandler, FileSet, resolve
 
 
 class UsageError(Exception):

@@ -8,12 +8,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from tfrio import Damage, ParseError
 from tfrio._cli.payloads import payload_kind
 from tfrio._cli.progress import tracked
-from tfrio._errors import Damage, ParseError
-from tfrio._files.fileset import FileSet
-from tfrio._files.segments import compression_of
-from tfrio._read.survey import Range, Survey
+from tfrio._internal import FileSet, Range, Survey, compression_of
 
 _RECORDS_AT_ONCE = 1024
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tfrio import Damage
 from tfrio._cli.text import counted, say
-from tfrio._errors import Damage
 
 
 def say_damage(damage: Sequence[Damage]) -> None:

@@ -8,9 +8,7 @@ from typing import Any
 from tfrio._cli import arguments
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import say, say_json
-from tfrio._files.fileset import FileSet
-from tfrio._files.index import write_index
-from tfrio._files.paths import as_file
+from tfrio._internal import FileSet, as_file, write_index
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
-from tfrio._files.fileset import FileSet
+from tfrio._internal import FileSet
 
 # Quick jobs finish before a bar would appear.
 _DELAY_SECONDS = 0.5

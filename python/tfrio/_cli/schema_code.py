@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfrio._arrays.dtypes import dtype_name
+from tfrio import FixedLenFeature, FixedLenSequenceFeature
 from tfrio._cli.text import counted, quoted
-from tfrio._read.inference import InferredFeatures
-from tfrio._schema.specs import FixedLenFeature, FixedLenSequenceFeature
+from tfrio._internal import InferredFeatures, dtype_name
 
 
 def schema_code(features: InferredFeatures) -> Iterator[str]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 
+from tfrio import Damage
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import counted, say, say_json
-from tfrio._errors import Damage
-from tfrio._files.verify import check
+from tfrio._internal import check_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     missing: list[Damage] = []
     with tracked("verifying", arguments.input_files(args, missing.append)) as files:
-        records, damage = check(files)
+        records, damage = check_files(files)
     count, damage = len(files.files), missing + damage
     if args.json:
         say_json({"files": count, "records": records, "damage": damage_json(damage)})

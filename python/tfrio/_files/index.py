@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -80,7 +81,7 @@ def write_index(fileset: FileSet, index_path: str | os.PathLike[str] | None = No
     return target.name
 
 
-def split(fileset: FileSet, parts: int) -> list[Span | None]:
+def split_file(fileset: FileSet, parts: int) -> list[Span | None]:
     """Cut a set of one file into up to `parts` spans of like size. None stands for all of it."""
     if parts <= 1 or compression_of(fileset.files[0], fileset.compression):
         return [None]
@@ -210,9 +211,7 @@ def scan_layout(fileset: FileSet, ends: Ends | None = None) -> Layout:
 
 def _scan(fileset: FileSet, ends: Ends) -> Layout:
     (file,), stated, recorder = fileset.files, fileset.compression, BlockRecorder()
-    opening = open_segment(
-        file, stated, lambda *stream: find_blocks(*stream, recorder), fileset.progress
-    )
+    opening = open_segment(file, stated, partial(find_blocks, into=recorder), fileset.progress)
     is_compressed = bool(fileset.compression_of(ends))
     # The version learns the records' checksums, to tell a mere touch from a change.
     version = None if is_compressed else version_of(file)

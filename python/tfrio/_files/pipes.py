@@ -6,7 +6,7 @@ import io
 import os
 import selectors
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from tfrio._pool import is_stopping
 
@@ -21,7 +21,7 @@ def is_pipe(stream: object) -> bool:
     return type(raw) is io.FileIO and os.get_blocking(raw.fileno())
 
 
-def pipe_chunks(stream: io.BufferedReader | io.FileIO, size: int) -> Iterator[bytes]:
+def pipe_chunks(stream: io.BufferedReader | io.FileIO, size: int) -> Generator[bytes, None, None]:
     """Yield the bytes as they come, at most `size` at a time.
 
     It never waits inside a BufferedReader, whose lock would block `close` and abort Python's exit.

@@ -51,11 +51,13 @@ def verify(
     """
     missing: list[Damage] = []
     files = resolve(paths, storage_options, on_missing=missing.append)
-    records, damage = check(FileSet.of(files, compression_type, max_record_size=max_record_size))
+    records, damage = check_files(
+        FileSet.of(files, compression_type, max_record_size=max_record_size)
+    )
     return Report(records, missing + damage)
 
 
-def check(fileset: FileSet, read: Callable[[FileSet], int] = FileSet.count) -> Report:
+def check_files(fileset: FileSet, read: Callable[[FileSet], int] = FileSet.count) -> Report:
     """Report the damage that `read` meets, and the cuts that only an index can show."""
     damage: list[Damage] = []
     records = read(replace(fileset, on_damage=damage.append))

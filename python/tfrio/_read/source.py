@@ -59,7 +59,7 @@ class Source:
         optional_schema(features, sequence_features)
         files = FileSet.of(paths, None, storage_options, check_crc, max_record_size)
         catalog = Catalog(files, index, thread_count(None))
-        self._hold(Records(catalog, features, sequence_features), describe(files.files))
+        self._hold(Records(catalog, features, sequence_features), describe_files(files.files))
 
     @classmethod
     def _of(cls, items: Items, description: str, selection: Selection | None = None) -> Source:
@@ -174,7 +174,7 @@ class Source:
         return self._selected(positions)
 
 
-def describe(files: Sequence[File]) -> str:
+def describe_files(files: Sequence[File]) -> str:
     """Name some files in a few words, alike in every process."""
     if len(files) == 1:
         return repr(str(files[0]))

@@ -11,7 +11,7 @@ from tfrio._files.files import ObjectFile
 from tfrio._files.fileset import FileSet
 from tfrio._files.paths import Path, Paths, as_file, same_file
 from tfrio._files.segments import compression_of
-from tfrio._files.verify import Report, check
+from tfrio._files.verify import Report, check_files
 from tfrio._write.writer import TFRecordWriter
 
 
@@ -59,4 +59,4 @@ def copy_sound(fileset: FileSet, destination: Path, options: Options = None) -> 
                 writer.write(record)
         return writer.records_written
 
-    return check(fileset, copy)
+    return check_files(fileset, copy)

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from tfrio._arrays.columns import Array, Offsets, Strings
-from tfrio._arrays.splits import splits_of
+from tfrio._internal import Array, Offsets, Strings, splits_of
 
 
 def bits(flags: Array) -> pa.Buffer:

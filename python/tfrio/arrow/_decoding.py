@@ -9,14 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tfrio import _core
-from tfrio._arrays.columns import Lists
-from tfrio._arrays.dtypes import INT64
-from tfrio._arrays.splits import row_of
-from tfrio._errors import RowError
-from tfrio._schema.images import ImageFeature
-from tfrio._schema.partitions import ListError
-from tfrio._schema.plans import Part
+from tfrio import ImageFeature, _core
+from tfrio._internal import INT64, ListError, Lists, Part, RowError, row_of
 from tfrio.arrow._building import (
     bits,
     list_array,

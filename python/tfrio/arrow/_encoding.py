@@ -9,10 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfrio._arrays.columns import Array, Lists, Offsets, Strings
-from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.splits import lengths_of, row_of, splits_of
-from tfrio._schema.storage import Rows
+from tfrio import Ragged
+from tfrio._internal import Array, Lists, Offsets, Rows, Strings, lengths_of, row_of, splits_of
 from tfrio.arrow._types import Form, form_of, is_list, plain_type
 
 _OFFSET_DTYPES = {

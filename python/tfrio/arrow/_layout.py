@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tfrio._arrays.values import located, natural_array
-from tfrio._schema.specs import ShapedFeature
-from tfrio._schema.storage import Rows, Storage
+from tfrio import ShapedFeature
+from tfrio._internal import Rows, Storage, located, natural_array
 from tfrio.arrow._encoding import to_column, to_rows
 from tfrio.arrow._types import check_distinct, form_of
 

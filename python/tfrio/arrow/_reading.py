@@ -8,16 +8,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from tfrio import _core
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int, thread_count
-from tfrio._errors import DamageHandler, ParseError
-from tfrio._files.compression import Options
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import Paths
-from tfrio._files.segments import Segment
-from tfrio._pool import run_pipeline
-from tfrio._read.inference import DEFAULT_LIMIT
-from tfrio._schema.nesting import Features
+from tfrio import ParseError, _core
+from tfrio._internal import (
+    DEFAULT_LIMIT,
+    DEFAULT_MAX_RECORD_SIZE,
+    DamageHandler,
+    Features,
+    FileSet,
+    Options,
+    Paths,
+    Segment,
+    positive_int,
+    run_pipeline,
+    thread_count,
+)
 from tfrio.arrow._decoding import compile_columns, schema_of
 from tfrio.arrow._schema import given_columns, infer_schema
 

@@ -7,13 +7,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from tfrio._arrays.dtypes import DType
-from tfrio._files.fileset import FileSet
-from tfrio._read.survey import skim_files
-from tfrio._schema import specs
-from tfrio._schema.images import ImageFeature
-from tfrio._schema.nesting import Features, names_of, nest_like
-from tfrio._schema.plans import CustomSpec, Part, Plan, plan_feature_lists, plan_features
+from tfrio import ImageFeature, RaggedFeature, ShapedFeature, SparseFeature
+from tfrio._internal import (
+    CustomSpec,
+    DType,
+    FeaturePlan,
+    Features,
+    FileSet,
+    Part,
+    names_of,
+    nest_like,
+    plan_feature_lists,
+    plan_features,
+    skim_files,
+)
 from tfrio.arrow._building import tensor_type
 from tfrio.arrow._decoding import Column, field_column, image_column, struct_column
 
@@ -39,7 +46,7 @@ def given_columns(
     return columns + _spec_columns(sequence_features, plan_feature_lists(sequence_features))
 
 
-def _spec_columns(features: Features | None, plans: list[Plan]) -> list[Column]:
+def _spec_columns(features: Features | None, plans: list[FeaturePlan]) -> list[Column]:
     return list(_columns(nest_like(names_of(features or {}), {plan.name: plan for plan in plans})))
 
 
@@ -55,14 +62,14 @@ def _columns(plans: dict[str, Any], prefix: str = "") -> Iterator[Column]:
         if isinstance(spec, ImageFeature) and not part.feature_list:
             yield image_column(name, spec, part)
             continue
-        is_partitioned = isinstance(spec, specs.RaggedFeature) and spec.partitions
-        if is_partitioned or isinstance(spec, (specs.SparseFeature, CustomSpec)):
+        is_partitioned = isinstance(spec, RaggedFeature) and spec.partitions
+        if is_partitioned or isinstance(spec, (SparseFeature, CustomSpec)):
             raise TypeError(
                 f"feature {plan.name!r}: {spec!r} has no Arrow column; give each of its keys a "
                 "FixedLenFeature, a VarLenFeature or a RawFeature"
             )
         yield field_column(_field(name, part), part)
-        if isinstance(spec, specs.ShapedFeature):
+        if isinstance(spec, ShapedFeature):
             shape = plan.parts[1]
             if (shape_name := shape.key.removeprefix(prefix)) not in taken:
                 taken.add(shape_name)

@@ -9,11 +9,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from tfrio._files.compression import Options
-from tfrio._schema.nesting import Features
-from tfrio._schema.storage import Storage
-from tfrio._write.sharded import ShardedWriter
-from tfrio._write.writer import TFRecordWriter
+from tfrio import ShardedWriter, TFRecordWriter
+from tfrio._internal import Features, Options, Storage
 from tfrio.arrow._layout import Layout
 
 # The writer holds all that one call encodes, so a large batch goes in pieces.

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arrays.nest import map_leaves, stack_leaves
-from tfrio._arrays.values import padding
-from tfrio._errors import ParseError
+from tfrio import ParseError
+from tfrio._internal import map_leaves, padding, stack_leaves
 from tfrio.compat._composite import as_leaf, as_plain
 from tfrio.compat._tensor import Tensor, wrap
 

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio._arrays.columns import Array
-from tfrio._arrays.nest import map_leaves
-from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.sparse import Sparse
+from tfrio import Ragged, Sparse
+from tfrio._internal import Array, map_leaves
 from tfrio.compat._tensor import Tensor, TensorShape, convert, wrap
 
 

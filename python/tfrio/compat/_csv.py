@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._errors import ParseError
+from tfrio import ParseError
 from tfrio.compat._deferred import Deferred, defer
 from tfrio.compat._tensor import Tensor, convert
 

@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfrio._arguments import int_at_least, positive_int
-from tfrio._arrays.nest import map_leaves
-from tfrio._files.paths import resolve
+from tfrio._internal import int_at_least, map_leaves, positive_int, resolve
 from tfrio.compat import _streams, gfile
 from tfrio.compat._batching import pad, rows_of, stack
 from tfrio.compat._composite import as_plain, as_tensors

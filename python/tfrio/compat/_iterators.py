@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
-from tfrio._errors import DataLossError, ParseError
+from tfrio import DataLossError, ParseError
 from tfrio.compat._deferred import Stream
 from tfrio.compat.errors import OutOfRangeError
 

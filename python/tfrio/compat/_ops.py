@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arrays.dtypes import STRING, as_dtype
-from tfrio._arrays.sparse import Sparse
-from tfrio._errors import ParseError
+from tfrio import ParseError, Sparse
+from tfrio._internal import STRING, as_dtype
 from tfrio.compat._composite import RaggedTensor, SparseTensor, as_leaf
 from tfrio.compat._deferred import deferrable
 from tfrio.compat._dtype import DType

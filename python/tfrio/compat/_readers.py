@@ -9,9 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tfrio._files.files import File
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import resolve
+from tfrio._internal import File, FileSet, resolve
 from tfrio.compat import _streams
 from tfrio.compat._composite import as_plain
 from tfrio.compat._dataset import CYCLE_LENGTH, Dataset, flat_paths, tuned

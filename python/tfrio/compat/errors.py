@@ -1,6 +1,6 @@
 """`tf.errors`: the names that TensorFlow has for what tfrio and the system raise."""
 
-from tfrio._errors import DataLossError, Error, ParseError
+from tfrio import DataLossError, Error, ParseError
 from tfrio.compat._coverage import module_getattr
 
 AlreadyExistsError = FileExistsError

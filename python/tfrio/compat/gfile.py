@@ -11,10 +11,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from tfrio._files.files import NamedFile
-from tfrio._files.output import open_output
-from tfrio._files.paths import as_file, matches
-from tfrio._files.remote import RemoteFile
+from tfrio._internal import NamedFile, RemoteFile, as_file, matches, open_output
 from tfrio.compat._coverage import module_getattr
 
 __all__ = [

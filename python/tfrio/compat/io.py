@@ -9,6 +9,7 @@ import tfrio
 from tfrio import (
     FixedLenFeature,
     FixedLenSequenceFeature,
+    ParseError,
     RaggedFeature,
     SparseFeature,
     TFRecordOptions,
@@ -16,8 +17,7 @@ from tfrio import (
     VarLenFeature,
     tf_record_iterator,
 )
-from tfrio._errors import ParseError, parse_error
-from tfrio._schema.compiler import Features
+from tfrio._internal import Features, parse_error
 from tfrio.compat import gfile
 from tfrio.compat._composite import as_tensors
 from tfrio.compat._coverage import module_getattr

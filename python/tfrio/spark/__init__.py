@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tfrio._arguments import import_extra as _import_extra
+from tfrio._internal import import_extra as _import_extra
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -6,8 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tfrio._files.fileset import FileSet
-from tfrio._read.inference import DEFAULT_LIMIT
+from tfrio._internal import DEFAULT_LIMIT, FileSet
 
 _HADOOP_CODECS = "org.apache.hadoop.io.compress."
 _COMPRESSIONS = {

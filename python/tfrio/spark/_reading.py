@@ -8,9 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceReader, InputPartition
 
-from tfrio._files.fileset import FileSet
-from tfrio._files.index import split
-from tfrio._files.segments import Span
+from tfrio._internal import FileSet, Span, split_file
 from tfrio.arrow._reading import batch_reader
 from tfrio.spark._options import Options
 
@@ -37,7 +35,9 @@ class Reader(DataSourceReader):
         return [
             Split(one, span)
             for one in files.each()
-            for span in split(one, -(-one.files[0].size() // self._options.max_partition_bytes))
+            for span in split_file(
+                one, -(-one.files[0].size() // self._options.max_partition_bytes)
+            )
         ]
 
     def read(self, partition: InputPartition | None) -> Iterator[pa.RecordBatch]:

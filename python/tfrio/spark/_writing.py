@@ -11,11 +11,16 @@ import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
 
 import tfrio
-from tfrio._files import sidecar
-from tfrio._files.files import INDEX_SUFFIX, NamedFile
-from tfrio._files.output import OutputSet
-from tfrio._files.paths import as_file, resolve, shard_suffix
-from tfrio._files.versions import absolute
+from tfrio._internal import (
+    INDEX_SUFFIX,
+    NamedFile,
+    OutputSet,
+    absolute,
+    as_file,
+    resolve,
+    shard_suffix,
+    sidecar_beside,
+)
 from tfrio.arrow._layout import Layout
 from tfrio.arrow._writing import write_batches
 from tfrio.spark._options import Options
@@ -82,5 +87,5 @@ class Writer(DataSourceArrowWriter):
             files = resolve(self._folder.name, self._options.storage_options, lambda _: None)
         except FileNotFoundError:
             return []
-        indexes = (i for file in files for i in (file.sibling(INDEX_SUFFIX), sidecar.beside(file)))
+        indexes = (i for file in files for i in (file.sibling(INDEX_SUFFIX), sidecar_beside(file)))
         return [*files, *(index for index in indexes if index.is_visible())]

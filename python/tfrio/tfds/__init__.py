@@ -7,11 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import tfrio
-from tfrio._files.catalog import LazyCatalog
-from tfrio._files.fileset import FileSet
-from tfrio._read.items import Records
-from tfrio._read.source import describe
-from tfrio._schema.compiler import compile_schema
+from tfrio._internal import FileSet, LazyCatalog, Records, compile_schema, describe_files
 from tfrio.tfds._features import Leaf, leaves, read_features
 from tfrio.tfds._folder import FEATURES, Folder, open_folder
 from tfrio.tfds._json import reading
@@ -96,7 +92,7 @@ def load(
     shards, selection = select(found, split)
     files = FileSet(tuple(shards), compression="", storage_options=storage_options)
     records = Records(LazyCatalog(files, list(shards.values()), index), schema)
-    return tfrio.Source._of(records, describe(files.files), selection)
+    return tfrio.Source._of(records, describe_files(files.files), selection)
 
 
 def _paths(tree: dict[str, Any], keys: Iterable[str]) -> set[str]:

@@ -9,9 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from tfrio._errors import parse_error
-from tfrio._files.files import NamedFile
-from tfrio._files.paths import as_file
+from tfrio._internal import NamedFile, as_file, parse_error
 from tfrio.tfds._json import field, integer, lookup, parse_object, reading, typed
 
 INFO = "dataset_info.json"

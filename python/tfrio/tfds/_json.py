@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from tfrio._errors import parse_error
-from tfrio._files.files import NamedFile
+from tfrio._internal import NamedFile, parse_error
 
 MOST_BYTES = 16 << 20
 

@@ -8,8 +8,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from tfrio._arrays.columns import Array
-from tfrio._files.files import NamedFile
+from tfrio._internal import Array, NamedFile
 from tfrio.tfds._folder import Folder, Split
 
 _BOUND = r"(?:(-?[0-9_.]+)(%|shard)?)?"

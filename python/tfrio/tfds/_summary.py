@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from tfrio._arrays.dtypes import dtype_name
-from tfrio._files.files import NamedFile
-from tfrio._files.paths import as_file
+from tfrio._internal import NamedFile, as_file, dtype_name
 from tfrio.tfds._features import Leaf, leaves, read_features
 from tfrio.tfds._folder import FEATURES, find_versions, open_folder
 from tfrio.tfds._tensors import Tensor, Unreadable

@@ -10,14 +10,18 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 import tfrio
-from tfrio._arrays.columns import Array
-from tfrio._arrays.dtypes import STRING
-from tfrio._arrays.nest import stack_leaves
-from tfrio._pool import ordered_map
-from tfrio._read.windows.features import SteppedSpec
-from tfrio._schema.partitions import ListError
-from tfrio._schema.plans import CustomSpec, Plan, plan_features
-from tfrio._schema.specs import Spec
+from tfrio._internal import (
+    STRING,
+    Array,
+    CustomSpec,
+    FeaturePlan,
+    ListError,
+    Spec,
+    SteppedSpec,
+    ordered_map,
+    plan_features,
+    stack_leaves,
+)
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -123,11 +127,13 @@ class Tensor(SteppedSpec):
         is_divided = self.levels and (self.encoding != "none" or all(self._element))
         return self._stored(name) if is_divided and not self._is_fillable else []
 
-    def _plan(self, name: str, feature_list: bool) -> Plan:
+    def _plan(self, name: str, feature_list: bool) -> FeaturePlan:
         plans = [plan_features({name: spec})[0] for spec in self._stored(name)]
         parts = [part for plan in plans for part in plan.parts]
         is_slow = self.encoding in ("image", "zlib")
-        return Plan(name, self, parts, functools.partial(_assemble, plans), takes_threads=is_slow)
+        return FeaturePlan(
+            name, self, parts, functools.partial(_assemble, plans), takes_threads=is_slow
+        )
 
     def _decode(self, stored: Any, shapes: Any = None) -> Any:
         """Make one record's value of what `_stored` reads."""
@@ -190,7 +196,9 @@ class Tensor(SteppedSpec):
         return np.full(shape, np.array(least, self.dtype))
 
 
-def _assemble(plans: list[Plan], spec: Tensor, single: bool, *lists: Any, threads: int = 1) -> Any:
+def _assemble(
+    plans: list[FeaturePlan], spec: Tensor, single: bool, *lists: Any, threads: int = 1
+) -> Any:
     unused = iter(lists)
     batches = [
         plan.assemble(plan.spec, False, *[next(unused) for _ in plan.parts])  # type: ignore[misc]

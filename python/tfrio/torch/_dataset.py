@@ -12,14 +12,17 @@ import numpy as np
 import torch
 
 from tfrio import Mix, Source
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
-from tfrio._errors import DamageHandler
-from tfrio._files.compression import Options
-from tfrio._files.index import Index
-from tfrio._files.paths import Paths
-from tfrio._read.loader.epochs import Epochs
-from tfrio._read.loader.plan import checked_plan
-from tfrio._schema.nesting import Features
+from tfrio._internal import (
+    DEFAULT_MAX_RECORD_SIZE,
+    DamageHandler,
+    Epochs,
+    Features,
+    Index,
+    Options,
+    Paths,
+    checked_plan,
+    int_at_least,
+)
 from tfrio.torch._board import Board, Setting
 from tfrio.torch._passes import Pass
 from tfrio.torch._pipe import send_tensors_through_ring
@@ -132,9 +135,10 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         return vars(self) | {"_ranks": self._ranks._replace(given=self._ranks.plan())}
 
     def _setting_in(self, worker: Any) -> Setting:
-        if self._set_in_worker:
+        if self._set_in_worker is not None:
             return self._set_in_worker
-        if worker.dataset is not self:
+        is_wrapped = worker.dataset is not self
+        if is_wrapped:
             # Inside another dataset, a pass may start at any time, and in some workers only.
             return self._board.latest
         self._passes += 1

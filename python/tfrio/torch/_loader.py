@@ -12,14 +12,18 @@ import numpy as np
 import torch
 
 from tfrio import Mix, Source
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
-from tfrio._errors import DamageHandler
-from tfrio._files.compression import Options
-from tfrio._files.index import Index
-from tfrio._files.paths import Paths
-from tfrio._read.loader.epochs import Epochs
-from tfrio._read.loader.plan import Place, checked_plan
-from tfrio._schema.nesting import Features
+from tfrio._internal import (
+    DEFAULT_MAX_RECORD_SIZE,
+    DamageHandler,
+    Epochs,
+    Features,
+    Index,
+    Options,
+    Paths,
+    Place,
+    checked_plan,
+    int_at_least,
+)
 from tfrio.torch._devices import on_device
 from tfrio.torch._ranks import Ranks
 

@@ -8,9 +8,7 @@ from typing import Any
 
 import torch
 
-from tfrio._arguments import int_at_least
-from tfrio._read.loader.epochs import Epochs
-from tfrio._read.loader.plan import Place, Plan
+from tfrio._internal import Epochs, Place, Plan, int_at_least
 from tfrio.torch._board import Board, Resumed, Setting
 from tfrio.torch._pipe import warn_in_main
 from tfrio.torch._tensors import dense_as_tensors

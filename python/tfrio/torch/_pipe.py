@@ -61,8 +61,8 @@ class _Ring:
 
     def __init__(self, memory: torch.Tensor) -> None:
         self._memory = memory
-        self._taken = memoryview(memory.numpy())[:8].cast("q")
-        self._bytes = memoryview(memory.numpy())[_LINE:]
+        self._taken = memory.numpy().data[:8].cast("q")
+        self._bytes = memory.numpy().data[_LINE:]
         self._put = 0
         self._spares: dict[int, deque[Any]] = defaultdict(lambda: deque(maxlen=_MOST_SPARES))
         self.size = len(self._bytes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from tfrio._read.loader.plan import Plan
+from tfrio._internal import Plan
 
 
 class Ranks(NamedTuple):

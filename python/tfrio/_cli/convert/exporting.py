@@ -12,9 +12,7 @@ from typing import Any
 from tfrio._cli.convert.options import ColumnType, Options, say_types
 from tfrio._cli.progress import progress
 from tfrio._cli.text import shortest_float
-from tfrio._files.fileset import FileSet
-from tfrio._files.output import open_output
-from tfrio._read.survey import decode_any_example, skim_files
+from tfrio._internal import FileSet, decode_any_example, open_output, skim_files
 
 # Parquet has a cell for each record and key, so a table of more keys than this must not be sparse.
 _MAX_SPARSE_KEYS = 1000

@@ -10,9 +10,15 @@ from collections.abc import Sequence
 from tfrio._cli.arguments import UsageError
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import open_content
-from tfrio._files.files import File
-from tfrio._files.formats import SAMPLE_SIZE, identify, is_records
-from tfrio._files.paths import as_file, same_file, split_sharded
+from tfrio._internal import (
+    SAMPLE_SIZE,
+    File,
+    as_file,
+    identify,
+    is_records,
+    same_file,
+    split_sharded,
+)
 
 _SUFFIXES = {
     "csv": "csv",
