@@ -15,7 +15,7 @@ _BOOLEANS = {"false": "0", "true": "1"}
 # After this many cells, a column that is mostly words can be nothing else and needs no warning.
 _ENOUGH_CELLS = 10_000
 # The least number that float32 rounds to infinity.
-_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 _EXPONENT = r"(?:[eE][+-]?\d+)"
 _WHOLE = r"(?:0|[1-9]\d*)"
@@ -117,7 +117,7 @@ def _parse_number(cell: str, dtype: str, decimal: str) -> float | None:
         if not (match := _NOT_FINITE.fullmatch(text)):
             raise ValueError(f"{cell[:40]!r} is not a number")
         return float(match[1])
-    elif abs(value := float(text)) < _FLOAT32_OVERFLOW:
+    elif abs(value := float(text)) < FLOAT32_OVERFLOW:
         return value
     raise ValueError(f"{cell[:40]} is beyond the range of {dtype}; --type can keep it as text")
 

@@ -5,16 +5,17 @@ It works a line at a time, so a record costs nothing for the keys that it lacks.
 
 from __future__ import annotations
 
+import array
 import base64
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio._cli.convert.cells import POINTS, fits_int64, kind_of, parse_numbers
+from tfrio._cli.convert.cells import FLOAT32_OVERFLOW, POINTS, fits_int64, kind_of, parse_numbers
 from tfrio._cli.convert.floats import FloatWatch
 from tfrio._cli.convert.options import ColumnType, Options
 from tfrio._cli.convert.text import Advance, read_lines
@@ -39,10 +40,9 @@ _KINDS = {
     "bytes": ("text", {"string"}),
     "empty": ("nothing", {"string", "boolean", "int64", "float32"}),
 }
-
-
-class _Float(str):
-    """A number with a fraction or an exponent, as the file spells it."""
+# A number with a fraction or an exponent, as the file spells it. No other JSON value is bytes,
+# and a class of its own would keep the garbage collector busy.
+_Float = bytes
 
 
 class _Sighting(NamedTuple):
@@ -60,18 +60,23 @@ class _Sighting(NamedTuple):
 class JsonLinesTable:
     def __init__(self, files: Sequence[File], options: Options) -> None:
         self._files, self._options = files, options
-        self._place = ("", 0)
+        self._place = files[0], 0
         self._dropped: set[str] = set()
         self._seen: defaultdict[str, dict[tuple[str, int], _Sighting]] = defaultdict(dict)
+        # For each type of value, the keys about which one more such value can tell nothing new.
+        self._settled: defaultdict[type, set[str]] = defaultdict(set)
         self._types: dict[str, ColumnType] = {}
-        self._unwatched: defaultdict[str, list[float]] = defaultdict(list)
 
     def survey(self, advance: Advance) -> dict[str, ColumnType]:
         def note(fields: dict[str, Any]) -> None:
             for name, value in fields.items():
-                self._note(name, value, 0)
+                if name not in settled[type(value)] or (
+                    type(value) is int and value.bit_length() > 63
+                ):
+                    self._note(name, value, 0)
 
-        self._for_each_object(note, advance)
+        settled = self._settled
+        self._for_each_object(note, _CHECKING_DECODER, advance)
         self._options.check_columns({*self._seen, *self._dropped})
         self._types = {name: self._choose_type(name) for name in self._seen}
         return self._types
@@ -85,13 +90,29 @@ class JsonLinesTable:
             if {(dtype, kind) for kind, _ in self._seen[name]}
             <= {("int64", "integer"), ("string", "text"), ("string", "blank")}
         }
+        # The floats of each key that `floats` is yet to see.
+        unwatched = {
+            name: array.array("d") for name, (dtype, _) in self._types.items() if dtype == "float32"
+        }
 
         def write(fields: dict[str, Any]) -> None:
             if not self._types:
                 raise ValueError("the input has rows, but no columns to convert")
             for name, value in fields.items():
-                if value is not None and name not in ready:
-                    fields[name] = self._feature(name, value, self._types[name].depth, floats)
+                if value is None or name in ready:
+                    continue
+                if name not in unwatched:
+                    fields[name] = _feature(name, value, *self._types[name])
+                    continue
+                waiting = unwatched[name]
+                if type(value) is _Float and abs(number := float(value)) < FLOAT32_OVERFLOW:
+                    fields[name] = number
+                    waiting.append(number)
+                else:
+                    fields[name] = _feature(name, value, *self._types[name], waiting)
+                if len(waiting) > _FLOATS_AT_ONCE:
+                    floats.add(name, waiting)
+                    del waiting[:]
             if has_steps:
                 steps = {n: fields.pop(n) for n in list(fields) if self._types[n].depth == 2}
                 writer.write_sequence_example(fields, steps)
@@ -99,37 +120,25 @@ class JsonLinesTable:
                 writer.write_example(fields)
 
         with self._options.open_writer() as writer:
-            self._for_each_object(write, advance)
-            for name, values in self._unwatched.items():
+            self._for_each_object(write, _DECODER, advance)
+            for name, values in unwatched.items():
                 floats.add(name, values)
         return writer.records_written
 
-    def _feature(self, name: str, value: Any, depth: int, floats: FloatWatch) -> Any:
-        if depth == 2:
-            return [self._feature(name, step, 1, floats) for step in value]
-        dtype, items = self._types[name].dtype, value if depth else [value]
-        if not items:
-            return np.empty(0, object if dtype == "string" else dtype)
-        try:
-            if dtype == "string":
-                items = list(map(_as_string, items))
-            else:
-                items = parse_numbers(list(map(str, items)), dtype)
-        except ValueError as error:
-            raise ValueError(f"key {name!r}: {error}") from None
-        if dtype == "float32":
-            self._unwatched[name] += items
-            if len(self._unwatched[name]) > _FLOATS_AT_ONCE:
-                floats.add(name, self._unwatched.pop(name))
-        return items if depth else items[0]
-
-    def _for_each_object(self, take: Callable[[dict[str, Any]], None], advance: Advance) -> None:
+    def _for_each_object(
+        self, take: Callable[[dict[str, Any]], None], decoder: json.JSONDecoder, advance: Advance
+    ) -> None:
+        has_options = self._options.drop or self._options.null
         for file in self._files:
             for number, line in enumerate(read_lines(file, self._options.encoding, advance), 1):
-                self._place = str(file), number
+                if line.isspace() or not line:
+                    continue
+                self._place = file, number
                 try:
-                    if line.strip():
-                        take(self._flatten(_load(line), "", {}))
+                    fields = _load(line, decoder)
+                    if has_options or "{" in line[1:]:
+                        fields = self._flatten(fields, "", {})
+                    take(fields)
                 except ValueError as error:
                     raise ValueError(f"{file}: line {number}: {error}") from None
                 except RecursionError:
@@ -148,32 +157,34 @@ class JsonLinesTable:
             elif name in fields:
                 raise ValueError(f"two keys become the column {name!r}")
             else:
-                is_marked = marks and isinstance(value, str) and value.strip() in marks
-                fields[name] = None if is_marked else value
+                fields[name] = None if marks and _is_marked(value, marks) else value
         return fields
 
     def _note(self, name: str, value: Any, depth: int) -> None:
         seen = self._seen[name]
         if type(value) is list and depth < 2:
             depth += 1
-            types = set(map(type, value))
+            types, marks = set(map(type, value)), self._options.null
             # Numbers come in long lists, where a few can stand for all.
-            if types == {int} or types == {_Float}:
+            if not marks and (types == {int} or types == {_Float}):
                 value = [min(value), max(value)] if int in types else value[:1]
             for item in value:
-                if item is None or (isinstance(item, str) and item.strip() in self._options.null):
+                if item is None or (marks and _is_marked(item, marks)):
                     raise ValueError(f"column {name!r}: a record cannot hold a null in a list")
                 self._note(name, item, depth)
             if value:
                 return
             kind = "empty"
         elif value is None or (type(value) is str and ("text", depth) in seen):
-            return
+            kind = None
         else:
             kind = _kind(name, value)
-        if (kind, depth) not in seen:
+        if not depth and kind in (None, "integer", "float", "boolean"):
+            self._settled[type(value)].add(name)
+        if kind and (kind, depth) not in seen:
             place = "{}: line {}".format(*self._place)
-            seen[kind, depth] = _Sighting(kind, depth, place, f"{value!r:.40}")
+            example = value.decode() if type(value) is _Float else repr(value)
+            seen[kind, depth] = _Sighting(kind, depth, place, example[:40])
 
     def _choose_type(self, name: str) -> ColumnType:
         sightings = list(self._seen[name].values())
@@ -205,6 +216,28 @@ class JsonLinesTable:
         return ColumnType(dtype, max((sighting.depth for sighting in sightings), default=0))
 
 
+def _feature(
+    name: str, value: Any, dtype: str, depth: int, numbers: array.array[float] | None = None
+) -> Any:
+    """Return `value` as the writer takes it, and add what it holds to `numbers`."""
+    if depth == 2:
+        return [_feature(name, step, dtype, 1, numbers) for step in value]
+    if not (items := value if depth else [value]):
+        return np.empty(0, object if dtype == "string" else dtype)
+    try:
+        if dtype == "string":
+            items = list(map(_as_string, items))
+        else:
+            items = parse_numbers(
+                [x.decode() if type(x) is _Float else str(x) for x in items], dtype
+            )
+    except ValueError as error:
+        raise ValueError(f"key {name!r}: {error}") from None
+    if numbers is not None:
+        numbers.extend(filter(None, items))  # Neither zero nor no value can lose a digit.
+    return items if depth else items[0]
+
+
 def _kind(name: str, value: Any) -> str:
     if type(value) is int:
         return "integer" if fits_int64(value) else "beyond int64"
@@ -233,7 +266,14 @@ def _as_string(value: Any) -> str | bytes:
     if isinstance(value, dict):
         [encoded] = value.values()
         return base64.b64decode(encoded, validate=True)
-    return str(value) if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str | _Float) else json.dumps(value)
+
+
+def _is_marked(value: Any, marks: Collection[str]) -> bool:
+    """Tell whether `value` is text or a number that `--null` names."""
+    if type(value) is _Float:
+        return value.decode() in marks
+    return type(value) in (str, int) and str(value).strip() in marks
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -243,21 +283,22 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_without_repeats, parse_float=_Float, parse_constant=_Float
+_DECODER = json.JSONDecoder(parse_float=str.encode, parse_constant=str.encode)
+_CHECKING_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=str.encode, parse_constant=str.encode
 )
 
 
-def _load(line: str) -> dict[str, Any]:
-    if line.lstrip().startswith("["):
+def _load(line: str, decoder: json.JSONDecoder) -> dict[str, Any]:
+    if (start := line.lstrip()[0]) == "[":
         raise ValueError("this is a JSON array, not one object a line; jq -c '.[]' converts it")
     try:
-        record = _DECODER.decode(line)
+        record: dict[str, Any] = decoder.decode(line)
     except json.JSONDecodeError as error:
         text = line[max(error.pos - 20, 0) : error.pos + 20]
         raise ValueError(
             f"not one JSON object: {error.msg} (character {error.pos + 1}, in {text!r})"
         ) from None
-    if not isinstance(record, dict):
+    if start != "{":
         raise ValueError(f"expected a JSON object, found {line.strip()[:40]}")
     return record
