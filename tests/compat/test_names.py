@@ -23,6 +23,9 @@ from support import require
         (tf.python_io, "Reader"),
         (tf.data.TFRecordDataset("unread"), "window"),
         (tf.data.Dataset, "from_tensors"),
+        (tf.Session(), "as_default"),
+        (tf.train.Coordinator(), "stop_on_exception"),
+        (tf.TFRecordReader(), "read_up_to"),
     ],
 )
 def test_another_name_says_what_is_covered(owner, name):
@@ -63,6 +66,9 @@ def test_dtypes_mix_with_numpys():
         (tf.cast(257, tf.uint8), "uint8", 1),
         (tf.reshape([1, 2], [tf.constant(2), -1]), "int32", [[1], [2]]),
         (tf.reshape([1], []), "int32", 1),
+        (tf.concat(tf.constant([[1], [2]]), 0), "int32", [[1], [2]]),
+        (tf.squeeze([[1]], squeeze_dims=[0]), "int32", [1]),
+        (tf.decode_raw(bytes=b"ab", out_type=tf.uint8), "uint8", [97, 98]),
         (tf.stack([tf.constant(1, tf.int64), 2]), "int64", [1, 2]),
         (tf.sparse.to_dense(tf.cast(tf.SparseTensor([[1]], [2], [2]), tf.int8)), "int8", [0, 2]),
     ],

@@ -9,6 +9,7 @@ import pytest
 
 import tfrio.compat.v1 as tf
 from support import frame, require, run_python
+from tfrio import encode_example
 from tfrio.compat._streams import shuffled
 
 
@@ -43,6 +44,26 @@ def test_damage_is_raised_by_the_run_and_never_looks_like_the_end(tmp_path, reco
         session.run(value)
     with pytest.raises(RuntimeError, match="after an error"):
         session.run(value)
+
+
+def test_a_list_of_records_is_parsed_as_a_batch():
+    dataset = tf.data.Dataset.from_tensor_slices([encode_example({"n": n}) for n in (4, 5)])
+
+    def parse(record):
+        return tf.parse_example([record], {"n": tf.FixedLenFeature([], tf.int64)})["n"]
+
+    record = tf.data.make_one_shot_iterator(dataset=dataset).get_next()
+    for fetch in (parse(record), get_next(dataset.map(parse))):
+        assert [rows.tolist() for rows in drain(fetch)] == [[4], [5]]
+
+
+def test_a_sparse_batch_is_split_into_rows():
+    records = tf.data.Dataset.from_tensor_slices(
+        [encode_example({"v": v}) for v in ([7, 8], None, 9)]
+    )
+    batches = records.batch(3).map(lambda r: tf.parse_example(r, {"v": tf.VarLenFeature(tf.int64)}))
+    rows = drain(tf.sparse.to_dense(get_next(batches.unbatch())["v"]))
+    assert [row.tolist() for row in rows] == [[7, 8], [0, 0], [9, 0]]
 
 
 def test_a_deferred_value_is_never_taken_for_its_value():

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrio import ParseError
 from tfrio._internal import map_leaves, padding, stack_leaves
-from tfrio.compat._composite import as_leaf, as_plain
+from tfrio.compat._composite import SparseTensor, as_leaf, as_plain
 from tfrio.compat._tensor import Tensor, wrap
 
 
@@ -39,9 +39,23 @@ def stack(*leaves: Any) -> Any:
     return batch
 
 
+class _SparseRows:
+    def __init__(self, tensor: SparseTensor) -> None:
+        self._sparse = as_plain(tensor)
+
+    def __len__(self) -> int:
+        return int(self._sparse.dense_shape[0])
+
+    def __getitem__(self, row: int) -> SparseTensor:
+        sparse = self._sparse
+        kept = sparse.indices[:, 0] == row
+        return SparseTensor(sparse.indices[kept, 1:], sparse.values[kept], sparse.dense_shape[1:])
+
+
 def rows_of(element: Any) -> Iterator[Any]:
     """Undo `stack` for a nest of tensors."""
     lengths: set[int] = set()
+    element = map_leaves(lambda x: _SparseRows(x) if isinstance(x, SparseTensor) else x, element)
     map_leaves(lambda leaf: lengths.add(len(leaf)), element)
     if len(lengths) != 1:
         raise ValueError(f"expected tensors of one length, found lengths {sorted(lengths)}")

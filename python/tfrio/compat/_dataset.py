@@ -8,7 +8,7 @@ import itertools
 import os
 import random
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from tfrio._internal import int_at_least, map_leaves, positive_int, resolve
 from tfrio.compat import _streams, gfile
 from tfrio.compat._batching import pad, rows_of, stack
 from tfrio.compat._composite import as_plain, as_tensors
-from tfrio.compat._coverage import not_covered
+from tfrio.compat._coverage import Partial
 from tfrio.compat._iterators import DatasetIterator, GraphIterator
 from tfrio.compat._tensor import Tensor, convert, record_tensor, records_tensor, wrap
 
@@ -27,14 +27,7 @@ CYCLE_LENGTH = 8
 _PREFETCH = 2
 
 
-class _SaysWhatIsCovered(type):
-    if not TYPE_CHECKING:
-
-        def __getattr__(cls, name: str) -> Any:
-            raise not_covered("tf.data.Dataset", name)
-
-
-class Dataset(metaclass=_SaysWhatIsCovered):
+class Dataset(Partial, owner="tf.data.Dataset"):
     """The part of `tf.data.Dataset` that record pipelines use.
 
     `elements` starts a pass. Functions run eagerly, one element at a time and in order, so the
@@ -261,7 +254,7 @@ class Dataset(metaclass=_SaysWhatIsCovered):
         return _grouped(self._elements, batch_size, drop_remainder, join)
 
     def unbatch(self, name: str | None = None) -> Dataset:
-        """Yield the rows of each element, which has dense or ragged tensors. `name` is unused."""
+        """Yield the rows of each element. `name` is unused."""
         return Dataset(lambda: (row for element in self._elements() for row in rows_of(element)))
 
     def prefetch(self, buffer_size: int | None, name: str | None = None) -> Dataset:
@@ -281,11 +274,6 @@ class Dataset(metaclass=_SaysWhatIsCovered):
 
     def _slice(self, start: int, stop: int | None, step: int = 1) -> Dataset:
         return self._rearranged(lambda: itertools.islice(self._items(), start, stop, step))
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            raise not_covered("tf.data.Dataset", name)
 
 
 def _call(function: Callable[..., Any], element: Any) -> Any:

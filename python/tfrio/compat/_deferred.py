@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 
 from tfrio._internal import map_leaves
 from tfrio.compat._composite import as_fetched, as_leaf
+from tfrio.compat._coverage import Partial
 from tfrio.compat.errors import OutOfRangeError
 
 _Arguments = ParamSpec("_Arguments")
@@ -132,7 +133,7 @@ def _map(function: Callable[[Any], Any], nest: Any) -> Any:
     return map_leaves(lambda leaf: function(leaf) if leaf is nest else _map(function, leaf), nest)
 
 
-class Stream:
+class Stream(Partial, owner="tf.FIFOQueue"):
     """Elements that each session draws from their start. `start` takes the session."""
 
     def __init__(self, start: Callable[[Session], Iterable[Any]]) -> None:
@@ -163,7 +164,7 @@ class Stream:
         return Deferred(lambda session: session._forget(self))
 
 
-class Session:
+class Session(Partial, owner="tf.Session"):
     """Computes deferred values. `target`, `graph` and `config` are unused."""
 
     def __init__(self, target: str = "", graph: Any = None, config: Any = None) -> None:

@@ -113,6 +113,8 @@ def stack(values: Sequence[Any], axis: int = 0, name: str | None = None) -> Tens
 @deferrable
 def concat(values: Sequence[Any], axis: int, name: str | None = None) -> Tensor:
     """Join `values` along their `axis`. `name` is unused."""
+    if not isinstance(values, list | tuple):
+        return convert(values)  # TensorFlow takes it as a list of one, not as a list of its rows.
     return _checked(np.concatenate, _of_one_dtype(values), int(axis))
 
 
@@ -138,9 +140,16 @@ def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any 
 
 
 @deferrable
-def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
-    """Drop the axes of size one from `input`: those in `axis`, or all. `name` is unused."""
-    return _checked(np.squeeze, convert(input), _axes(axis) or None)
+def squeeze(
+    input: Any, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
+) -> Tensor:
+    """Drop the axes of size one from `input`: those in `axis`, or all.
+
+    `squeeze_dims` is the old name of `axis`, and `name` is unused.
+    """
+    return _checked(
+        np.squeeze, convert(input), _axes(squeeze_dims if axis is None else axis) or None
+    )
 
 
 @deferrable

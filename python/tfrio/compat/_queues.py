@@ -7,6 +7,7 @@ from typing import Any
 
 from tfrio._internal import FileSet
 from tfrio.compat import gfile
+from tfrio.compat._coverage import Partial
 from tfrio.compat._dataset import Dataset, flat_paths
 from tfrio.compat._deferred import Deferred, Session, Stream
 from tfrio.compat._tensor import Tensor, convert, record_tensor
@@ -37,7 +38,7 @@ def string_input_producer(
     return Stream.of((names.shuffle(len(paths), seed) if shuffle else names).repeat(num_epochs))
 
 
-class TFRecordReader:
+class TFRecordReader(Partial, owner="tf.TFRecordReader"):
     """Reads the files of a queue. `options` names their compression, and `name` is unused."""
 
     def __init__(self, name: str | None = None, options: Any = None) -> None:
@@ -114,7 +115,7 @@ def _queue(tensors: Any, enqueue_many: bool, batched: Callable[[Dataset], Datase
     return list(results.values()) if len(results) > 1 else results[0]
 
 
-class Coordinator:
+class Coordinator(Partial, owner="tf.train.Coordinator"):
     """Holds a request to stop, and the error that came with it."""
 
     def __init__(self) -> None:
@@ -142,7 +143,11 @@ class Coordinator:
 
 
 def start_queue_runners(
-    sess: Any = None, coord: Any = None, daemon: bool = True, start: bool = True
+    sess: Any = None,
+    coord: Any = None,
+    daemon: bool = True,
+    start: bool = True,
+    collection: Any = None,
 ) -> list[Any]:
-    """Return no threads, whatever `sess`, `coord`, `daemon` and `start` are."""
+    """Return no threads, whatever `sess`, `coord`, `daemon`, `start` and `collection` are."""
     return []

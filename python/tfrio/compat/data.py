@@ -6,6 +6,7 @@ from typing import Any
 from tfrio.compat._coverage import Namespace, module_getattr
 from tfrio.compat._dataset import AUTOTUNE, Dataset
 from tfrio.compat._graph import Settings as Options
+from tfrio.compat._iterators import GraphIterator
 from tfrio.compat._readers import TextLineDataset, TFRecordDataset
 
 __all__ = [
@@ -14,7 +15,13 @@ __all__ = [
 ]  # fmt: skip
 __getattr__ = module_getattr("tf.data")
 
-make_one_shot_iterator = make_initializable_iterator = Dataset.make_one_shot_iterator
+
+def make_one_shot_iterator(dataset: Dataset, shared_name: str | None = None) -> GraphIterator:
+    """Return `dataset.make_one_shot_iterator(shared_name)`."""
+    return dataset.make_one_shot_iterator(shared_name)
+
+
+make_initializable_iterator = make_one_shot_iterator
 
 
 def _map_and_batch(

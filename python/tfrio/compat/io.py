@@ -23,6 +23,7 @@ from tfrio.compat._composite import as_tensors
 from tfrio.compat._coverage import module_getattr
 from tfrio.compat._csv import decode_csv
 from tfrio.compat._deferred import Deferred, defer, deferrable
+from tfrio.compat._ops import stack
 from tfrio.compat._tensor import Tensor, convert
 
 __all__ = [
@@ -91,14 +92,21 @@ def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Any
 
 
 def decode_raw(
-    input_bytes: Any,
-    out_type: Any,
+    input_bytes: Any = None,
+    out_type: Any = None,
     little_endian: bool = True,
     fixed_length: int | None = None,
     name: str | None = None,
+    bytes: Any = None,
 ) -> Any:
-    """`tfrio.decode_raw(input_bytes, out_type, little_endian, fixed_length)`. `name` is unused."""
-    return _parse(tfrio.decode_raw, input_bytes, out_type, little_endian, fixed_length)
+    """`tfrio.decode_raw(input_bytes, out_type, little_endian, fixed_length)`.
+
+    `bytes` is the old name of `input_bytes`, and `name` is unused.
+    """
+    if out_type is None:
+        raise TypeError("decode_raw needs an out_type")
+    strings = input_bytes if bytes is None else bytes
+    return _parse(tfrio.decode_raw, strings, out_type, little_endian, fixed_length)
 
 
 @deferrable
@@ -115,6 +123,12 @@ def read_file(filename: Any, name: str | None = None) -> Tensor:
 
 
 def _parse(parser: Callable[..., Any], serialized: Any, *arguments: Any) -> Any:
+    if (
+        type(serialized) in (list, tuple)
+        and serialized
+        and isinstance(serialized[0], Tensor | Deferred)
+    ):
+        serialized = stack(serialized)
     if type(serialized) is Deferred:
         return defer(_parse, parser, serialized, *arguments).split(_structure(parser, arguments))
     strings = serialized.tolist() if isinstance(serialized, Tensor) else serialized
