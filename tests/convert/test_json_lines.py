@@ -41,7 +41,9 @@ def objects(*values):
         ([2**53 + 1, "3.0"], ["--type", "x=int64"], [[2**53 + 1], [3]]),
         (["[1]", '["2.5"]'], ["--type", "x=float32"], [[1.0], [2.5]]),
         (["1", '"n/a"', "2"], ["--null", "n/a"], [[1], None, [2]]),
-        (["-999", "NaN", "2"], ["--null=-999", "--null", "NaN"], [None, None, [2]]),
+        (["9", "0.5", '"9"'], ["--null", "9", "--null", "0.5"], [[9.0], [0.5], None]),
+        (["[1, true]", "[]", "[false]"], ["--type", "x=int64"], [[1, 1], [], [0]]),
+        (['["a", "1"]', "[]"], [], [[b"a", b"1"], []]),
         (["1", "2", -(2**63)], [], [[1], [2], [-(2**63)]]),
         (["1", "2", 2**63], [], [[b"1"], [b"2"], [b"9223372036854775808"]]),
         (["0.5", '"NA"', "0.0"], ["--type", "x=float32"], [[0.5], None, [0.0]]),
@@ -95,10 +97,6 @@ def test_lost_digits_are_named(from_lines):
 def test_many_floats_are_all_watched(from_lines):
     result = from_lines(objects(*[0.5] * 1500, 0.123456789123, *[0.5] * 1500))
     assert len(result.records) == 3001 and "0.123456789123 becomes" in result.err
-
-
-def test_a_null_mark_is_found_anywhere_in_a_list(from_lines):
-    assert_refused(from_lines(objects([1, 2, 3]), "--null", "2"), "a null in a list")
 
 
 def test_numbers_in_quotes_stay_text_and_are_named(from_lines):

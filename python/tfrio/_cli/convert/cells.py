@@ -95,9 +95,12 @@ def parse_numbers(
     """Return a number or None for each cell, or raise ValueError for one that does not fit."""
     if decimal == "." and not thousands and _PLAIN_CHARACTERS.fullmatch("".join(cells)):
         with suppress(ValueError):
-            numbers: list[Any] = list(map(int if dtype == "int64" else float, cells))
+            numbers: list[Any] = list(map(int if dtype == "int64" else float, filter(None, cells)))
             if fits_int64(min(numbers)) and fits_int64(max(numbers)):
-                return numbers
+                if len(numbers) == len(cells):
+                    return numbers
+                found = iter(numbers)
+                return [next(found) if cell else None for cell in cells]
     return [_parse_number(_tidy(cell, thousands), dtype, decimal) for cell in cells]
 
 

@@ -10,7 +10,8 @@ import base64
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ _KINDS = {
     "quoted not finite": ("text", {"string", "float32"}),
     "bytes": ("text", {"string"}),
     "empty": ("nothing", {"string", "boolean", "int64", "float32"}),
+}
+_READY_KINDS = {
+    "int64": {"integer", "boolean", "empty"},
+    "float32": set(),
+    "string": {"text", "blank", "quoted not finite", *_QUOTED_NUMBERS, "empty"},
 }
 # A number with a fraction or an exponent, as the file spells it. No other JSON value is bytes,
 # and a class of its own would keep the garbage collector busy.
@@ -83,12 +89,12 @@ class JsonLinesTable:
 
     def write(self, advance: Advance, floats: FloatWatch) -> int:
         has_steps = any(depth == 2 for _, depth in self._types.values())
-        # The keys whose values the writer takes just as they are parsed.
+        # The keys whose values the writer takes just as they are parsed, but for an empty list.
         ready = {
             name
             for name, (dtype, _) in self._types.items()
-            if {(dtype, kind) for kind, _ in self._seen[name]}
-            <= {("int64", "integer"), ("string", "text"), ("string", "blank")}
+            if {kind for kind, _ in self._seen[name]} <= _READY_KINDS[dtype]
+            and ("empty", 2) not in self._seen[name]
         }
         # The floats of each key that `floats` is yet to see.
         unwatched = {
@@ -99,7 +105,7 @@ class JsonLinesTable:
             if not self._types:
                 raise ValueError("the input has rows, but no columns to convert")
             for name, value in fields.items():
-                if value is None or name in ready:
+                if value is None or (name in ready and value != []):
                     continue
                 if name not in unwatched:
                     fields[name] = _feature(name, value, *self._types[name])
@@ -157,19 +163,20 @@ class JsonLinesTable:
             elif name in fields:
                 raise ValueError(f"two keys become the column {name!r}")
             else:
-                fields[name] = None if marks and _is_marked(value, marks) else value
+                is_marked = marks and type(value) is str and value.strip() in marks
+                fields[name] = None if is_marked else value
         return fields
 
     def _note(self, name: str, value: Any, depth: int) -> None:
         seen = self._seen[name]
         if type(value) is list and depth < 2:
             depth += 1
-            types, marks = set(map(type, value)), self._options.null
+            types = set(map(type, value))
             # Numbers come in long lists, where a few can stand for all.
-            if not marks and (types == {int} or types == {_Float}):
+            if types == {int} or types == {_Float}:
                 value = [min(value), max(value)] if int in types else value[:1]
             for item in value:
-                if item is None or (marks and _is_marked(item, marks)):
+                if item is None or (type(item) is str and item.strip() in self._options.null):
                     raise ValueError(f"column {name!r}: a record cannot hold a null in a list")
                 self._note(name, item, depth)
             if value:
@@ -227,6 +234,8 @@ def _feature(
     try:
         if dtype == "string":
             items = list(map(_as_string, items))
+        elif dtype == "float32" and (plain := _plain_floats(items)):
+            items = plain
         else:
             items = parse_numbers(
                 [x.decode() if type(x) is _Float else str(x) for x in items], dtype
@@ -236,6 +245,18 @@ def _feature(
     if numbers is not None:
         numbers.extend(filter(None, items))  # Neither zero nor no value can lose a digit.
     return items if depth else items[0]
+
+
+def _plain_floats(items: list[Any]) -> list[float] | None:
+    """Convert numbers at once, unless one needs a closer look."""
+    if not set(map(type, items)) <= {_Float, int}:
+        return None
+    with suppress(OverflowError):
+        numbers = list(map(float, items))
+        # A NaN or an infinity makes the sum one too.
+        if sum(map(abs, numbers)) < FLOAT32_OVERFLOW:
+            return numbers
+    return None
 
 
 def _kind(name: str, value: Any) -> str:
@@ -267,13 +288,6 @@ def _as_string(value: Any) -> str | bytes:
         [encoded] = value.values()
         return base64.b64decode(encoded, validate=True)
     return value if isinstance(value, str | _Float) else json.dumps(value)
-
-
-def _is_marked(value: Any, marks: Collection[str]) -> bool:
-    """Tell whether `value` is text or a number that `--null` names."""
-    if type(value) is _Float:
-        return value.decode() in marks
-    return type(value) in (str, int) and str(value).strip() in marks
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -37,16 +37,18 @@ class Rows:
 
     def blocks(self, advance: Advance) -> Iterator[dict[str, Sequence[str]]]:
         """Yield the cells of some rows at a time, by column. A cell with no value is empty."""
-        rows, marks = self._rows(self._quoted, advance), self._options.null
+        rows, marks, width = self._rows(self._quoted, advance), self._options.null, len(self.names)
         while True:
-            block, room = [], block_size(len(self.names))
+            block, room, overhead = [], block_size(width), _CELL_OVERHEAD * width
             for cells in rows:
-                block.append(["" if c.strip() in marks else c for c in cells] if marks else cells)
-                if (room := room - len("".join(cells)) - _CELL_OVERHEAD * len(cells)) <= 0:
+                block += cells
+                if (room := room - len("".join(cells)) - overhead) <= 0:
                     break
             if not block:
                 return
-            yield dict(zip(self.names, zip(*block, strict=True), strict=False))
+            if marks:
+                block = ["" if cell.strip() in marks else cell for cell in block]
+            yield {name: block[position::width] for position, name in enumerate(self.names)}
 
     def _rows(self, quoted: bool, advance: Advance = lambda _: None) -> Iterator[list[str]]:
         delimiter, names, first_line, padded, trailing = self.layout
@@ -61,7 +63,7 @@ class Rows:
         line = first_line
         try:
             for cells in reader:
-                if any(map(str.strip, cells)):
+                if (cells and cells[0].strip()) or any(map(str.strip, cells)):
                     if trailing and len(cells) == len(names) + 1 and not cells[-1].strip():
                         cells.pop()
                     if len(cells) != len(names):
