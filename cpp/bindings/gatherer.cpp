@@ -12,8 +12,9 @@ using example::Values;
 
 constexpr size_t kArenaBlockSize = 4096;
 
-// A gatherer's memory grows with its record, so one that has had a large record is not kept.
-constexpr size_t kLargestReused = 64 << 10;
+// A gatherer's memory grows with its record, so one that has had a large record is not kept. A row
+// of a wide table must fit, since a new gatherer sorts the keys again.
+constexpr size_t kLargestReused = 512 << 10;
 thread_local std::unique_ptr<Gatherer> spare_gatherer;
 
 bool is_sequence(py::handle object) {
