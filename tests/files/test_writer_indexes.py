@@ -10,6 +10,9 @@ import pytest
 import tfrio
 from streams import DECOMPRESS
 from support import frame, require, run_python
+from tfrio._files.deflate import Deflater
+from tfrio._files.layout import Layout
+from tfrio._files.sidecar import Ends
 
 ROWS = np.random.default_rng(0).zipf(1.3, (8000, 128)) % 30_000
 RECORDS = [tfrio.encode_example({"x": row}) for row in ROWS]
@@ -98,6 +101,18 @@ def test_the_index_of_what_is_appended_to_is_written_in_pieces(path):
     # The offsets are the core's, and are not traced.
     assert peak < 3 << 20 < os.path.getsize(f"{path}.index") / 3
     assert len(tfrio.Source(path)) == 1_000_001
+
+
+def test_a_sidecar_is_extended_without_a_copy_of_its_offsets():
+    offsets = np.arange(1_000_001) * 16
+    existing = Layout(Ends(20, b"", b""), offsets)
+    tracemalloc.start()
+    try:
+        Deflater(tfrio.TFRecordOptions("GZIP"), index=True, start=20, existing=existing).index()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < offsets.nbytes / 3
 
 
 def test_tensorflow_and_gzip_read_indexed_and_appended_files(tmp_path):

@@ -76,7 +76,8 @@ class Deflater:
         self._is_gzip = compression_name(options) == "GZIP"
         self._pending, self._history = bytearray(), b""
         self._block_size = self._affordable_size = self._cut_size = self._next_estimate = 0
-        self._offsets = array.array("q", existing.offsets.tobytes() if existing else [0])
+        self._earlier = existing.offsets if existing else np.zeros(1, np.int64)
+        self._offsets = array.array("q", [self._earlier[-1]])
 
         self._start = self._size = start
         self._content_start = self._content_size = self._offsets[-1]
@@ -129,7 +130,8 @@ class Deflater:
     def index(self) -> bytes:
         """Return the sidecar, once the last piece is joined."""
         blocks = self._recorder.blocks(self._content_size)
-        return Layout(self._recorder.ends, np.frombuffer(self._offsets, np.int64), blocks).pack()
+        layout = Layout(self._recorder.ends, self._earlier, blocks)
+        return layout.pack(np.frombuffer(self._offsets, np.int64))
 
     def _cut(self, is_last: bool = False) -> Piece:
         content, self._pending = self._pending, bytearray()

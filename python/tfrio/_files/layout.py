@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from tfrio._arrays.columns import Offsets
+from tfrio._arrays.columns import Array, Offsets
 from tfrio._errors import Damage
 from tfrio._files import sidecar
 from tfrio._files.blocks import Blocks
-from tfrio._files.sidecar import Arrays, Ends
+from tfrio._files.sidecar import Arrays, Ends, Pieces
 
 FRAMING_SIZE = 16
 BLOCK_ARRAYS = ("block_bits", "block_sizes", "block_checksums", "history_sizes", "histories")
 
+# An index is written in pieces, so that only the offsets take memory.
+_RECORDS_A_PIECE = 1 << 16
 # DEFLATE spends at least two bits on a run of 258 bytes.
 _MOST_BYTES_A_BIT = 129
 _CONTRADICTION = "it is damaged (its arrays contradict each other)"
@@ -32,8 +35,11 @@ class Layout(NamedTuple):
     # which its reader reports. Damage ends a compressed file, has no entry, and is listed here.
     damage: list[Damage] | None = None
 
-    def pack(self) -> bytes:
-        arrays = {"record_sizes": np.diff(self.offsets)}
+    def pack(self, *appended: Offsets) -> bytes:
+        """Return the sidecar. Joining `appended` to the offsets first would double their memory."""
+        arrays: dict[str, Array | Pieces] = {
+            "record_sizes": lambda: map(np.diff, in_pieces(self.offsets, *appended))
+        }
         if self.blocks:
             bits, starts, checksums, history_starts, histories = self.blocks
             values = np.diff(bits), np.diff(starts), checksums, np.diff(history_starts), histories
@@ -49,6 +55,13 @@ class Layout(NamedTuple):
         if offsets[-1] != (blocks.starts[-1] if blocks else ends.size):
             raise ValueError(_CONTRADICTION)
         return cls(ends, offsets, blocks, is_indexed=True)
+
+
+def in_pieces(*runs: Offsets) -> Iterator[Offsets]:
+    """Yield the offsets of some records at a time. Each piece ends where the next starts."""
+    for offsets in runs:
+        for first in range(0, len(offsets) - 1, _RECORDS_A_PIECE):
+            yield offsets[first : first + _RECORDS_A_PIECE + 1]
 
 
 def blocks_of(arrays: Arrays, ends: Ends) -> Blocks:

@@ -6,7 +6,7 @@ import hashlib
 import json
 import struct
 import zlib
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +20,8 @@ from tfrio._files.paths import fetch_ranges
 
 # Flat arrays, of int64 or of uint8.
 Arrays: TypeAlias = Mapping[str, Array]
+# Gives the pieces of an int64 array that is too large to hold whole, anew each time it is called.
+Pieces: TypeAlias = Callable[[], Iterable[Array]]
 
 RECORDS = "records"
 # A file ends in the checksum of its last record, or if it is compressed, of all its records.
@@ -57,9 +59,8 @@ def beside(file: File) -> File:
     """Name a file's sidecar, so that no folder's reader and no pattern of shards takes it."""
     if not isinstance(file, NamedFile):
         return file.sibling(INDEX_SUFFIX)
-    path, mark, query = file.path.partition("?") if _is_web(file) else (file.path, "", "")
-    folder, slash, name = path.rpartition("/")
-    return file.at(f"{folder}{slash}.{name}.{RECORDS}{INDEX_SUFFIX}{mark}{query}")
+    folder, slash, name = file.path.rpartition("/")
+    return file.at(f"{folder}{slash}.{name}.{RECORDS}{INDEX_SUFFIX}")
 
 
 def within(folder: NamedFile, file: File, kind: str = RECORDS) -> NamedFile:
@@ -78,11 +79,11 @@ def is_sidecar(head: bytes) -> bool:
     return head.startswith(_MAGIC)
 
 
-def pack(kind: str, ends: Ends, arrays: Arrays) -> bytes:
+def pack(kind: str, ends: Ends, arrays: Mapping[str, Array | Pieces]) -> bytes:
     stored = {name: _pack_array(array) for name, array in arrays.items()}
-    entries = [[name, arrays[name].dtype.name, len(data)] for name, data in stored.items()]
+    entries = [[name, dtype, len(data)] for name, (dtype, data) in stored.items()]
     directory = json.dumps({"kind": kind, "file": ends.digest, "arrays": entries})
-    body = b"".join([directory.encode(), b"\n", *stored.values()])
+    body = b"".join([directory.encode(), b"\n", *(data for _, data in stored.values())])
     return _HEADER.pack(_MAGIC, _VERSION, _core.crc32c(body)) + body
 
 
@@ -125,12 +126,16 @@ def _is_web(file: File) -> bool:
     return file.name.rpartition("::")[2].startswith(("http://", "https://"))
 
 
-def _pack_array(array: Array) -> bytes:
-    if array.dtype == np.uint8:
-        return array.tobytes()
+def _pack_array(array: Array | Pieces) -> tuple[str, bytes]:
+    if not callable(array) and array.dtype == np.uint8:
+        return "uint8", array.tobytes()
+    stream, parts = zlib.compressobj(3), []
     # With the numbers' first bytes together, then their second and so on, most become runs of 0.
-    planes = np.ascontiguousarray(array, "<i8").view(np.uint8).reshape(-1, 8).T
-    return zlib.compress(planes.tobytes(), 3)
+    for byte in range(8):
+        for piece in array() if callable(array) else [array]:
+            plane = np.ascontiguousarray(piece, "<i8").view(np.uint8)[byte::8]
+            parts.append(stream.compress(plane.tobytes()))
+    return "int64", b"".join([*parts, stream.flush()])
 
 
 def _unpack_array(stored: memoryview, dtype: str) -> Array:

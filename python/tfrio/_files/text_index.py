@@ -9,15 +9,11 @@ import numpy as np
 from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._files.files import CHUNK_SIZE
-from tfrio._files.layout import FRAMING_SIZE
-
-# An index is handled in pieces, so that only the offsets take memory.
-_LINES_A_PIECE = 1 << 16
+from tfrio._files.layout import FRAMING_SIZE, in_pieces
 
 
 def format_lines(offsets: Offsets) -> Iterator[bytes]:
-    for first in range(0, len(offsets) - 1, _LINES_A_PIECE):
-        yield _core.format_index(offsets[first : first + _LINES_A_PIECE + 1])
+    return map(_core.format_index, in_pieces(offsets))
 
 
 def parse_lines(chunks: Iterable[bytes]) -> Offsets:
