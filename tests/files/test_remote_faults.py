@@ -148,6 +148,50 @@ def test_a_server_that_ignores_range_gives_the_right_bytes(server):
         assert file.read_range(500_000, 10**9) == DATA[500_000:]
 
 
+def test_a_whole_body_takes_few_trips_to_the_event_loop(server, monkeypatch):
+    server.ranges, trips, gather = False, [], web._next_pieces
+    monkeypatch.setattr(web, "_next_pieces", lambda body: trips.append(1) or gather(body))
+    assert list(tfrio.read_records(f"{server.url}/a")) == RECORDS
+    assert len(trips) == 2
+
+
+def test_a_length_of_0_in_reply_to_head_is_not_believed(tmp_path, server):
+    server.fault = lambda request: 200 if request.method == "HEAD" else None
+    assert list(tfrio.read_records(f"{server.url}/a")) == RECORDS
+    (tmp_path / "empty").touch()
+    assert list(tfrio.read_records(f"{server.url}/empty")) == []
+
+
+@pytest.mark.parametrize("status", [202, 204, 304])
+def test_a_reply_that_is_not_the_file_is_not_an_empty_file(server, status):
+    server.fault = lambda request: status
+    with pytest.raises(OSError, match=f"HTTP {status} .*{server.url}/a"):
+        tfrio.count_records(f"{server.url}/a")
+
+
+def test_a_page_of_links_is_a_folder(server):
+    assert list(tfrio.read_records(f"{server.url}/")) == RECORDS
+
+
+def test_a_change_is_noticed_by_a_client_that_remembers_listings(tmp_path):
+    from fsspec.implementations.local import LocalFileSystem
+
+    class Remembering(LocalFileSystem):
+        def info(self, path):
+            listing = self.dircache.setdefault(self._parent(path), {})
+            return listing.setdefault(path, super().info(path))
+
+        def invalidate_cache(self, path):
+            self.dircache.pop(path, None)
+
+    (tmp_path / "a").write_bytes(b"old")
+    store = stores.Store(Remembering(), str(tmp_path / "a"), "a")
+    version = store.version()
+    (tmp_path / "a").write_bytes(b"longer")
+    with pytest.raises(tfrio.DataLossError, match="has changed"):
+        next(store.stream(version, 0))
+
+
 def test_a_store_that_ignores_range_is_refused(bucket):
     bucket.put("/a", DATA)
     bucket.server.ranges = False

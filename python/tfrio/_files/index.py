@@ -28,6 +28,7 @@ from tfrio._files.paths import Paths, as_file, resolve, same_file
 from tfrio._files.segments import Span, compression_of, only, open_segment
 from tfrio._files.sidecar import Arrays, Ends
 from tfrio._files.text_index import format_lines, parse_lines
+from tfrio._files.urls import without_password
 from tfrio._files.versions import absolute, pin, version_of
 
 Index: TypeAlias = Paths | Literal[False] | None
@@ -62,7 +63,8 @@ def build_index(
     """
     fileset = FileSet.of(path, storage_options=storage_options, max_record_size=max_record_size)
     if len(fileset.files) != 1:
-        raise ValueError(f"an index covers one file, but {path!r} names {len(fileset.files)}")
+        shown = without_password(repr(path))
+        raise ValueError(f"an index covers one file, but {shown} names {len(fileset.files)}")
     return write_index(fileset, index_path)
 
 

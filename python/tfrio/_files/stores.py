@@ -8,6 +8,7 @@ import contextlib
 import errno
 import io
 import itertools
+import posixpath
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
@@ -24,7 +25,10 @@ _LONE_REQUEST_SIZE = 16 << 20
 _RANGES_AT_ONCE = 64
 _SECONDS_BETWEEN_CHECKS = 0.05
 # What file systems call the thing that changes with an object's content, the most exact first.
-_TAGS = ("ETag", "etag", "generation", "blob_id", "sha", "CRC", "mtime", "modify", "created")
+_TAGS = (
+    *("ETag", "etag", "generation", "blob_id", "sha", "CRC"),
+    *("mtime", "modify", "modificationTime", "created"),
+)
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -39,8 +43,7 @@ class Store:
     url: str
 
     def call(self, method: str, **arguments: Any) -> Any:
-        # Another process may have changed the folder since fsspec last listed it.
-        self.fs.invalidate_cache(self.path)
+        self._forget_listings()
         return getattr(self.fs, method)(self.path, **arguments)
 
     def kind(self) -> Kind:
@@ -80,6 +83,11 @@ class Store:
     def changed(self, how: str = "has changed") -> DataLossError:
         name = without_password(self.url)
         return DataLossError(f"{name}: the file {how} since it was opened", path=name)
+
+    def _forget_listings(self) -> None:
+        """Some clients, such as FTP's, describe a file from their last listing of its folder."""
+        self.fs.invalidate_cache(self.path)
+        self.fs.invalidate_cache(posixpath.dirname(self.path))
 
     def _open(self) -> IO[bytes]:
         # With read-ahead, some clients would fetch 50 MiB for a header.
@@ -189,7 +197,7 @@ class AsyncStore(Store):
         return await self.fetch(version, [one])
 
     async def _call(self, method: str, **arguments: Any) -> Any:
-        self.fs.invalidate_cache(self.path)
+        self._forget_listings()
         return await getattr(self.fs, f"_{method}")(self.path, **arguments)
 
     async def _confirm(self, version: Version) -> None:

@@ -34,12 +34,18 @@ _TRANSIENT_ERRORS = (
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=60)
 _RANGE_NOT_SATISFIABLE = 416
 _PARTIAL_CONTENT = 206
+# Any other reply, such as the 202 of a check for robots, is not the file.
+_STATUSES_OF_A_FILE = (200, 203, _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE)
+# A body comes in small pieces, and a trip to the event loop for each would double its cost.
+_BYTES_A_TRIP = 2 << 20
 
 _Result = TypeVar("_Result")
 
 
 class WebStore(AsyncStore):
     def kind(self) -> Kind:
+        if self.path.endswith("/") and self.listing():
+            return "folder"
         self.version()
         return "file"
 
@@ -56,8 +62,8 @@ class WebStore(AsyncStore):
             yield from super().stream(version, start)
         elif start < version.end:
             body = self._body(version, start, version.end)
-            while data := self.wait(_next_or_empty(body)):
-                yield data
+            while pieces := self.wait(_next_pieces(body)):
+                yield from pieces
 
     async def fetch(self, version: Version, ranges: Sequence[Range]) -> list[bytes]:
         async def get(one: Range) -> bytes:
@@ -77,8 +83,9 @@ class WebStore(AsyncStore):
             async with self._request(method, wanted) as reply:
                 return _describe(reply)[1]
 
-        with contextlib.suppress(aiohttp.ClientError, asyncio.TimeoutError):
-            if (version := await ask("HEAD", None)).size is not None:
+        with contextlib.suppress(aiohttp.ClientError, asyncio.TimeoutError, OSError):
+            # Some servers answer HEAD with a length of 0, whatever the file holds.
+            if (version := await ask("HEAD", None)).size:
                 return version
         # A signed URL allows only GET.
         return await _retrying(lambda: ask("GET", (0, 1)))
@@ -133,8 +140,9 @@ class WebStore(AsyncStore):
             options.setdefault("timeout", _TIMEOUT)
         session, url = await self.fs.set_session(), self.fs.encode_url(self.path)
         async with session.request(method, url, headers=headers, **options) as reply:
-            if reply.status != _RANGE_NOT_SATISFIABLE:
+            if reply.status not in _STATUSES_OF_A_FILE:
                 reply.raise_for_status()
+                raise OSError(f"HTTP {reply.status} {reply.reason}")
             yield reply
 
     def _warn(self, problem: str) -> None:
@@ -159,8 +167,12 @@ def _describe(reply: aiohttp.ClientResponse) -> tuple[int, Version]:
     return start, Version(size, tag, bool(part) or headers.get("Accept-Ranges") == "bytes")
 
 
-async def _next_or_empty(body: AsyncIterator[bytes]) -> bytes:
-    return await anext(body, b"")
+async def _next_pieces(body: AsyncIterator[bytes]) -> list[bytes]:
+    pieces, room = [], _BYTES_A_TRIP
+    while room > 0 and (piece := await anext(body, b"")):
+        pieces.append(piece)
+        room -= len(piece)
+    return pieces
 
 
 async def _retrying(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
