@@ -66,6 +66,45 @@ def test_partitions_beside_files_are_not_passed_over_in_silence(folder, name):
     assert folder.read("**") == ["a", "day=1/b"]
 
 
+@pytest.mark.parametrize("name", ["out", "out/*"])
+def test_folders_beside_no_data_are_not_passed_over_in_silence(folder, name):
+    folder.put("out/DONE", data=b"")
+    folder.put("out/run/a")
+    with pytest.warns(UserWarning, match="not folders such as run"):
+        assert folder.read(name) == []
+    folder.put("out/b")
+    assert folder.read(name) == ["out/b"]
+
+
+def test_a_folder_in_a_partition_is_not_passed_over_in_silence(folder):
+    folder.put("out/day=1/run/a", "out/day=2/a", "out/day=3/_temporary/a")
+    with pytest.warns(UserWarning, match="day=1: .*not folders such as run"):
+        assert folder.read("out") == ["out/day=2/a"]
+
+
+def test_wildcards_pass_over_unfinished_attempts(folder):
+    folder.put("out/day=1/part-0", "out/_temporary/day=1/part-0")
+    assert folder.read("out/**") == folder.read("out/**/part-*") == ["out/day=1/part-0"]
+    assert folder.read("out/_temporary/**") == ["out/_temporary/day=1/part-0"]
+
+
+@pytest.mark.parametrize("prefix", ["", "train_", "train."])
+def test_a_missing_shard_is_reported_whatever_precedes_its_number(folder, prefix):
+    folder.put(f"{prefix}00001-of-00002")
+    assert folder.missing() == [f"{prefix}00000-of-00002"]
+
+
+@pytest.mark.parametrize("name", ["hdfs:/data/train", "s3:/bucket/train"])
+def test_a_url_with_one_slash_is_not_made_a_local_folder(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError, match="a URL starts with"):
+        tfrio.ShardedWriter(name, shards=1)
+    assert os.listdir() == []
+    os.mkdir(name.partition("/")[0])
+    tfrio.ShardedWriter(name, shards=1).close()
+    assert tfrio.count_records(f"{name}@1") == 0
+
+
 def test_a_missing_shard_is_reported_if_it_would_have_matched(folder):
     present = [f"t-0000{number}-of-00004.gz" for number in (0, 1, 3)]
     folder.put(*present, "u-00000-of-00001")

@@ -55,6 +55,8 @@ def test_codec(tmp_path, codec, compression):
     [
         ({"codec": "org.apache.hadoop.io.compress.SnappyCodec"}, "the option codec must be"),
         ({"codec": "gzip", "compression": "none"}, "disagree"),
+        ({"pathGlobFilter": "*.gz"}, "the option pathGlobFilter is not supported"),
+        ({"recursiveFileLookup": "true"}, "the option recursiveFileLookup is not supported"),
         ({"recordType": "Tensor"}, "the option recordType must be"),
         ({"recordType": "Example"}, "column 'steps'.*SequenceExample"),
         ({"recordType": "ByteArray"}, "one binary column"),

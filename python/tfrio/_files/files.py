@@ -6,6 +6,7 @@ import contextlib
 import errno
 import io
 import os
+import re
 import stat
 import sys
 import threading
@@ -21,6 +22,8 @@ CHUNK_SIZE = 256 << 10
 INDEX_SUFFIX = ".index"
 # macOS refuses to read 2 GiB at once.
 _LARGEST_READ = 1 << 30
+# Hadoop writes hdfs:/path, and pathlib turns s3://bucket into s3:/bucket.
+_SCHEME_AS_FOLDER = re.compile(r"(?<![^/])[a-z][a-z0-9]+:(?=/)")
 
 Chunks: TypeAlias = Generator[bytes, None, None]
 Kind: TypeAlias = Literal["file", "folder", "missing"]
@@ -201,6 +204,10 @@ class LocalFile(NamedFile):
             os.remove(self.name)
 
     def make_folder(self) -> None:
+        for scheme in _SCHEME_AS_FOLDER.finditer(self.name):
+            if not os.path.isdir(self.name[: scheme.end()]):
+                reason = f"No folder is named {scheme[0]!r}, and a URL starts with {scheme[0]}//"
+                raise FileNotFoundError(errno.ENOENT, reason, self.name)
         os.makedirs(self.name, exist_ok=True)
 
     def remove_folder(self) -> None:

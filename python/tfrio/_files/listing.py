@@ -24,8 +24,10 @@ _NAMED_AS_RECORDS = re.compile(
 )
 # What Hadoop and Spark leave beside data: _SUCCESS, _temporary, day=1_$folder$.
 _MARKER = re.compile(r"_|.*_\$folder\$$")
+# Hadoop and Spark keep the files of unfinished and failed attempts here.
+_UNFINISHED = "_temporary"
 _PARTITION = re.compile(r"[^._=][^=]*=")
-_SHARD = re.compile(r"(?P<prefix>.*-)(?P<number>\d+)(?P<rest>-of-0*(?P<count>\d{1,6})(\..*)?)")
+_SHARD = re.compile(r"(?P<prefix>.*[-_.]|)(?P<number>\d+)(?P<rest>-of-0*(?P<count>\d{1,6})(\..*)?)")
 _TFDS_SHARD = re.compile(r"[^-]+-(?P<split>.+)\.tfrecord-\d+-of-\d+")
 _SHARDS_NAMED = 3
 
@@ -49,7 +51,7 @@ def pattern_files(pattern: NamedFile) -> list[NamedFile]:
     ]
     # Folders count only where no file matches, since `**` matches them beside their files.
     if files and "**" not in pattern.name:
-        _warn_of_partitions(pattern, entries)
+        _warn_of_folders(pattern, entries, files)
     for folder in [] if files else _sorted(entries, "folder"):
         if _PARTITION.match(folder.basename):
             files += _files_below(folder)
@@ -64,7 +66,8 @@ def pattern_files(pattern: NamedFile) -> list[NamedFile]:
 def matches(pattern: NamedFile, *, as_tensorflow: bool = False) -> dict[NamedFile, Kind]:
     """Return what a pattern matches. Unlike the globs of Python and fsspec, it hides no failure.
 
-    Wildcards match no leading dot, and a name that exists is not a pattern, unless `as_tensorflow`.
+    Unless `as_tensorflow`, wildcards match no leading dot and no folder of unfinished work, and a
+    name that exists is not a pattern.
     """
 
     @functools.cache
@@ -85,7 +88,7 @@ def matches(pattern: NamedFile, *, as_tensorflow: bool = False) -> dict[NamedFil
             if literal := {one: entries[one] for one in entries if one.basename == part}:
                 return literal
             if not part.startswith("."):
-                entries = {one: entries[one] for one in entries if not one.basename.startswith(".")}
+                entries = {one: entries[one] for one in entries if not _is_hidden(one.basename)}
         return {one: kind for one, kind in entries.items() if fits(one.basename, part)}
 
     def walk(folder: NamedFile, part: str, *rest: str) -> Iterator[tuple[NamedFile, Kind]]:
@@ -143,12 +146,18 @@ def not_found(reason: str, file: File) -> FileNotFoundError:
 def _files_below(folder: NamedFile) -> list[NamedFile]:
     entries = folder.children()
     files = list(filter(_may_hold_records, _sorted(entries, "file")))
-    if not files:
-        return [file for partition in _partitions(entries) for file in _files_below(partition)]
-    _warn_of_partitions(folder, entries)
+    if not files and (partitions := _partitions(entries)):
+        return [file for partition in partitions for file in _files_below(partition)]
+    # A partition with no files is no error, as the folder that was named would be.
+    if files or _PARTITION.match(folder.basename):
+        _warn_of_folders(folder, entries, files)
     if any(entry.basename == "dataset_info.json" for entry in entries):
         _warn_of_splits(folder, files)
     return files
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == _UNFINISHED
 
 
 def _partitions(entries: Entries) -> list[NamedFile]:
@@ -180,13 +189,24 @@ def _absent_names(shards: Sequence[re.Match[str]]) -> Iterator[str]:
     return (f"{prefix}{number:0{width}d}{rest}" for number in absent)
 
 
-def _warn_of_partitions(source: NamedFile, entries: Entries) -> None:
-    if partitions := _partitions(entries):
-        warnings.warn(
-            f"{source}: only the files are read, and not partition folders such as "
-            f"{partitions[0].basename}; a pattern that ends in /** reads both",
-            stacklevel=1,
-        )
+def _warn_of_folders(source: NamedFile, entries: Entries, files: Sequence[NamedFile]) -> None:
+    """Warn of folders that are passed over, if they are partitions or the files hold nothing."""
+    names = [folder.basename for folder in _sorted(entries, "folder")]
+    if partitions := list(filter(_PARTITION.match, names)):
+        passed_over = f"partition folders such as {partitions[0]}"
+    elif (others := [name for name in names if name[0] not in "._"]) and all(map(_is_empty, files)):
+        passed_over = f"folders such as {others[0]}"
+    else:
+        return
+    warnings.warn(
+        f"{source}: only the files are read, and not {passed_over}; "
+        "a pattern that ends in /** reads both",
+        stacklevel=1,
+    )
+
+
+def _is_empty(file: NamedFile) -> bool:
+    return file.is_seekable() and not file.read_range(0, 1)
 
 
 def _warn_of_splits(folder: NamedFile, files: Iterable[NamedFile]) -> None:

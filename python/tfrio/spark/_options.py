@@ -15,6 +15,8 @@ _COMPRESSIONS = {
     **dict.fromkeys(["zlib", "deflate", "deflatecodec", "defaultcodec"], "ZLIB"),
 }
 _RECORD_TYPES = {name.lower(): name for name in ("Example", "SequenceExample", "ByteArray")}
+# Spark's own sources choose files by these, so ignoring one would read other files than were meant.
+_FILE_FILTERS = ("pathGlobFilter", "recursiveFileLookup", "modifiedBefore", "modifiedAfter")
 
 
 class Options:
@@ -28,6 +30,12 @@ class Options:
                 "tfrio needs a path, as in load(path) or save(path). Spark does not pass on the "
                 "path of a table, so in SQL use CREATE TEMPORARY VIEW ... OPTIONS (path '...')"
             )
+        for name in _FILE_FILTERS:
+            if options.get(name.lower(), "false").lower() != "false":
+                raise ValueError(
+                    f"the option {name} is not supported; choose the files with a list of paths, "
+                    "or a pattern such as folder/**/*.tfrecord"
+                )
         self.compression = _compression(options)
         # As in spark-tfrecord, `codec` is for writing alone. A reader goes by each file's content.
         self._stated_compression = self.compression if "compression" in options else None
