@@ -229,6 +229,13 @@ def test_append_refuses_what_would_not_read_back(path, existing, options):
         tfrio.TFRecordWriter(path, options, append=True)
 
 
+def test_append_warns_of_an_empty_member_at_which_tensorflow_stops(path):
+    path.write_bytes(COMPRESS["GZIP"](frame(b"a")) + COMPRESS["GZIP"](b""))
+    with pytest.warns(UserWarning, match="TensorFlow will silently pass over"):
+        write(path, [b"b"], append=True)
+    assert list(tfrio.read_records(path)) == [b"a", b"b"]
+
+
 def test_the_index_covers_every_record_also_when_appending(path):
     records = payloads(3000, size=1000)
     write(path, records[:1000])

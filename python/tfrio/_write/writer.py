@@ -27,6 +27,8 @@ from tfrio._write.backlog import Backlog
 from tfrio._write.sink import FileSink, Sink
 
 _ANY_SIZE = 2**63 - 1
+# The checksum and the size of no content.
+_EMPTY_MEMBER_END = bytes(8)
 
 
 class BaseWriter(_core.Writer):
@@ -165,6 +167,16 @@ class TFRecordWriter(BaseWriter):
         if append and file.exists() and file.is_seekable() and file.size():
             settings = _settings_to_append(file, settings)
             existing = _sound_layout(file, settings, index)
+        if (
+            existing
+            and settings.compression_type
+            and existing.ends.tail.endswith(_EMPTY_MEMBER_END)
+        ):
+            warnings.warn(
+                f"{file} ends with an empty GZIP member, as BGZF does, so TensorFlow will silently "
+                "pass over what is appended; first copy the file with tfrio.repair",
+                stacklevel=2,
+            )
         backlog = Backlog(threads, settings)
         sink = FileSink(file, settings, backlog, index=index, atomic=atomic, existing=existing)
         super().__init__(str(file), sink, features, needs_close=atomic)
