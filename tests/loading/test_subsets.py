@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tfrio
 from numbered import FEATURES, payload, write_shards
-from support import frame
+from support import frame, require
 
 COUNT = 20
 
@@ -59,6 +59,15 @@ def test_a_subset_is_a_source_of_its_own(source):
 def test_wrong_subsets(source, index, error, message):
     with pytest.raises(error, match=message):
         source[index]
+
+
+def test_a_tensor_of_one_number_picks_a_subset_as_an_array_does(source):
+    require("torch")
+    import torch
+
+    assert source[torch.tensor([3])].batch([0])["id"].tolist() == [3]
+    assert source[7:8][torch.tensor([True])].batch([0])["id"].tolist() == [7]
+    assert source[torch.tensor(3)]["id"] == 3
 
 
 def test_a_slice_takes_no_memory(tmp_path):

@@ -102,11 +102,10 @@ class Source:
             index: A record's number; or a slice, a sequence of numbers or a boolean mask, which
                 give a `Source` over those records and read nothing.
         """
-        try:
-            position = operator.index(index)
-        except TypeError:
-            return self._of(self._items, self._description, self._subset(index))
-        return self._items.example(self._number(position))
+        # A tensor that holds one number has `__index__` whatever its shape.
+        if hasattr(index, "__index__") and not getattr(index, "ndim", 0):
+            return self._items.example(self._number(operator.index(index)))
+        return self._of(self._items, self._description, self._subset(index))
 
     def __getitems__(self, indices: Indices) -> list[Any]:
         """Return `[self[i] for i in indices]`, read together. PyTorch's DataLoader calls this."""
