@@ -41,8 +41,11 @@ def test_blocks_line_up_every_record_once(count, length, key, data):
     line = blocks.numbers(np.arange(count)).tolist()
     assert sorted(line) == list(range(count))
     a, b, c, d = sorted(data.draw(st.lists(st.integers(0, count - 1), min_size=4, max_size=4)))
-    first, covering = blocks.covering(range(b, c + 1), range(a, d + 1))
+    longest = data.draw(st.integers(1, 50))
+    first, covering = blocks.covering(range(b, c + 1), range(a, d + 1), longest)
     found = flat(covering)
+    assert all(0 < len(run) <= longest for run in covering)
+    assert b < first + len(covering[0]) and first + len(found) - len(covering[-1]) <= c
     assert found == line[first : first + len(found)]
     assert max(a, b - length + 1) <= first <= b and c < first + len(found) <= min(d + 1, c + length)
 
@@ -127,6 +130,15 @@ def test_shuffling_compressed_files_uses_a_window_that_the_state_names(tmp_path)
     order = flat(ids(loader))
     assert order != sorted(order) == list(range(50))
     assert loader.state_dict()["shuffle_window"] == (256 << 20) // (offset_of(50) // 50)
+
+
+def test_the_default_window_of_a_subset_allows_for_the_records_between(tmp_path):
+    source = tfrio.Source(write_shards(tmp_path, [1000], compressed=True), FEATURES)
+    whole, run, sparse, masked = (
+        tfrio.Loader(data, batch_size=7, shuffle=True).state_dict()["shuffle_window"]
+        for data in (source, source[100:], source[::-5], source[np.arange(1000) % 5 == 0])
+    )
+    assert run == whole and sparse == masked == whole // 5
 
 
 def test_a_state_is_refused_where_it_would_mean_something_else(tmp_path):

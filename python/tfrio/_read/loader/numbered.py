@@ -27,6 +27,8 @@ from tfrio._read.loader.window import Window
 from tfrio._read.source import Source
 
 _DEFAULT_WINDOW_BYTES = 256 << 20
+# Records that lie further apart are loaded separately, which costs about as much.
+_MOST_BYTES_A_GAP = 4 << 10
 _MOST_BYTES_A_PIECE = 2 << 20
 _MOST_RECORDS_A_PIECE = 16384
 # Each is fetched by itself.
@@ -55,7 +57,8 @@ class Numbered:
         self._record_size = max(round(math.fsum(map(operator.mul, weights, sizes))), 1)
         self.window = plan.shuffle_window
         if self.window is None and plan.shuffle and any(compressed):
-            self.window = max(_DEFAULT_WINDOW_BYTES // self._record_size, 1)
+            held = math.fsum(map(operator.mul, weights, map(_bytes_held, sources, sizes)))
+            self.window = max(_DEFAULT_WINDOW_BYTES // max(round(held), 1), 1)
 
         self._mapped: list[int] = []
         self._held: list[int] = []
@@ -211,6 +214,16 @@ def _is_worth_mapping(catalog: Catalog, plan: Plan) -> bool:
     """Mapping opens every file, which a `LazyCatalog` puts off unless a shuffle needs them all."""
     can_map = catalog.fileset.is_local and not catalog.is_compressed
     return catalog.is_local_and_plain or (can_map and plan.shuffle)
+
+
+def _bytes_held(source: Source, record_size: int) -> int:
+    """Estimate a record's memory in a window, where a subset's also pays for the gap after it."""
+    selection = source._selection
+    if len(selection) < 2:
+        return record_size
+    strides = np.diff(np.sort(selection[:2] if isinstance(selection, range) else selection))
+    sizes = (strides * record_size).clip(record_size, record_size + _MOST_BYTES_A_GAP)
+    return int(sizes.sum()) // len(sizes)
 
 
 def _in_stored_order(source: Source) -> Source:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -19,6 +20,10 @@ from tfrio._read.source import Source
 
 # Loads and pieces alike. The pool also bounds the bytes of the loads.
 _JOBS_AHEAD = 16
+# A local block is loaded in parts of up to this many bytes, or this part of the window if that is
+# more. Beside a small window, whole blocks and the holes that they leave take too much memory.
+_BYTES_A_LOAD = 3 << 19
+_LOADS_A_WINDOW = 16
 
 
 class Located(NamedTuple):
@@ -83,6 +88,7 @@ class Tables:
     ) -> None:
         self._sources, self._held = sources, set(held)
         self._catalogs = [catalog_of(source) for source in sources]
+        self._longest = list(map(_longest_load, self._catalogs))
         self._on_disk: list[_core.Shard] = []
         self._firsts: dict[int, int] = {}
         self._records_on_disk = 0
@@ -142,8 +148,9 @@ class Tables:
             reach = window.lane.reach(window.turns)
             # Resuming on fewer ranks can leave a few records in each of many lanes.
             if not window.are_all or len(reach) < 8 * len(window.turns):
-                first, blocks = window.blocks.covering(reach, window.lane.places)
-                return take.places - first, blocks
+                longest = max(self._longest[take.source], window.lane.window // _LOADS_A_WINDOW, 1)
+                first, runs = window.blocks.covering(reach, window.lane.places, longest)
+                return take.places - first, runs
         return np.arange(len(take.rows)), [take.numbers()]
 
     def _join(self, piece: Piece, parts: list[_Part]) -> Located:
@@ -156,6 +163,13 @@ class Tables:
             count += sum(load.held for load in loads)
         table = _core.RecordTable(self._on_disk + shards) if shards else self._table_on_disk
         return Located(piece, table, positions)
+
+
+def _longest_load(catalog: Catalog | None) -> int:
+    """Count in records. Each remote load costs a request, so those blocks stay whole."""
+    if catalog is None or not catalog.fileset.is_local:
+        return sys.maxsize
+    return _BYTES_A_LOAD // max(catalog.mean_record_size, 1)
 
 
 def _positions(picks: Offsets, loads: Sequence[_Load]) -> Offsets:

@@ -56,18 +56,21 @@ class Blocks:
         numbers: Offsets = self._starts[blocks] + within
         return numbers
 
-    def covering(self, places: range, lane: range) -> tuple[int, list[range]]:
-        """Return the records of the blocks that hold `places`, and the place of the first of them.
+    def covering(self, places: range, lane: range, longest: int) -> tuple[int, list[range]]:
+        """Return the runs of records that hold `places`, and the place of the first record.
 
-        What a block has outside `lane` is left out.
+        A run is a block or, if that is over `longest`, an equal part of it. What it has outside
+        `lane` is left out.
         """
-        first = places.start // self._length
-        starts = self._starts[first : (places.stop - 1) // self._length + 1].tolist()
-        blocks = [range(start, start + self._length) for start in starts]
-        blocks[-1] = blocks[-1][: lane.stop - (first + len(blocks) - 1) * self._length]
-        outside = max(lane.start - first * self._length, 0)
-        blocks[0] = blocks[0][outside:]
-        return first * self._length + outside, blocks
+        length = self._length
+        parts = -(-length // longest)
+        every = np.arange(places.start // length * parts, -(-places.stop // length) * parts + 1)
+        edges = every // parts * length + every % parts * length // parts
+        edges = edges.clip(lane.start, lane.stop)
+        first = edges.searchsorted(places.start, "right") - 1
+        edges = edges[first : edges.searchsorted(places.stop) + 1]
+        starts = self.numbers(edges[:-1])
+        return int(edges[0]), list(map(range, starts.tolist(), (starts + np.diff(edges)).tolist()))
 
 
 class Lane:
@@ -79,7 +82,7 @@ class Lane:
     """
 
     def __init__(self, places: range, window: int, key: int) -> None:
-        self.places = places
+        self.places, self.window = places, window
         self._key = key
         self._is_whole = len(places) <= window
         if self._is_whole:
