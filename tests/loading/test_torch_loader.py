@@ -90,6 +90,22 @@ def test_every_state_resumes_and_goes_on(tmp_path, compressed, options):
     assert ids(pickle.loads(pickle.dumps(resumed))) == second
 
 
+@pytest.mark.parametrize(
+    ("saved", "epoch", "taken", "count"),
+    [(2, 0, 1, 1), (2, 0, 2, 0), (10, 1, 2, 1), (10, 1, 3, 0), (2, 1, 1, 0)],
+)
+def test_a_resumed_epoch_that_lightning_ends_early_warns(
+    paths, recwarn, saved, epoch, taken, count
+):
+    first, resumed = (Loader(paths, FEATURES, size) for size in (5, 20))
+    list(itertools.islice(first, saved))
+    resumed.load_state_dict(first.state_dict())
+    for number in range(epoch, epoch + 3):
+        resumed.batch_sampler.sampler.set_epoch(number)
+        list(itertools.islice(resumed, taken))
+    assert sum("resumed epoch" in str(each.message) for each in recwarn) == count
+
+
 def test_every_number_is_a_tensor(paths):
     assert described(next(iter(Loader(paths, MIXED, 3)))) == {
         "id": ("torch.int64", [0, 1, 2]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class _Cursor:
 
     place: Place
     is_taken: bool = False
+    is_resumed: bool = False
 
 
 class Loader:
@@ -137,7 +139,8 @@ class Loader:
     @property
     def batch_sampler(self) -> SimpleNamespace:
         """For Lightning, which passes the epoch to `batch_sampler.sampler.set_epoch`."""
-        return SimpleNamespace(sampler=self, batch_size=self._ranks.given.batch_size)
+        sampler = SimpleNamespace(set_epoch=self._set_epoch_from_lightning)
+        return SimpleNamespace(sampler=sampler, batch_size=self._ranks.given.batch_size)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the `epoch` of the next iteration. A place loaded for that epoch is kept."""
@@ -151,4 +154,23 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next iteration yield what remained at `state`, as `tfrio.Loader` does."""
-        self._cursor = _Cursor(self._epochs.restore(self._ranks.plan(), state))
+        place = self._epochs.restore(self._ranks.plan(), state)
+        self._cursor = _Cursor(place, is_resumed=place.records > 0)
+
+    def _set_epoch_from_lightning(self, epoch: int) -> None:
+        """Lightning goes on counting a checkpoint's steps, even if they now have another size."""
+        last = self._cursor
+        self.set_epoch(epoch)
+        if not last.is_resumed:
+            return
+        is_finished = self._epochs.is_finished(self._ranks.plan(), last.place)
+        if is_finished and not last.is_taken:
+            # The steps of an epoch that was saved at its last batch count against the next one.
+            self._cursor.is_resumed = True
+        elif last.is_taken and not is_finished:
+            warnings.warn(
+                f"Lightning ended the resumed epoch {last.place.epoch} before its last records. "
+                "Unless limit_train_batches is the cause, keep batch_size times the number of "
+                "ranks as it was, or resume from a checkpoint that was saved between epochs",
+                stacklevel=2,
+            )
