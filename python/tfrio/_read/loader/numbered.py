@@ -75,8 +75,9 @@ class Numbered:
                 continue
             window = Window.of(share, len(source), sizes[number], compressed[number])
             windows[number] = window
-            if window.is_fine and compressed[number]:
-                # Each of its blocks would cost the inflating of many.
+            is_wanted_at_once = plan.world_size == 1 and len(source) <= share
+            if window.is_fine and (compressed[number] or is_wanted_at_once):
+                # Each of its small blocks would cost the inflating of many, or a request.
                 self._held.append(number)
         self._sources = list(sources if self.window is None else map(_in_stored_order, sources))
         self._order = Order(list(map(len, sources)), weights, length, windows)
