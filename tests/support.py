@@ -16,6 +16,10 @@ ROOT = Path(__file__).parent.parent
 CORPUS = Path(os.environ.get("TFRIO_CORPUS", ROOT.parent / "shared" / "corpus"))
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="no corpus of real files")
+without_asan = pytest.mark.skipif(
+    "asan" in os.environ.get("LD_PRELOAD", ""),
+    reason="ASan reserves terabytes, and keeps freed memory",
+)
 
 
 def require(*modules):

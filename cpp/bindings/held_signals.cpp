@@ -8,10 +8,12 @@
 namespace tfrio::bindings {
 namespace {
 
+enum class State { kIdle, kHolding, kHasCome };
+
 struct Hold {
   struct sigaction original;
   pid_t process;
-  std::atomic<bool> has_come;
+  std::atomic<State> state;
 };
 
 Hold holds[HeldSignals::kSignals.size()];
@@ -20,8 +22,12 @@ void hold_signal(int signal) {
   const auto& signals = HeldSignals::kSignals;
   Hold& hold = holds[std::ranges::find(signals, signal) - signals.begin()];
   // A child that another thread forked has inherited this handler, and nothing will restore it.
-  if (hold.process == ::getpid() && !hold.has_come.exchange(true)) return;
-  hold.has_come = false;
+  const bool is_own = hold.process == ::getpid();
+  // On another thread, this may still run once the hold is over.
+  State state = State::kHolding;
+  if (is_own && hold.state.compare_exchange_strong(state, State::kHasCome)) return;
+  state = State::kHasCome;
+  hold.state.compare_exchange_strong(state, State::kHolding);
   hold.original.sa_handler(signal);
 }
 
@@ -39,6 +45,7 @@ HeldSignals::HeldSignals(bool hold) {
     if (::sigaction(kSignals[i], nullptr, &action) != 0 || !has_simple_handler(action)) continue;
     holds[i].original = action;
     holds[i].process = ::getpid();
+    holds[i].state = State::kHolding;
     action.sa_handler = hold_signal;
     is_held_[i] = ::sigaction(kSignals[i], &action, nullptr) == 0;
   }
@@ -51,7 +58,7 @@ HeldSignals::~HeldSignals() {
     ::sigaction(kSignals[i], &holds[i].original, &found);
     // The program may have chosen another handler in the meantime.
     if (found.sa_handler != hold_signal) ::sigaction(kSignals[i], &found, nullptr);
-    if (holds[i].has_come.exchange(false)) ::raise(kSignals[i]);
+    if (holds[i].state.exchange(State::kIdle) == State::kHasCome) ::raise(kSignals[i]);
   }
 }
 

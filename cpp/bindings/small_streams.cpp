@@ -25,7 +25,7 @@ bool inflate_all(const std::vector<BytesView>& streams, uint16_t gap, uint16_t s
 
 py::object inflate_each(const py::list& streams, uint16_t gap, uint16_t size) {
   std::vector<BytesView> views;
-  for (const py::handle stream : streams) views.emplace_back(stream);
+  for (const py::handle stream : py::tuple(streams)) views.emplace_back(stream);
   py::object content = checked(PyBytes_FromStringAndSize(nullptr, views.size() * (gap + size)));
   auto* const out = reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(content.ptr()));
   bool all_fit;

@@ -23,13 +23,15 @@ class StringMaker {
   py::object make(const uint8_t* contents, size_t size) {
     py::object string =
         checked(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(contents), size));
-    if (kHasGil && size >= kSmallestOnHeap) own_heap().add(string, size);
+    if (kHasGil && size >= kSmallestOnHeap && size <= kLargestKept) own_heap().add(string, size);
     return string;
   }
 
  private:
   // Python's own allocator serves smaller objects, and does not have the problem.
   static constexpr size_t kSmallestOnHeap = 480;
+  // Keeping a larger one would waste more memory than it saves time.
+  static constexpr size_t kLargestKept = 8 << 20;
 
   // The strings that one thread made, since the allocator has a heap for each. The highest is
   // looked for afresh in each round, in case it was an outlier.

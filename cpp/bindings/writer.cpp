@@ -48,7 +48,7 @@ void Writer::flush() {
   uninterrupted([this] {
     require_open();
     send();
-    call_sink(sink_.flush);
+    use_sink([this] { call(sink_.flush); });
   });
 }
 
@@ -72,7 +72,7 @@ bool Writer::discard() {
     was_open = !std::exchange(is_closed_, true);
     blocks_.take_block();
     reuse_.reset();
-    if (was_open) call_sink(sink_.abort);
+    if (was_open) use_sink([this] { call(sink_.abort); });
   });
   return was_open;
 }
@@ -127,7 +127,8 @@ void Writer::send_if_full() {
 }
 
 void Writer::send() {
-  if (!blocks_.is_empty()) call_sink(sink_.write, to_array(blocks_.take_block(), NPY_UINT8));
+  if (blocks_.is_empty()) return;
+  use_sink([this] { call(sink_.write, to_array(blocks_.take_block(), NPY_UINT8)); });
 }
 
 void Writer::commit() {
@@ -135,7 +136,7 @@ void Writer::commit() {
   require_sound();
   try {
     send();
-    call_sink(sink_.commit);
+    use_sink([this] { call(sink_.commit); });
   } catch (const py::error_already_set& interrupt) {
     if (sink_.is_atomic || health_ != Health::kInterrupted) throw;
     py::error_already_set cause = interrupt;
@@ -146,21 +147,23 @@ void Writer::commit() {
   reuse_.reset();
 }
 
-template <typename... Arguments>
-void Writer::call_sink(py::handle function, const Arguments&... arguments) {
+template <typename Work>
+void Writer::use_sink(Work work) {
   is_in_sink_ = true;
   try {
-    call(function, arguments...);
-  } catch (const py::error_already_set& error) {
+    work();
+  } catch (const std::exception& error) {
     is_in_sink_ = false;
-    health_ = error.matches(PyExc_Exception) ? Health::kFailed : Health::kInterrupted;
+    const auto* raised = dynamic_cast<const py::error_already_set*>(&error);
+    health_ = raised && !raised->matches(PyExc_Exception) ? Health::kInterrupted : Health::kFailed;
     throw;
   }
   is_in_sink_ = false;
 }
 
 // Python runs signal handlers between any two steps of the main thread, and the sink cannot go on
-// from wherever one of them raises. So they run before `work` or after it.
+// from wherever one of them raises. So they run before `work` or after it. If both fail,
+// the error of `work` wins, since it says that records were lost.
 template <typename Work>
 void Writer::uninterrupted(Work work) {
   const HeldSignals held(PyThread_get_thread_ident() == main_thread_);

@@ -49,8 +49,8 @@ class Writer {
   void send_if_full();
   void send();
   void commit();
-  template <typename... Arguments>
-  void call_sink(py::handle function, const Arguments&... arguments);
+  template <typename Work>
+  void use_sink(Work work);
   template <typename Work>
   void uninterrupted(Work work);
   void require_open() const;

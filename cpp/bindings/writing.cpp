@@ -80,9 +80,23 @@ std::unique_ptr<Writer> new_writer(py::object write, py::object flush, py::objec
                                   main_thread);
 }
 
+// pybind11 would hand a method raw memory if a subclass's `__init__` has failed.
+Writer& writer_of(py::handle self) {
+  if (!py::isinstance<Writer>(self))
+    throw py::type_error("expected a writer, not " + type_name(self));
+  return native<Writer>(self.ptr());
+}
+
+template <typename Result, typename... Arguments>
+auto on_writer(Result (Writer::*method)(Arguments...)) {
+  return [method](py::handle self, Arguments... arguments) {
+    return (writer_of(self).*method)(arguments...);
+  };
+}
+
 // In Python, `__enter__` and `__exit__` could be interrupted before their first lines.
 void leave_block(py::handle self, py::handle, py::handle error, py::handle) {
-  Writer& writer = native<Writer>(self.ptr());
+  Writer& writer = writer_of(self);
   if (error.is_none() || writer.closes_on_error()) {
     call(self.attr("close"));  // A subclass may have its own.
   } else {
@@ -130,14 +144,16 @@ void bind_writing(py::module_& module) {
                      }))
       .def(py::init(&new_writer), "write"_a, "flush"_a, "commit"_a, "abort"_a, "is_atomic"_a,
            "main_thread"_a)
-      .def_property_readonly("records_written", &Writer::records_written,
-                             "The number of records that this writer has taken.")
-      .def("_write_batch", &Writer::write_batch, "columns"_a, "feature_lists"_a = py::none())
-      .def("flush", &Writer::flush,
+      .def_property_readonly(
+          "records_written", [](py::handle self) { return writer_of(self).records_written(); },
+          "The number of records that this writer has taken.")
+      .def("_write_batch", on_writer(&Writer::write_batch), "columns"_a,
+           "feature_lists"_a = py::none())
+      .def("flush", on_writer(&Writer::flush),
            "Hand the records so far to the system. Those of an atomic writer stay hidden.")
-      .def("close", &Writer::close,
+      .def("close", on_writer(&Writer::close),
            "Finish the output, or raise OSError if any of it was lost. A second call does nothing.")
-      .def("_discard", &Writer::discard)
+      .def("_discard", on_writer(&Writer::discard))
       .def("__enter__", [](py::object self) { return self; })
       .def("__exit__", &leave_block);
 }

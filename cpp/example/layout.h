@@ -1,6 +1,7 @@
 // Most writers give every record the same keys in the same order. A Layout learns them from one
 // record. In the next, it checks all the tags, lengths and the key before a value by comparing a
-// few words, and decodes the value there and then.
+// few words, and decodes the value there and then. A decoder learns from its first record, and does
+// without a layout from the first record that does not fit.
 #pragma once
 
 #include "example/column.h"

@@ -30,8 +30,6 @@ uint64_t combine(uint64_t hash, timespec time) {
 #define st_ctim st_ctimespec
 #endif
 
-uint64_t hash_identity(const struct stat& status) { return combine(status.st_dev, status.st_ino); }
-
 uint64_t hash_write(const struct stat& status) { return combine(status.st_size, status.st_mtim); }
 
 // A program can set the time of writing back, but not the time at which the status changed.
@@ -65,6 +63,8 @@ class Start final : public Input {
 };
 
 }  // namespace
+
+uint64_t hash_identity(const struct stat& status) { return combine(status.st_dev, status.st_ino); }
 
 uint64_t add_to_digest(uint64_t digest, const Record& record, Input& input) {
   uint8_t footer[kFooterSize] = {};

@@ -10,6 +10,9 @@
 
 namespace tfrio::record {
 
+// Tells a file from a copy of it. It is never 0.
+uint64_t hash_identity(const struct stat& status);
+
 // Adds the checksum of a record, perhaps still unread, to the digest of those before it.
 uint64_t add_to_digest(uint64_t digest, const Record& record, Input& input);
 
@@ -34,6 +37,8 @@ class FileVersion {
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }
+  // Of the file that last passed a check.
+  uint64_t identity() const { return last_identity_; }
   Saved save() const { return {size_, ends_checksum_, records_digest_, last_write_}; }
 
   // The digest must be of sound records that fill exactly size() bytes.

@@ -71,6 +71,7 @@ size_t MappedFile::read(uint64_t offset, std::span<uint8_t> into) {
 }
 
 Bytes MappedFile::view() {
+  if (is_replaced_) return {};
   if (!has_tried_mapping_ && ++views_asked_for_ > *size() / kBytesPerFault &&
       !has_tried_mapping_.exchange(true)) {
     map();
@@ -81,7 +82,23 @@ Bytes MappedFile::view() {
 
 // A file that was moved or removed can still be checked, for as long as it is open.
 void MappedFile::confirm() {
-  if (!version_->check()) version_->check(*open());
+  if (!version_->check()) return version_->check(*open());
+  const uint64_t identity = identity_;
+  if (identity != 0 && identity != version_->identity()) switch_to_copy(identity);
+}
+
+// A sound copy has taken the file's name, which says nothing of what was read from the original.
+// The mapping stays in place, since other threads may be copying from it.
+void MappedFile::switch_to_copy(uint64_t original) {
+  const std::shared_ptr<Descriptor> file = if_open();
+  if (file && hash_identity(file->status()) == original) {
+    version_->check(*file);
+  } else if (mapping_ && !is_replaced_) {
+    throw InputDamage(kFileChanged);
+  }
+  is_replaced_ = true;
+  release();
+  identity_ = 0;
 }
 
 void MappedFile::release() {
@@ -90,13 +107,16 @@ void MappedFile::release() {
   if (open_files[slot_].owner == this) std::swap(open_files[slot_], closed);
 }
 
+std::shared_ptr<Descriptor> MappedFile::if_open() const {
+  const std::lock_guard lock(open_files_mutex);
+  return open_files[slot_].owner == this ? open_files[slot_].file : nullptr;
+}
+
 std::shared_ptr<Descriptor> MappedFile::open() {
-  {
-    const std::lock_guard lock(open_files_mutex);
-    if (open_files[slot_].owner == this) return open_files[slot_].file;
-  }
+  if (std::shared_ptr<Descriptor> file = if_open()) return file;
   const auto file = std::make_shared<Descriptor>(version_->path());
   version_->check(*file);
+  if (identity_ == 0) identity_ = hash_identity(file->status());
   OpenFile evicted{this, file};
   const std::lock_guard lock(open_files_mutex);
   std::swap(open_files[slot_], evicted);

@@ -22,11 +22,15 @@ class MappedFile final : public Input {
   void release() override;
 
  private:
+  std::shared_ptr<Descriptor> if_open() const;
   std::shared_ptr<Descriptor> open();
+  void switch_to_copy(uint64_t original);
   void map();
 
   const std::shared_ptr<FileVersion> version_;
-  const size_t slot_;  // Among the open files of the process.
+  const size_t slot_;                   // Among the open files of the process.
+  std::atomic<uint64_t> identity_ = 0;  // Of the file that reads have come from, or 0.
+  std::atomic<bool> is_replaced_ = false;
   std::atomic<uint64_t> views_asked_for_ = 0;
   std::atomic<bool> has_tried_mapping_ = false;
   std::atomic<uint8_t*> mapping_ = nullptr;

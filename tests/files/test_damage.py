@@ -12,7 +12,7 @@ import pytest
 
 import tfrio
 from streams import COMPRESS, Trickle, flipped, payloads, read_until_error, read_with_damage
-from support import frame, header, run_python
+from support import frame, header, run_python, without_asan
 
 # One flip turns the first length, 0x78, into a ZLIB signature.
 RECORDS = [b"x" * 0x78, b"", b"hello", bytes(20), b"last"]
@@ -137,7 +137,7 @@ def test_the_limit_on_size_is_exact_and_can_be_skipped(source):
     assert (records, ranges(damage)) == (RECORDS[1:], [(0, STARTS[1])])
 
 
-@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan reserves terabytes")
+@without_asan
 def test_claimed_lengths_take_no_memory(tmp_path):
     for length in (2**31, 2**40, 2**64 - 1):
         for compression, compress in COMPRESS.items():

@@ -12,7 +12,7 @@ import pytest
 
 import tfrio
 from streams import COMPRESS, Trickle, flipped
-from support import CORPUS, frame, needs_corpus, run_python
+from support import CORPUS, frame, needs_corpus, run_python, without_asan
 
 FEATURES = {"id": tfrio.FixedLenFeature([], "int64")}
 threaded = pytest.mark.parametrize("threads", [1, 2, 5])
@@ -192,6 +192,7 @@ def test_an_iterator_refuses_a_second_thread_and_loses_nothing():
     assert set(refusals) == {"this iterator is already running"}
 
 
+@without_asan
 def test_memory_does_not_grow_with_the_file(tmp_path):
     block = frame(*examples(range(1000), padding=1000))
     for name, data in [("plain", block), ("gzip", COMPRESS["GZIP"](block))]:

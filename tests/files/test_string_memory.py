@@ -56,3 +56,11 @@ def test_no_string_is_left_to_hold_the_heap_of_a_caller_that_kept_them_all(tmp_p
     before = traced_bytes()
     assert len(list(batches)) == 2
     assert traced_bytes() - before < 100_000
+
+
+def test_a_source_keeps_no_huge_string(tmp_path, traced_bytes):
+    write_strings(tmp_path / "a", [9 << 20])
+    source = tfrio.Source(tmp_path / "a", FEATURES)
+    before = traced_bytes()
+    assert len(source[0]["text"]) == 9 << 20
+    assert traced_bytes() - before < 1 << 20

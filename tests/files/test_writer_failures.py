@@ -351,3 +351,33 @@ def test_macos_is_asked_to_empty_the_drives_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, request: requests.append(request))
     tfrio.TFRecordWriter(tmp_path / "a", atomic=True).close()
     assert requests == [51, 51]
+
+
+@pytest.mark.parametrize("allocation", range(6))
+def test_a_block_that_is_lost_for_want_of_memory_is_reported(tmp_path, allocation):
+    hooks = pytest.importorskip("_testcapi")
+    writer = tfrio.TFRecordWriter(tmp_path / "a", threads=1)
+    writer.write(b"record")
+    flush = writer.flush
+    hooks.set_nomemory(allocation, allocation + 1)
+    try:
+        flush()
+    except Exception:
+        pass
+    finally:
+        hooks.remove_mem_hooks()
+    try:
+        writer.close()
+    except OSError as error:
+        assert "incomplete" in str(error)
+    else:
+        assert list(tfrio.read_records(tmp_path / "a")) == [b"record"]
+
+
+def test_methods_refuse_what_is_no_open_writer():
+    unmade = tfrio.TFRecordWriter.__new__(tfrio.TFRecordWriter)
+    for use in (unmade.flush, unmade.close, lambda: unmade.records_written):
+        with pytest.raises(TypeError, match="__init__ has not been called"):
+            use()
+    with pytest.raises(TypeError, match="expected a writer"):
+        tfrio.TFRecordWriter.__exit__(object(), None, None, None)

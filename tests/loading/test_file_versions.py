@@ -117,3 +117,19 @@ def test_a_file_rewritten_during_a_read_in_order_is_not_passed_over_as_damage(pa
     with pytest.raises(tfrio.DataLossError, match="after it was opened"):
         list(records)
     assert damage == []
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_sound_copy_does_not_vouch_for_the_original(path, is_edited):
+    source = tfrio.Source(path, FEATURES)
+    assert read(source) == PAYLOADS
+    original = path.rename(path.with_name("original"))
+    shutil.copy(original, path)
+    if is_edited:
+        original.write_bytes(content(EDITED))
+        with pytest.raises(tfrio.DataLossError, match="after it was opened"):
+            read(source)
+    else:
+        assert read(source) == PAYLOADS
+        original.write_bytes(content(EDITED))
+        assert read(source) == PAYLOADS

@@ -11,7 +11,7 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, write_shards
-from support import require, run_python
+from support import require, run_python, without_asan
 
 COUNT = 3000
 PRELUDE = f"""
@@ -187,6 +187,7 @@ def test_all_sources_together_keep_an_eighth_of_the_descriptors(tmp_path):
     assert run_python(script(source), tmp_path).split() == ["49500", "32", "0"]
 
 
+@without_asan
 def test_nothing_is_mapped_under_a_limit_on_address_space(path):
     source = """
         import resource

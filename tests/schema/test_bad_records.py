@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import tfrio
-from support import frame, run_python
+from support import frame, run_python, without_asan
 from tfrio import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -143,6 +143,7 @@ def test_a_key_that_is_not_utf8_is_kept_as_it_is():
     assert key.encode(errors="surrogateescape") == b"\xff"
 
 
+@without_asan
 def test_memory_does_not_follow_a_claimed_shape():
     source = """
         import resource

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tfrio._internal import import_extra as _import_extra
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _import_extra("pyspark", "spark")
 _import_extra("pyarrow", "spark")
+
+from pyspark.sql import SparkSession  # noqa: E402
 
 __all__ = ["register"]
 
 
 def register(spark: SparkSession) -> None:
-    """Make `format("tfrio")` known to a session. Its executors need tfrio installed."""
+    """Make `format("tfrio")` known to the session `spark`. Its executors need tfrio installed."""
     from tfrio.spark._source import TFRecordSource
 
     spark.dataSource.register(TFRecordSource)
