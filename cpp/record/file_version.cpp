@@ -104,9 +104,12 @@ void FileVersion::check(const Descriptor& file) {
   const struct stat status = file.status();
   if (hash_status(status) == last_status_) return;
   if (static_cast<uint64_t>(status.st_size) < size_) throw InputDamage(kFileShrank);
-  if (ends_checksum(file, size_) != ends_checksum_) throw InputDamage(kFileChanged);
 
-  if (is_first_check && (records_digest_ == 0 || hash_write(status) == last_write_)) {
+  if (ends_checksum(file, size_) != ends_checksum_) {
+    // Damage to a payload there is no new version. Whoever reads that record will find it.
+    if (records_digest_ == 0 || !has_same_records(file)) throw InputDamage(kFileChanged);
+    accept(status);
+  } else if (is_first_check && (records_digest_ == 0 || hash_write(status) == last_write_)) {
     accept(status);
   } else if (records_digest_ != 0) {
     check_records(file, status);

@@ -66,7 +66,7 @@ def test_a_record_over_2_gib_is_read_only_with_a_raised_limit(tmp_path):
     }
     path = tmp_path / "huge.tfrecord"
     try:
-        with tfrio.TFRecordWriter(path) as writer:
+        with pytest.warns(RuntimeWarning, match="refuse"), tfrio.TFRecordWriter(path) as writer:
             writer.write_example({"a": values, "z": 7})
         with pytest.raises(tfrio.DataLossError, match="max_record_size"):
             next(tfrio.read_records(path))

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-_MOST_WORKERS = 1024
+# It keeps the board under 32 KiB. PyTorch copies more on several threads, and that can hang in
+# a forked process.
+_MOST_WORKERS = 512
 
 
 class Setting(NamedTuple):
