@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,21 +62,38 @@ def plain(
         if value.dtype != object or are_scalars(value.reshape(-1).tolist()):
             return value if value.ndim else value[()]
         return plain(value.tolist(), read_buffer, axes_left - 1)
-    if not isinstance(value, list) or are_scalars(value):
+    if not isinstance(value, list) or _are_rows_of_numbers(value) or are_scalars(value):
         return value
     return [plain(item, read_buffer, axes_left - 1) for item in value]
 
 
 def are_scalars(items: list[Any]) -> bool:
     """Tell whether `items` are all numbers or strings, with nothing to unwrap."""
-    if items and type(items[0]) in (int, float):
-        # A sum is several times quicker than a look at each type, and anything else changes it.
-        try:
-            if type(sum(items, 0.0)) is float:
-                return True
-        except Exception:  # Any class may be among them.
-            return False
+    if _begins_with_number(items) and _are_numbers(items):
+        return True
     return _SCALARS.issuperset(map(type, items))
+
+
+def _are_rows_of_numbers(rows: list[Any]) -> bool:
+    """A shortcut for the usual column, which spares it a call for each row."""
+    first = type(rows[0]) if rows else None
+    if first not in (list, np.ndarray) or set(map(type, rows)) != {first}:
+        return False
+    if first is np.ndarray:
+        return rows[0].ndim > 0 and all(d.kind in "biuf" for d in {row.dtype for row in rows})
+    return _begins_with_number(rows[0]) and _are_numbers(sum(row, 0.0) for row in rows)
+
+
+def _begins_with_number(items: list[Any]) -> bool:
+    return bool(items) and type(items[0]) in (int, float)
+
+
+def _are_numbers(items: Iterable[Any]) -> bool:
+    """A sum is several times quicker than a look at each type, and anything else changes it."""
+    try:
+        return type(sum(items, 0.0)) is float
+    except Exception:  # Any class may be among them.
+        return False
 
 
 def as_objects(value: Any) -> Array:

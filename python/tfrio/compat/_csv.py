@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrio import ParseError
+from tfrio._internal import as_array
 from tfrio.compat._deferred import Deferred, defer
 from tfrio.compat._tensor import Tensor, convert
 
@@ -76,4 +77,6 @@ def _value(field: bytes, default: Any, na_value: str) -> Any:
         return field
     if b"_" in field:  # Python would read 1_0 as 10.
         raise ValueError(f"{field!r} is not a number")
-    return np.array(float(field) if default.dtype.kind == "f" else int(field), default.dtype)
+    if default.dtype.kind == "f":
+        return np.array(float(field), default.dtype)
+    return as_array(int(field), default.dtype)
