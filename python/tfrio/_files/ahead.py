@@ -41,8 +41,7 @@ def segments_ahead(
     def opened(file: File, alone: int = 0) -> Generator[Segment, None, None]:
         file = file.pinned()
         inflater = functools.partial(_inflate_by_index, file, threads, alone)
-        with open_segment(file, stated, inflater, progress) as segment:
-            yield segment
+        return open_segment(file, stated, inflater, progress)
 
     def prepared(file: File | None) -> Iterator[Segment]:
         if file is None:

@@ -16,7 +16,7 @@ from tfrio._files.compression import Options, stated_compression
 from tfrio._files.files import File
 from tfrio._files.formats import Compression, detect_compression
 from tfrio._files.paths import Paths, resolve
-from tfrio._files.segments import Progress, Segment, Span, only, open_segments, open_span
+from tfrio._files.segments import Progress, Segment, Span, open_segments, open_span
 from tfrio._files.sidecar import Ends
 from tfrio._files.versions import pin
 from tfrio._pool import ordered_map
@@ -101,7 +101,7 @@ class FileSet:
         comes next.
         """
         if span is not None:
-            return only(open_span(self.files[0], span))
+            return open_span(self.files[0], span)
         if threads > 1:
             return segments_ahead(self.files, self.compression, threads, self.progress)
         return open_segments(self.files, self.compression, self.progress)

@@ -25,7 +25,7 @@ from tfrio._files.formats import HEADER_SIZE, detect_compression
 from tfrio._files.layout import FRAMING_SIZE, Layout
 from tfrio._files.output import open_output
 from tfrio._files.paths import Paths, as_file, resolve, same_file
-from tfrio._files.segments import Span, compression_of, only, open_segment
+from tfrio._files.segments import Span, compression_of, open_segment
 from tfrio._files.sidecar import Arrays, Ends
 from tfrio._files.text_index import format_lines, parse_lines
 from tfrio._files.urls import without_password
@@ -217,7 +217,7 @@ def _scan(fileset: FileSet, ends: Ends) -> Layout:
     is_compressed = bool(fileset.compression_of(ends))
     # The version learns the records' checksums, to tell a mere touch from a change.
     version = None if is_compressed else version_of(file)
-    with contextlib.closing(only(opening)) as segments:
+    with contextlib.closing(opening) as segments:
         offsets = _core.scan_offsets(segments, fileset.options(), version)
     return Layout(ends, offsets, recorder.blocks(int(offsets[-1])) if is_compressed else None)
 

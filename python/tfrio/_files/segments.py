@@ -52,6 +52,9 @@ class Segment(NamedTuple):
     takes_last: bool = False
 
 
+Segments: TypeAlias = Generator[Segment, None, None]
+
+
 class Span(NamedTuple):
     """Some neighbouring records of a plain file, under the names that a `Segment` has for them."""
 
@@ -60,20 +63,73 @@ class Span(NamedTuple):
     take: int
 
 
-@contextlib.contextmanager
 def open_segment(
     file: File,
     stated: Compression | None,
     inflater: Inflater = inflate_fast,
     progress: Progress | None = None,
-) -> Iterator[Segment]:
-    """Open a whole file. If `inflater` raises StreamError, a careful second pass takes over."""
-    with _opened(file) as (descriptor, read), contextlib.ExitStack() as stack:
-        if descriptor is not None and progress is None:
-            head = os.pread(descriptor, SAMPLE_SIZE, 0)
-            if not _compression(head, stated):
-                yield Segment(str(file), descriptor, hint=_hint(head))
-                return
+) -> Segments:
+    """Yield a whole file as one segment, which stays open until another is asked for.
+
+    If `inflater` raises StreamError, a careful second pass takes over. Threads wait while the next
+    file is opened, so a plain local one takes as few steps as it can.
+    """
+    if not file.is_local:
+        yield from _open_stream(file, file.pinned().chunks, stated, inflater, progress)
+        return
+    descriptor = os.open(file.name, os.O_RDONLY)
+    try:
+        read: Callable[[], Chunks]
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            read = functools.partial(pipe_chunks, io.FileIO(descriptor, closefd=False), CHUNK_SIZE)
+            yield from _open_stream(file, read, stated, inflater, progress)
+            return
+        check_version(file)
+        head = os.pread(descriptor, SAMPLE_SIZE, 0)
+        if not progress and not stated and _core.is_record_header(head):
+            yield Segment(file.name, descriptor)
+        elif not progress and not _compression(head, stated):
+            yield Segment(file.name, descriptor, hint=_hint(head))
+        else:
+            read = functools.partial(_read_from_start, descriptor)
+            yield from _open_stream(file, read, stated, inflater, progress)
+        check_version(file)
+    finally:
+        os.close(descriptor)
+
+
+def open_span(file: File, span: Span) -> Segments:
+    with contextlib.closing(file.chunks(span.start)) as chunks:
+        stream = Segment(str(file), functools.partial(next, chunks, b""))
+        for segment in open_segment(file, "") if file.is_local else [stream]:
+            yield segment._replace(hint="", **span._asdict())
+
+
+def open_segments(
+    files: Iterable[File], stated: Compression | None, progress: Progress | None
+) -> Segments:
+    for file in files:
+        yield from open_segment(file, stated, progress=progress)
+
+
+def compression_of(file: File, compression_type: Options = None) -> Compression:
+    stated = stated_compression(compression_type)
+    if stated is not None:
+        return stated
+    if not file.is_seekable():
+        raise once_only(file)
+    return detect_compression(file.read_range(0, SAMPLE_SIZE))
+
+
+def _open_stream(
+    file: File,
+    read: Callable[[], Chunks],
+    stated: Compression | None,
+    inflater: Inflater,
+    progress: Progress | None,
+) -> Segments:
+    """`read` gives the stored bytes from their start, each time that it is called."""
+    with contextlib.ExitStack() as stack:
         stored = stack.enter_context(contextlib.closing(read()))
         head, content = _peek(_reporting(stored, progress) if progress else stored)
         if compression := _compression(head, stated):
@@ -88,54 +144,6 @@ def open_segment(
         else:
             hint = _hint(head)
         yield Segment(str(file), functools.partial(next, content, b""), bool(compression), hint)
-
-
-@contextlib.contextmanager
-def open_span(file: File, span: Span) -> Iterator[Segment]:
-    with _opened(file) as (descriptor, _), contextlib.closing(file.chunks(span.start)) as chunks:
-        source = functools.partial(next, chunks, b"") if descriptor is None else descriptor
-        yield Segment(str(file), source)._replace(**span._asdict())
-
-
-def open_segments(
-    files: Iterable[File], stated: Compression | None, progress: Progress | None
-) -> Generator[Segment, None, None]:
-    for file in files:
-        with open_segment(file, stated, progress=progress) as segment:
-            yield segment
-
-
-def only(opening: contextlib.AbstractContextManager[Segment]) -> Generator[Segment, None, None]:
-    """Yield one segment, which stays open until another is asked for."""
-    with opening as segment:
-        yield segment
-
-
-def compression_of(file: File, compression_type: Options = None) -> Compression:
-    stated = stated_compression(compression_type)
-    if stated is not None:
-        return stated
-    if not file.is_seekable():
-        raise once_only(file)
-    return detect_compression(file.read_range(0, SAMPLE_SIZE))
-
-
-@contextlib.contextmanager
-def _opened(file: File) -> Iterator[tuple[int | None, Callable[[], Chunks]]]:
-    """Give the descriptor of a regular local file, and a function that reads from the start."""
-    if not file.is_local:
-        yield None, file.pinned().chunks
-        return
-    descriptor = os.open(file.name, os.O_RDONLY)
-    try:
-        if stat.S_ISREG(os.fstat(descriptor).st_mode):
-            check_version(file)
-            yield descriptor, lambda: _read_from_start(descriptor)
-            check_version(file)
-        else:
-            yield None, lambda: pipe_chunks(io.FileIO(descriptor, closefd=False), CHUNK_SIZE)
-    finally:
-        os.close(descriptor)
 
 
 def _read_from_start(descriptor: int) -> Chunks:
