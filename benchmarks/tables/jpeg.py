@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import re
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,8 @@ def _write(path: str, count: int) -> None:
 def megabytes(set_up: Callable[..., pipelines.Epoch], *arguments: Any) -> tuple[float, float]:
     """Return the memory of this process and its workers after the imports, and its peak.
 
-    A page that they share counts once.
+    A page that they share counts once. Mapped files do not count: the system caches a file just the
+    same if it is read.
     """
     import psutil
 
@@ -55,7 +58,8 @@ def megabytes(set_up: Callable[..., pipelines.Epoch], *arguments: Any) -> tuple[
 
     def now() -> float:
         processes = [psutil.Process(), *psutil.Process().children()]
-        return float(sum(process.memory_full_info().pss for process in processes) / 1e6)
+        text = "".join(Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in processes)
+        return sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", text))) * 1024 / 1e6
 
     def watch() -> None:
         while not is_done.wait(0.02):
