@@ -18,10 +18,11 @@ from tfrio._arrays.values import as_array, located, natural_array, padding, unwr
 from tfrio._errors import DamageHandler, RowError, parse_error
 from tfrio._files.catalog import LazyCatalog
 from tfrio._files.compression import Options
-from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
+from tfrio._files.files import INDEX_SUFFIX, File, LocalFile, NamedFile
 from tfrio._files.fileset import FileSet
 from tfrio._files.formats import SAMPLE_SIZE, identify, is_records
 from tfrio._files.index import Index, split_file, write_index
+from tfrio._files.listing import report_missing_shards
 from tfrio._files.output import OutputSet, open_output
 from tfrio._files.paths import (
     Paths,

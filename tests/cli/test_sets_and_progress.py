@@ -36,6 +36,15 @@ def test_verify_fails_on_a_missing_shard(capsys, path):
     assert report["records"] == 60
 
 
+def test_verify_finds_the_gap_in_a_pattern_that_the_shell_expanded(capsys):
+    listed = ["set/t-00000-of-00003", "set/t-00002-of-00003"]
+    assert main(["verify", *listed]) == 1
+    assert capsys.readouterr().out.startswith("set/t-00001-of-00003: ")
+    assert main(["verify", listed[0]]) == 0
+    Path("set/t-00001-of-00003").touch()
+    assert main(["verify", *listed]) == 0
+
+
 def test_other_commands_warn_of_it_in_one_line(capsys):
     assert main(["count", "set"]) == 0
     out, err = capsys.readouterr()

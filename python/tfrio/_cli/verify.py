@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import os
 
 from tfrio import Damage
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import counted, say, say_json
-from tfrio._internal import check_files
+from tfrio._internal import LocalFile, check_files, report_missing_shards
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,7 @@ def run(args: argparse.Namespace) -> int:
     missing: list[Damage] = []
     with tracked("verifying", arguments.input_files(args, missing.append)) as files:
         records, damage = check_files(files)
+    missing = missing or _gaps(args.paths)
     count, damage = len(files.files), missing + damage
     if args.json:
         say_json({"files": count, "records": records, "damage": damage_json(damage)})
@@ -30,3 +32,11 @@ def run(args: argparse.Namespace) -> int:
         found = f"{counted(records, 'sound record')} in {counted(count, 'file')}"
         say(f"{found}, {damage_summary(damage)}")
     return 1 if damage else 0
+
+
+def _gaps(paths: list[str]) -> list[Damage]:
+    """Find the shards that a pattern lacked, if the shell has made it a list of files."""
+    gaps: list[Damage] = []
+    if len(paths) > 1 and all(map(os.path.isfile, paths)):
+        report_missing_shards(map(LocalFile, paths), "*", gaps.append)
+    return [gap for gap in gaps if not os.path.exists(gap.path)]
