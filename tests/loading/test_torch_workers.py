@@ -177,7 +177,7 @@ def test_ranks_that_were_forked_with_one_dataset_keep_their_own_epochs(paths, wo
 
     def rank(epoch):
         loader = loader_of(dataset, workers, persistent_workers=workers > 0)
-        next(iter(loader))
+        ids(loader)
         dataset.set_epoch(epoch)
         both_are_set.wait()
         results.put((epoch, ids(loader)))
