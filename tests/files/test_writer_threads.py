@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -139,8 +140,9 @@ def test_a_dropped_writer_may_be_collected_on_its_own_thread(tmp_path, monkeypat
     del writer
     dropped.set()
     assert collected.wait(30)
-    for thread in set(threading.enumerate()) - before:
-        thread.join(30)
+    # The worker starts another thread, which cannot be joined while it is starting.
+    while set(threading.enumerate()) - before:
+        time.sleep(0.01)
     assert tfrio.verify(tmp_path / "a") == (1, [])
 
 

@@ -179,7 +179,7 @@ def test_ranks_that_were_forked_with_one_dataset_keep_their_own_epochs(paths, wo
         loader = loader_of(dataset, workers, persistent_workers=workers > 0)
         ids(loader)
         dataset.set_epoch(epoch)
-        both_are_set.wait()
+        both_are_set.wait(60)
         results.put((epoch, ids(loader)))
 
     ranks = [FORK.Process(target=rank, args=[epoch]) for epoch in (1, 2)]

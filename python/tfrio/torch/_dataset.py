@@ -122,6 +122,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         self._leave_sharing_to_accelerate()
+        self._board.claim()
         plan, setting = self._ranks.plan(), self._board.latest
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
