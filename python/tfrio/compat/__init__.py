@@ -104,5 +104,6 @@ ConfigProto = GPUOptions = _graph.Settings
 InteractiveSession = _graph.interactive_session
 device = name_scope = _graph.scope
 disable_v2_behavior = disable_eager_execution
-global_variables_initializer = local_variables_initializer = _graph.initializer
-initialize_all_variables = initialize_local_variables = tables_initializer = _graph.initializer
+# With no variables, an initializer is an empty group.
+global_variables_initializer = local_variables_initializer = group
+initialize_all_variables = initialize_local_variables = tables_initializer = group

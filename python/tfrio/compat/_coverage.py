@@ -70,11 +70,5 @@ class Partial(metaclass=_PartialType):
             raise _not_covered(self._owner, name)
 
 
-class Namespace(SimpleNamespace):
-    """Stands for the module `owner`, where that is too small for a file."""
-
-    def __init__(self, owner: str, **names: object) -> None:
-        super().__init__(**names, _owner=owner)
-
-    def __getattr__(self, name: str) -> Any:
-        raise _not_covered(vars(self).get("_owner", "tf"), name)
+class Namespace(Partial, SimpleNamespace):
+    """Stands for the module `_owner`, where that is too small for a file."""

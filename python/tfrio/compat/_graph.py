@@ -35,11 +35,6 @@ def group(*inputs: Any, name: str | None = None) -> Deferred:
     return Deferred(lambda *_: None, *inputs)
 
 
-def initializer() -> Deferred:
-    """Return what does nothing when it is run."""
-    return group()
-
-
 def get_collection(key: str, scope: str | None = None) -> list[Any]:
     """Return an empty list for any `key` and `scope`: a queue needs no runner."""
     return []

@@ -23,4 +23,4 @@ class HParams(SimpleNamespace):
     set_hparam = add_hparam
 
 
-training = Namespace("tf.contrib.training", HParams=HParams)
+training = Namespace(_owner="tf.contrib.training", HParams=HParams)

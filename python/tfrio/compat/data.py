@@ -61,7 +61,7 @@ def _parallel_interleave(
 
 
 experimental = Namespace(
-    "tf.data.experimental",
+    _owner="tf.data.experimental",
     AUTOTUNE=AUTOTUNE,
     map_and_batch=_map_and_batch,
     parallel_interleave=_parallel_interleave,
