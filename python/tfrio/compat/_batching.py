@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from tfrio import ParseError
+from tfrio import ParseError, Sparse
 from tfrio._internal import map_leaves, padding, stack_leaves
 from tfrio.compat._composite import SparseTensor, as_leaf, as_plain
 from tfrio.compat._tensor import Tensor, wrap
@@ -23,43 +22,55 @@ def stack(*leaves: Any) -> Any:
     if first is None:
         return None
     _check_dtypes(leaves)
-    batch: Any = []
-    if isinstance(first, Tensor) and first.dtype != object:
-        with contextlib.suppress(ValueError):  # The quickest way to learn that shapes differ.
-            batch = np.array(leaves)
-    else:
-        batch = stack_leaves([as_plain(leaf) for leaf in leaves])
+    if isinstance(first, Tensor):
+        return _stack_dense(leaves)
+    batch = stack_leaves([as_plain(leaf) for leaf in leaves])
     if isinstance(batch, list):
-        other = next(leaf for leaf in leaves if leaf.shape != first.shape)
-        shapes = f"{list(first.shape)} with {list(other.shape)}"
-        raise ParseError(f"cannot batch shape {shapes}; padded_batch pads them")
-    batch = as_leaf(batch)
-    if isinstance(first, Tensor) and all(leaf._origins for leaf in leaves):
-        batch._origins = [origin for leaf in leaves for origin in leaf._origins]
+        raise _unlike_shapes(leaves)
+    return as_leaf(batch)
+
+
+def _stack_dense(leaves: Sequence[Tensor]) -> Tensor:
+    try:
+        if leaves[0].dtype.hasobject:  # `np.array` would keep scalar tensors as the objects.
+            batch = wrap(np.concatenate([np.asarray(leaf)[None] for leaf in leaves]))
+        else:
+            batch = wrap(np.array(leaves))
+    except ValueError:
+        raise _unlike_shapes(leaves) from None
+    if all(leaf._origins for leaf in leaves):
+        batch._origins = [origin for leaf in leaves for origin in leaf._origins or ()]
     return batch
 
 
-class _SparseRows:
-    def __init__(self, tensor: SparseTensor) -> None:
-        self._sparse = as_plain(tensor)
-
-    def __len__(self) -> int:
-        return int(self._sparse.dense_shape[0])
-
-    def __getitem__(self, row: int) -> SparseTensor:
-        sparse = self._sparse
-        kept = sparse.indices[:, 0] == row
-        return SparseTensor(sparse.indices[kept, 1:], sparse.values[kept], sparse.dense_shape[1:])
+def _unlike_shapes(leaves: Sequence[Any]) -> ParseError:
+    first = leaves[0].shape
+    other = next(leaf.shape for leaf in leaves if leaf.shape != first)
+    return ParseError(
+        f"cannot batch shape {list(first)} with {list(other)}; padded_batch pads them"
+    )
 
 
-def rows_of(element: Any) -> Iterator[Any]:
-    """Undo `stack` for a nest of tensors."""
+def slices_of(element: Any) -> Callable[[], Iterator[Any]]:
+    """Undo `stack` for a nest of tensors. Each call of the result starts a pass over the rows."""
     lengths: set[int] = set()
-    element = map_leaves(lambda x: _SparseRows(x) if isinstance(x, SparseTensor) else x, element)
-    map_leaves(lambda leaf: lengths.add(len(leaf)), element)
+
+    def as_rows(leaf: Any) -> Any:
+        rows = _sparse_rows(as_plain(leaf)) if isinstance(leaf, SparseTensor) else leaf
+        lengths.add(len(rows))
+        return rows
+
+    columns = map_leaves(as_rows, element)
     if len(lengths) != 1:
         raise ValueError(f"expected tensors of one length, found lengths {sorted(lengths)}")
-    return (map_leaves(itemgetter(row), element) for row in range(lengths.pop()))
+    (length,) = lengths
+    return lambda: (map_leaves(itemgetter(row), columns) for row in range(length))
+
+
+def _sparse_rows(sparse: Sparse) -> list[SparseTensor]:
+    length, *shape = sparse.dense_shape.tolist()
+    masks = (sparse.indices[:, 0] == row for row in range(length))
+    return [SparseTensor(sparse.indices[kept, 1:], sparse.values[kept], shape) for kept in masks]
 
 
 def pad(elements: Sequence[Any], shapes: Any, fills: Any) -> Any:

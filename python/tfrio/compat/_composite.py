@@ -83,7 +83,7 @@ class RaggedTensor(Ragged):
 
 def as_leaf(value: Any) -> Any:
     """Return a result as a dense, sparse or ragged tensor."""
-    if value is None or isinstance(value, Tensor | SparseTensor | RaggedTensor):
+    if value is None or isinstance(value, (Tensor, SparseTensor, RaggedTensor)):
         return value
     if isinstance(value, Sparse):
         return SparseTensor._unchecked(*map(wrap, _sparse_parts(value)))
@@ -117,13 +117,15 @@ def as_fetched(value: Any) -> Any:
 
 def as_plain(value: Any) -> Any:
     """Undo `as_leaf`, without copying."""
+    if isinstance(value, Tensor):
+        return np.asarray(value)[()]
     if isinstance(value, SparseTensor):
         return Sparse._unchecked(*_sparse_parts(value))
     if isinstance(value, RaggedTensor):
         splits = tuple(map(np.asarray, value.nested_row_splits))
         return Ragged._unchecked(np.asarray(value.flat_values), splits)
-    return value._plain() if isinstance(value, Tensor) else value
+    return value
 
 
 def _sparse_parts(sparse: Sparse) -> list[Array]:
-    return [np.asarray(part) for part in (sparse.indices, sparse.values, sparse.dense_shape)]
+    return [np.asarray(sparse.indices), np.asarray(sparse.values), np.asarray(sparse.dense_shape)]

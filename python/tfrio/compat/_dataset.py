@@ -14,7 +14,7 @@ import numpy as np
 
 from tfrio._internal import int_at_least, map_leaves, positive_int, resolve
 from tfrio.compat import _streams, gfile
-from tfrio.compat._batching import pad, rows_of, stack
+from tfrio.compat._batching import pad, slices_of, stack
 from tfrio.compat._composite import as_plain, as_tensors
 from tfrio.compat._coverage import Partial
 from tfrio.compat._iterators import DatasetIterator, GraphIterator
@@ -62,9 +62,7 @@ class Dataset(Partial, owner="tf.data.Dataset"):
             tensor.flags.writeable = False  # Every pass yields views of it.
             return tensor
 
-        kept = map_leaves(keep, tensors)
-        rows_of(kept)  # Refuses unlike lengths now.
-        return Dataset(lambda: rows_of(kept))
+        return Dataset(slices_of(map_leaves(keep, tensors)))
 
     @staticmethod
     def from_generator(
@@ -107,8 +105,10 @@ class Dataset(Partial, owner="tf.data.Dataset"):
 
         They are shuffled by `seed`, or with `shuffle=False` sorted. `name` is unused.
         """
-        names = sorted(map(os.fsencode, _matching(flat_paths(file_pattern))))
-        files = Dataset.from_tensor_slices(names)
+        patterns = flat_paths(file_pattern)
+        # Where TensorFlow finds nothing, tfrio's own rules may: `train@8`, or a name with brackets.
+        names = gfile.glob(patterns) or [file.name for file in resolve(patterns)]
+        files = Dataset.from_tensor_slices(sorted(map(os.fsencode, names)))
         return files.shuffle(len(names), seed) if shuffle is None or shuffle else files
 
     def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
@@ -255,7 +255,7 @@ class Dataset(Partial, owner="tf.data.Dataset"):
 
     def unbatch(self, name: str | None = None) -> Dataset:
         """Yield the rows of each element. `name` is unused."""
-        return Dataset(lambda: (row for element in self._elements() for row in rows_of(element)))
+        return Dataset(lambda: (row for batch in self._elements() for row in slices_of(batch)()))
 
     def prefetch(self, buffer_size: int | None, name: str | None = None) -> Dataset:
         """Make up to `buffer_size` elements ahead of time, on another thread. `name` is unused."""
@@ -285,21 +285,13 @@ def _grouped(
     items: Callable[[], Iterable[Any]], size: int, drop_remainder: bool, join: Callable[..., Any]
 ) -> Dataset:
     size = positive_int("batch_size", size)
-    least = size if drop_remainder else 1
-    return Dataset(
-        lambda: (join(group) for group in _streams.grouped(items(), size) if len(group) >= least)
-    )
-
-
-def _matching(patterns: list[Any]) -> list[str]:
-    # Where TensorFlow finds nothing, tfrio's own rules may: `train@8`, or a name with brackets.
-    return gfile.glob(patterns) or [file.name for file in resolve(patterns)]
+    return Dataset(lambda: map(join, _streams.grouped(items(), size, drop_remainder)))
 
 
 def flat_paths(names: Any) -> list[Any]:
     if isinstance(names, np.ndarray):
         names = names.ravel().tolist()
-    if isinstance(names, list | tuple | Iterator) and not hasattr(names, "read"):
+    if isinstance(names, (list, tuple, Iterator)) and not hasattr(names, "read"):
         return [path for name in names for path in flat_paths(name)]
     return [names]
 

@@ -27,8 +27,11 @@ class Deferred:
     """`compute` takes the session, and the values of `inputs`: a nest that holds deferred ones."""
 
     __array_ufunc__ = None  # So `array * deferred` comes to `__rmul__`.
+    # Until one is made, no operation has to search its arguments, which may be long lists.
+    _is_in_use = False
 
     def __init__(self, compute: Callable[..., Any], *inputs: Any) -> None:
+        Deferred._is_in_use = True
         self._compute, self._inputs = compute, _map(lambda leaf: leaf, inputs)
 
     def eval(self, feed_dict: Any = None, session: Session | None = None) -> Any:
@@ -106,7 +109,7 @@ def deferrable(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Any]
 
     @functools.wraps(function)
     def operation(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Any:
-        if _holds_deferred(arguments) or (options and _holds_deferred(options.values())):
+        if Deferred._is_in_use and _holds_deferred((*arguments, *options.values())):
             return defer(function, *arguments, **options)
         return function(*arguments, **options)
 

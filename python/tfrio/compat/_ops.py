@@ -78,12 +78,7 @@ to_int32, to_int64, to_float = _cast_to("int32"), _cast_to("int64"), _cast_to("f
 @deferrable
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """Give `tensor` another `shape`, in which -1 takes what is left. `name` is unused."""
-    array = np.asarray(convert(tensor))
-    sizes = np.ravel(shape).tolist()
-    try:
-        return wrap(array.reshape(sizes))
-    except ValueError:
-        raise ParseError(f"cannot reshape {array.size} values to {sizes}") from None
+    return _checked(np.asarray(convert(tensor)).reshape, np.asarray(shape).ravel().tolist())
 
 
 @deferrable

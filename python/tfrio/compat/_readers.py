@@ -6,10 +6,10 @@ import gzip
 import io
 import itertools
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from tfrio._internal import File, FileSet, resolve
+from tfrio._internal import File, FileSet
 from tfrio.compat import _streams
 from tfrio.compat._composite import as_plain
 from tfrio.compat._dataset import CYCLE_LENGTH, Dataset, flat_paths, tuned
@@ -36,7 +36,10 @@ class FileDataset(Dataset):
         names = filenames if isinstance(filenames, Dataset) else flat_paths(filenames)
 
         def records() -> Iterator[Located]:
-            readers = (self._read(file, compression) for file in _files(names))
+            # Names are looked up as they come, since a dataset of them may be endless.
+            lists = map(flat_paths, names) if isinstance(names, Dataset) else [names]
+            sets = (FileSet.of(paths, compression) for paths in lists)
+            readers = (self._read(file, one.compression) for one in sets for file in one.files)
             if cycle == 1:
                 return itertools.chain.from_iterable(readers)
             return _streams.interleaved(readers, cycle, 1)
@@ -52,8 +55,8 @@ class TFRecordDataset(FileDataset):
     """
 
     @staticmethod
-    def _read(file: File, compression_type: Any) -> Iterator[Located]:
-        records = FileSet.of(file, compression_type).records()
+    def _read(file: File, compression: Any) -> Iterator[Located]:
+        records = FileSet((file,), compression).records()
         return zip(records, itertools.repeat(str(file)), itertools.count())
 
 
@@ -65,21 +68,13 @@ class TextLineDataset(FileDataset):
     """
 
     @staticmethod
-    def _read(file: File, compression_type: Any) -> Iterator[Located]:
-        if compression_type not in (None, "GZIP", "ZLIB", b"GZIP", b"ZLIB"):
-            raise ValueError(f"compression_type must be GZIP or ZLIB, not {compression_type!r}")
+    def _read(file: File, compression: Any) -> Iterator[Located]:
         with file.open() as stream:
             lines: Any = stream
-            if compression_type in ("GZIP", b"GZIP"):
+            if compression == "GZIP":
                 lines = gzip.GzipFile(fileobj=stream, mode="rb")
-            elif compression_type:
+            elif compression:
                 lines = io.BytesIO(zlib.decompress(stream.read()))
             path = str(file)
             for number, line in enumerate(lines):
                 yield line.translate(None, b"\r\n"), path, number
-
-
-def _files(names: Dataset | list[Any]) -> Iterable[File]:
-    if isinstance(names, Dataset):  # It may be endless.
-        return (file for name in names for file in resolve(flat_paths(name)))
-    return resolve(names)

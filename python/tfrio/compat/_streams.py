@@ -40,9 +40,10 @@ def repeated(items: Callable[[], Iterable[_T]], times: int | None) -> Iterator[_
             return  # Repeating nothing for ever would hang.
 
 
-def grouped(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
+def grouped(items: Iterable[_T], size: int, drop_remainder: bool) -> Iterator[list[_T]]:
     iterator = iter(items)
-    while group := list(itertools.islice(iterator, size)):
+    least = size if drop_remainder else 1
+    while len(group := list(itertools.islice(iterator, size))) >= least:
         yield group
 
 

@@ -26,7 +26,7 @@ class TensorShape(tuple[Any, ...]):
         return list(self)
 
     def __getitem__(self, key: Any) -> Any:
-        found = super().__getitem__(key)
+        found = tuple.__getitem__(self, key)
         return TensorShape(found) if isinstance(key, slice) else found
 
     def __eq__(self, other: object) -> bool:
@@ -51,9 +51,6 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
         """Return `numpy()`, which needs no `feed_dict` or `session`."""
         return self.numpy()
-
-    def _plain(self) -> Any:
-        return np.asarray(self) if self.ndim else np.asarray(self)[()]
 
     @property  # type: ignore[misc]
     def shape(self) -> TensorShape:
@@ -101,7 +98,7 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
     __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = _not_in_place
 
     def __repr__(self) -> str:
-        return f"Tensor({self._plain()}, shape={self.shape}, dtype={dtype_name(self.dtype)})"
+        return f"Tensor({np.asarray(self)[()]}, shape={self.shape}, dtype={dtype_name(self.dtype)})"
 
     __str__ = __repr__
 

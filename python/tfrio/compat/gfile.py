@@ -101,14 +101,18 @@ def glob(pattern: Any) -> list[str]:
     """Return the sorted matches of a pattern, or of each of a list in turn."""
     if isinstance(pattern, list | tuple):
         return [match for one in pattern for match in glob(one)]
+    if (file := _named(pattern)).is_local and not re.search(r"[*?[]", file.name):
+        return [] if file.kind() == "missing" else [file.name]  # `list_files` may bring thousands.
     # TensorFlow takes the character after a backslash literally.
-    name = re.sub(r"\\([*?[])", r"[\1]", _named(pattern).name)
-    return sorted(file.name for file in matches(_named(name), as_tensorflow=True))
+    name = re.sub(r"\\([*?[])", r"[\1]", file.name)
+    return sorted(match.name for match in matches(_named(name), as_tensorflow=True))
 
 
 def listdir(path: Any) -> list[str]:
     """Return the sorted names in the folder `path`."""
-    return sorted(file.basename for file in _named(path).children())
+    if (folder := _named(path)).is_local:
+        return sorted(os.listdir(folder.name or os.curdir))
+    return sorted(file.basename for file in folder.children())
 
 
 def makedirs(path: Any) -> None:
