@@ -115,6 +115,18 @@ def test_compressed_lines(tmp_path, kind, codec):
     assert list(lines.as_numpy_iterator()) == [b"a", b"", b"b"]
 
 
+@pytest.mark.parametrize(("kind", "codec"), [("GZIP", gzip), ("ZLIB", zlib)])
+def test_joined_streams_of_lines_are_read_and_damaged_ones_refused(tmp_path, kind, codec):
+    data = codec.compress(b"a\nb") + codec.compress(b"c\nd")
+    lines = tf.data.TextLineDataset(tmp_path / "f", kind)
+    (tmp_path / "f").write_bytes(data)
+    assert list(lines.as_numpy_iterator()) == [b"a", b"bc", b"d"]
+    for damaged in (data[:-1], data + b"more"):
+        (tmp_path / "f").write_bytes(damaged)
+        with pytest.raises(tf.errors.DataLossError, match="f: "):
+            list(lines)
+
+
 @pytest.mark.parametrize("line", ["1", "1,2,3", "x,2", "1_0,2", "3000000000,2", "1,", '1,"2'])
 def test_a_bad_line_is_named(tmp_path, line):
     (tmp_path / "f").write_text(f"1,2\n{line}\n")

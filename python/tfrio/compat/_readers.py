@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tfrio import DataLossError
 from tfrio._internal import File, FileSet
 from tfrio.compat import _streams
 from tfrio.compat._composite import as_plain
@@ -69,12 +70,25 @@ class TextLineDataset(FileDataset):
 
     @staticmethod
     def _read(file: File, compression: Any) -> Iterator[Located]:
-        with file.open() as stream:
-            lines: Any = stream
-            if compression == "GZIP":
-                lines = gzip.GzipFile(fileobj=stream, mode="rb")
-            elif compression:
-                lines = io.BytesIO(zlib.decompress(stream.read()))
-            path = str(file)
-            for number, line in enumerate(lines):
-                yield line.translate(None, b"\r\n"), path, number
+        path = str(file)
+        try:
+            with file.open() as stream:
+                lines: Any = stream
+                if compression == "GZIP":
+                    lines = gzip.GzipFile(fileobj=stream, mode="rb")
+                elif compression:
+                    lines = io.BytesIO(b"".join(_zlib_streams(stream.read())))
+                for number, line in enumerate(lines):
+                    yield line.translate(None, b"\r\n"), path, number
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise DataLossError(f"{path}: {error}", path=path) from None
+
+
+def _zlib_streams(data: bytes) -> Iterator[bytes]:
+    """`zlib.decompress` would silently drop all that follows the first stream."""
+    while data:
+        stream = zlib.decompressobj()
+        yield stream.decompress(data)
+        if not stream.eof:
+            raise EOFError("the ZLIB stream is cut short")
+        data = stream.unused_data
