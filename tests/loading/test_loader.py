@@ -91,11 +91,11 @@ def test_workers_divide_a_rank(compressed, options, counts, size, ranks, workers
             whole = ids(loader)
             interleaved = [None] * len(whole)
             for worker in range(workers):
-                plan = replace(loader._plan, worker=worker, workers=workers)
-                results = list(loader._epochs.batches(plan, Place(0), threads=1))
+                plan = replace(loader._plan, worker=worker, workers=workers, stated_threads=1)
+                results = list(loader._epochs.batches(plan, Place(0)))
                 own = interleaved[worker::workers] = ids(batch for batch, _ in results)
                 for done, (_, place) in enumerate(results, 1):
-                    rest = loader._epochs.batches(plan, place, threads=1)
+                    rest = loader._epochs.batches(plan, place)
                     assert ids(batch for batch, _ in rest) == own[done:]
             if "shuffle_buffer" in options:
                 assert list(map(len, interleaved)) == list(map(len, whole))

@@ -98,11 +98,11 @@ def test_workers_change_nothing(tmp_path, workers):
     for loader in on_ranks(paths, 4, 2, features=FEATURES, shuffle_window=70):
         whole, epochs = ids(loader), loader._epochs
         for worker in range(workers):
-            plan = replace(loader._plan, worker=worker, workers=workers)
-            results = list(epochs.batches(plan, Place(0), threads=1))
+            plan = replace(loader._plan, worker=worker, workers=workers, stated_threads=1)
+            results = list(epochs.batches(plan, Place(0)))
             assert ids(batch for batch, _ in results) == whole[worker::workers]
             place = epochs.restore(plan, epochs.save(plan, results[4][1]))
-            rest = ids(batch for batch, _ in epochs.batches(plan, place, threads=1))
+            rest = ids(batch for batch, _ in epochs.batches(plan, place))
             assert rest == whole[worker::workers][5:]
 
 

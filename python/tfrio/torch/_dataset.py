@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -15,18 +16,16 @@ from tfrio import Mix, Source
 from tfrio._internal import (
     DEFAULT_MAX_RECORD_SIZE,
     DamageHandler,
-    Epochs,
     Features,
     Index,
     Options,
     Paths,
-    checked_plan,
     int_at_least,
 )
 from tfrio.torch._board import Board, Setting
+from tfrio.torch._loader import Loader
 from tfrio.torch._passes import Pass
 from tfrio.torch._pipe import send_tensors_through_ring
-from tfrio.torch._ranks import Ranks
 
 # Accelerate's classes that deal one dataset's items to all the ranks.
 _DEALERS = ("DataLoaderDispatcher", "IterableDatasetShard")
@@ -76,31 +75,36 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
         on_damage: DamageHandler | None = None,
     ) -> None:
-        plan = checked_plan(
-            batch_size, shuffle, seed, shuffle_buffer, drop_remainder, shuffle_window, even
-        )
-        self._ranks = Ranks.of(plan, rank, world_size)
-        self._threads = threads
-        self._epochs_differ = plan.shuffle or transform is not None or isinstance(paths, Mix)
-        self._board = Board()
-        # These two change only in a worker's copy.
-        self._passes = 0
-        self._set_in_worker: Setting | None = None
-        self._epochs = Epochs(
+        # It opens the data and knows the rank. Each pass keeps its own place.
+        self._loader = Loader(
             paths,
-            self._ranks.plan(),
-            features=features,
+            features,
+            batch_size,
             sequence_features=sequence_features,
+            shuffle=shuffle,
+            seed=seed,
+            shuffle_window=shuffle_window,
+            shuffle_buffer=shuffle_buffer,
             transform=transform,
-            index=index,
+            drop_remainder=drop_remainder,
+            even=even,
+            rank=rank,
+            world_size=world_size,
             threads=threads,
             prefetch=prefetch,
+            index=index,
             compression_type=compression_type,
             storage_options=storage_options,
             check_crc=check_crc,
             max_record_size=max_record_size,
             on_damage=on_damage,
         )
+        is_shuffled = self._loader._plan.shuffle
+        self._epochs_differ = is_shuffled or transform is not None or isinstance(paths, Mix)
+        self._board = Board()
+        # These two change only in a worker's copy.
+        self._passes = 0
+        self._set_in_worker: Setting | None = None
         # Count here, or else every worker would, in every epoch.
         len(self)
 
@@ -118,22 +122,24 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
 
     def __len__(self) -> int:
         """Count the batches that this rank gets in an epoch."""
-        return self._epochs.length(self._ranks.plan())
+        return len(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
         self._leave_sharing_to_accelerate()
         self._board.claim()
-        plan, setting = self._ranks.plan(), self._board.latest
+        plan, setting = self._loader._plan, self._board.latest
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
             setting = self._setting_in(worker)
             send_tensors_through_ring()
         warns = self._epochs_differ and not self._set_in_worker
-        return Pass(self._epochs, plan, plan.threads(self._threads), self._board, setting, warns)
+        return Pass(self._loader._epochs, plan, self._board, setting, warns)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group, so it is told its rank.
-        return vars(self) | {"_ranks": self._ranks._replace(given=self._ranks.plan())}
+        loader = copy.copy(self._loader)
+        loader._given_plan = loader._plan
+        return vars(self) | {"_loader": loader}
 
     def _setting_in(self, worker: Any) -> Setting:
         if self._set_in_worker is not None:
@@ -146,9 +152,9 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         return self._board.setting_of_pass(worker.seed - worker.id, self._passes)
 
     def _leave_sharing_to_accelerate(self) -> None:
-        plan = self._ranks.plan()
+        plan = self._loader._plan
         if plan.world_size > 1 and _is_called_by_a_dealer():
-            self._ranks = Ranks.of(plan, 0, 1)
+            self._loader._given_plan, self._loader._follows_group = plan.for_rank(0, 1), False
             warnings.warn(
                 "Accelerate shares a prepared DataLoader's batches among the ranks itself, so this "
                 "Dataset now reads all the records, and its length has changed: pass rank=0, "

@@ -35,11 +35,10 @@ class Pass(Iterator[Any]):
     """One worker's part of an epoch. `StatefulDataLoader` saves and restores its state."""
 
     def __init__(
-        self, epochs: Epochs, plan: Plan, threads: int, board: Board, setting: Setting, warns: bool
+        self, epochs: Epochs, plan: Plan, board: Board, setting: Setting, warns: bool
     ) -> None:
         self._epochs = epochs
         self._plan = plan
-        self._threads = threads
         self._board = board
         self._setting = setting
         self._warns = warns
@@ -58,7 +57,7 @@ class Pass(Iterator[Any]):
     def __next__(self) -> Any:
         if self._batches is None:
             self._begin()
-            self._batches = self._epochs.batches(self._plan, self._place, self._threads)
+            self._batches = self._epochs.batches(self._plan, self._place)
         try:
             arrays, self._place = next(self._batches)
         except StopIteration:

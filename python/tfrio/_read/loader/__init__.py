@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,15 @@ import numpy as np
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
 from tfrio._errors import DamageHandler
 from tfrio._files.compression import Options
+from tfrio._files.fileset import FileSet
 from tfrio._files.index import Index
 from tfrio._files.paths import Paths
-from tfrio._read.loader.epochs import Epochs
+from tfrio._read.loader.decoding import Decoding
+from tfrio._read.loader.epochs import open_files, open_sources
 from tfrio._read.loader.mix import Mix
-from tfrio._read.loader.plan import Place, checked_plan
+from tfrio._read.loader.plan import Place, Plan, checked_plan
 from tfrio._read.source import Source
-from tfrio._schema.nesting import Features
+from tfrio._schema.nesting import Features, copy_schema
 
 __all__ = ["Loader", "Mix"]
 
@@ -29,6 +31,7 @@ class _Cursor:
 
     place: Place
     is_taken: bool = False
+    is_resumed: bool = False
 
 
 class Loader:
@@ -95,29 +98,44 @@ class Loader:
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
         on_damage: DamageHandler | None = None,
     ) -> None:
-        self._plan = checked_plan(
-            batch_size, shuffle, seed, shuffle_buffer, drop_remainder, shuffle_window, even
+        self._given_plan = checked_plan(
+            batch_size, shuffle, seed, shuffle_buffer, drop_remainder, shuffle_window, even, threads
         ).for_rank(rank, world_size)
-        self._threads = threads
-        self._cursor = _Cursor(Place(0))
-        self._epochs = Epochs(
-            paths,
-            self._plan,
-            features=features,
-            sequence_features=sequence_features,
-            transform=transform,
-            index=index,
-            threads=threads,
-            prefetch=prefetch,
-            compression_type=compression_type,
-            storage_options=storage_options,
-            check_crc=check_crc,
-            max_record_size=max_record_size,
-            on_damage=on_damage,
+        decoding = Decoding(
+            copy_schema(features),
+            copy_schema(sequence_features),
+            transform,
+            int_at_least(0, "prefetch", prefetch),
+            on_damage,
         )
-        if world_size > 1:
+        if isinstance(paths, Source | Mix):
+            about_files = {
+                "features": features is not None,
+                "sequence_features": sequence_features is not None,
+                "index": index is not None,
+                "compression_type": compression_type is not None,
+                "storage_options": storage_options is not None,
+                "check_crc": not check_crc,
+                "max_record_size": max_record_size != DEFAULT_MAX_RECORD_SIZE,
+            }
+            if given := [name for name, is_given in about_files.items() if is_given]:
+                raise TypeError(f"a Source has its own settings: leave out {given[0]}")
+            self._epochs = open_sources(paths, self._plan, decoding)
+        else:
+            files = FileSet.of(
+                paths, compression_type, storage_options, check_crc, max_record_size, on_damage
+            )
+            self._epochs = open_files(files, index, self._plan, decoding)
+        # Compressed data has a window even if none was asked for.
+        self._given_plan = replace(self._given_plan, shuffle_window=self._epochs.data.window)
+        self._cursor = _Cursor(Place(0))
+        if self._plan.world_size > 1:
             # If the records cannot be shared, say so now.
             len(self)
+
+    @property
+    def _plan(self) -> Plan:
+        return self._given_plan
 
     def __len__(self) -> int:
         """Count this rank's batches in a whole epoch. Files with no index may be read through."""
@@ -131,11 +149,13 @@ class Loader:
         return self._follow(self._cursor)
 
     def _follow(self, cursor: _Cursor) -> Generator[Any, None, None]:
-        batches = self._epochs.batches(self._plan, cursor.place, self._plan.threads(self._threads))
-        with closing(batches):
+        with closing(self._batches(cursor.place)) as batches:
             for batch, place in batches:
                 cursor.place = place
                 yield batch
+
+    def _batches(self, place: Place) -> Generator[tuple[Any, Place], None, None]:
+        return self._epochs.batches(self._plan, place)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order of the next iterations. A place loaded for this `epoch` is kept."""
@@ -160,4 +180,5 @@ class Loader:
         Raises:
             ValueError: The state is from other data, or from another order.
         """
-        self._cursor = _Cursor(self._epochs.restore(self._plan, state))
+        place = self._epochs.restore(self._plan, state)
+        self._cursor = _Cursor(place, is_resumed=place.records > 0)

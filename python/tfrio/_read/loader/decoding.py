@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,6 @@ from tfrio import _core
 from tfrio._errors import DamageHandler
 from tfrio._pool import run_pipeline
 from tfrio._read.items import optional_schema
-from tfrio._read.loader.plan import Plan
-from tfrio._read.loader.transform import Transform, Unread, transformed_batches
 from tfrio._schema.compiler import has_images
 from tfrio._schema.nesting import Features
 
@@ -22,9 +20,16 @@ from tfrio._schema.nesting import Features
 class Decoding:
     features: Features | None
     sequence_features: Features | None
-    transform: Transform | None
+    transform: Callable[[Any, Any], Any] | None
     prefetch: int
     on_damage: DamageHandler | None
+
+    def __post_init__(self) -> None:
+        for name, function in (("transform", self.transform), ("on_damage", self.on_damage)):
+            if function is not None and not callable(function):
+                raise TypeError(f"{name} must be a function, not {function!r}")
+        # A wrong schema is to show before the scan, which may be long.
+        self.schema()
 
     def schema(self, threads: int = 1, *, single: bool = False) -> _core.Schema | None:
         return optional_schema(
@@ -45,16 +50,3 @@ class Decoding:
     def empty_batch(self) -> Any:
         schema = self.schema()
         return np.empty(0, object) if schema is None else schema.parse([])
-
-    def by_record(
-        self, batches: Generator[Unread, None, None], plan: Plan, epoch: int, threads: int
-    ) -> Generator[Any, None, None]:
-        return transformed_batches(
-            batches,
-            self.transform,
-            plan.key(epoch),
-            self.on_damage,
-            threads,
-            self.prefetch,
-            plan.batch_size,
-        )

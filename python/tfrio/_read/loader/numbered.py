@@ -22,7 +22,7 @@ from tfrio._read.loader.decoding import Decoding
 from tfrio._read.loader.order import Order, Piece, Take
 from tfrio._read.loader.plan import Plan, Progress
 from tfrio._read.loader.tables import Located, Tables, catalog_of
-from tfrio._read.loader.transform import Example, Unread
+from tfrio._read.loader.transform import Example, Unread, transformed_batches
 from tfrio._read.loader.window import Window
 from tfrio._read.source import Source
 
@@ -85,7 +85,8 @@ class Numbered:
     def count(self) -> int:
         return self._order.length
 
-    def batches(self, plan: Plan, progress: Progress, threads: int) -> Generator[Any, None, None]:
+    def batches(self, plan: Plan, progress: Progress) -> Generator[Any, None, None]:
+        threads = plan.threads
         pieces = self._order.pieces(plan, progress, *self._piece_lengths(plan))
         are_records = all(isinstance(source._items, Records) for source in self._sources)
         if self._decoding.transform is None and are_records:
@@ -93,9 +94,8 @@ class Numbered:
         if self._decoding.transform is None and len(self._sources) == 1 and self._key is None:
             ahead = self._decoding.prefetch + threads - 1
             return ordered_map(self._sources[0].batch, _numbers(pieces), threads, ahead=ahead)
-        return self._decoding.by_record(
-            self._unread(pieces, threads), plan, progress.epoch, threads
-        )
+        unread = self._unread(pieces, threads)
+        return transformed_batches(unread, self._decoding, plan, progress.epoch)
 
     def _piece_lengths(self, plan: Plan) -> tuple[int, int]:
         """Return the records in the first piece, and the most in any."""

@@ -59,8 +59,9 @@ class Plan:
     seed: int
     shuffle_buffer: int | None
     drop_remainder: bool
-    shuffle_window: int | None = None
-    even: bool = True
+    shuffle_window: int | None
+    even: bool
+    stated_threads: int | None
     rank: int = 0
     world_size: int = 1
     worker: int = 0
@@ -72,9 +73,10 @@ class Plan:
             raise ValueError(f"rank must be below world_size={world_size}, not {rank}")
         return replace(self, rank=rank, world_size=world_size)
 
-    def threads(self, threads: int | None) -> int:
-        """Return `threads`, or by default this reader's share of the machine's cores."""
-        return thread_count(threads, ranks=self.world_size, workers=self.workers)
+    @property
+    def threads(self) -> int:
+        """Those that were stated, or by default this reader's share of the machine's cores."""
+        return thread_count(self.stated_threads, ranks=self.world_size, workers=self.workers)
 
     @property
     def is_elastic(self) -> bool:
@@ -112,8 +114,9 @@ def checked_plan(
     seed: int,
     shuffle_buffer: int | None,
     drop_remainder: bool,
-    shuffle_window: int | None = None,
-    even: bool = True,
+    shuffle_window: int | None,
+    even: bool,
+    threads: int | None,
 ) -> Plan:
     if batch_size is None:
         raise TypeError("batch_size is missing; with no features, pass it as batch_size=N")
@@ -129,6 +132,7 @@ def checked_plan(
         bool(drop_remainder),
         None if shuffle_window is None else positive_int("shuffle_window", shuffle_window),
         bool(even),
+        None if threads is None else positive_int("threads", threads),
     )
 
 

@@ -24,7 +24,7 @@ from tfrio._read.items import decode
 from tfrio._read.loader.decoding import Decoding
 from tfrio._read.loader.plan import Plan, Progress
 from tfrio._read.loader.steps import Steps
-from tfrio._read.loader.transform import Example, Unread
+from tfrio._read.loader.transform import Example, Unread, transformed_batches
 
 _STEPS_AT_ONCE = 1024
 
@@ -63,13 +63,13 @@ class Streams:
             or (plan.drop_remainder and plan.shuffle_buffer is not None)
         )
 
-    def uncounted_batches(self, plan: Plan, epoch: int, threads: int) -> Generator[Any, None, None]:
+    def uncounted_batches(self, plan: Plan, epoch: int) -> Generator[Any, None, None]:
         """Give what `batches` gives for a whole epoch, if not `needs_count`."""
-        segments = self._open(self._file_order(plan, epoch), threads)
+        segments = self._open(self._file_order(plan, epoch), plan.threads)
         cutting = {"batch_size": plan.batch_size, "drop_remainder": plan.drop_remainder}
-        return self._decode(segments, cutting, plan, epoch, threads)
+        return self._decode(segments, cutting, plan, epoch)
 
-    def batches(self, plan: Plan, progress: Progress, threads: int) -> Generator[Any, None, None]:
+    def batches(self, plan: Plan, progress: Progress) -> Generator[Any, None, None]:
         steps, remaining = progress.steps, progress.remaining
         own = (
             steps.batches(remaining[first : first + _STEPS_AT_ONCE], plan.rank)
@@ -84,9 +84,9 @@ class Streams:
             # The buffer's content is not in the state, so it is rebuilt by drawing again.
             drawn = len(span) - steps.records(remaining)[plan.rank]
             schedule = itertools.chain([np.array([-drawn])], (sizes for _, sizes in own))
-        segments = self._segments(self._file_order(plan, progress.epoch), span, threads)
+        segments = self._segments(self._file_order(plan, progress.epoch), span, plan.threads)
         cutting = {"schedule": schedule}
-        return self._decode(segments, cutting, plan, progress.epoch, threads, len(remaining))
+        return self._decode(segments, cutting, plan, progress.epoch, len(remaining))
 
     def _decode(
         self,
@@ -94,7 +94,6 @@ class Streams:
         cutting: dict[str, Any],
         plan: Plan,
         epoch: int,
-        threads: int,
         least: int = 0,
     ) -> Generator[Any, None, None]:
         """Files end early only under on_damage. Empty batches then make up `least` of them."""
@@ -108,9 +107,9 @@ class Streams:
         )
         decoding = self._decoding
         if decoding.transform is None:
-            return _padded(decoding.by_batch(feed, threads), least, decoding.empty_batch)
+            return _padded(decoding.by_batch(feed, plan.threads), least, decoding.empty_batch)
         located = _padded(run_pipeline(feed, None, 1, locates=True), least, lambda: ([], [], []))
-        return decoding.by_record(self._unread(located), plan, epoch, threads)
+        return transformed_batches(self._unread(located), decoding, plan, epoch)
 
     def _unread(self, batches: Generator[Any, None, None]) -> Generator[Unread, None, None]:
         schema = self._decoding.schema(single=True)

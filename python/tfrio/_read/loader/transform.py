@@ -6,15 +6,15 @@ import functools
 import hashlib
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio._arrays.nest import map_leaves, stack
-from tfrio._errors import Damage, DamageHandler
+from tfrio._errors import Damage
 from tfrio._pool import ordered_map
-
-Transform: TypeAlias = Callable[[Any, Any], Any]
+from tfrio._read.loader.decoding import Decoding
+from tfrio._read.loader.plan import Plan
 
 # Enough to make a job worth handing over, and few enough to keep the threads equally busy.
 _MOST_ROWS_A_JOB = 16
@@ -36,32 +36,27 @@ class Unread(NamedTuple):
 
 
 def transformed_batches(
-    batches: Generator[Unread, None, None],
-    transform: Transform | None,
-    seed: int,
-    on_damage: DamageHandler | None,
-    threads: int,
-    ahead: int,
-    batch_size: int,
+    batches: Generator[Unread, None, None], decoding: Decoding, plan: Plan, epoch: int
 ) -> Generator[Any, None, None]:
-    """Yield each batch's results, stacked. Work goes on for up to `ahead` batches beyond it."""
-    length = min(-(-batch_size // (2 * threads)), _MOST_ROWS_A_JOB)
+    """Yield each batch's results, stacked. Work goes on for up to `prefetch` batches beyond it."""
+    seed, threads = plan.key(epoch), plan.threads
+    length = min(-(-plan.batch_size // (2 * threads)), _MOST_ROWS_A_JOB)
 
     def run(job: tuple[Unread, int]) -> tuple[list[Any], bool]:
         (size, read), start = job
         examples = read(slice(start, start + length))
-        return [_apply(transform, each, seed) for each in examples], start + length >= size
+        return [_apply(decoding, each, seed) for each in examples], start + length >= size
 
     jobs = ((batch, start) for batch in batches for start in range(0, batch.size or 1, length))
-    jobs_ahead = max(ahead * -(-batch_size // length), threads)
+    jobs_ahead = max(decoding.prefetch * -(-plan.batch_size // length), threads)
     examples: list[Any] = []
     # What a batch that has lost all its records looks like, as far as that is known.
     model: Any = {}
     with closing(batches), closing(ordered_map(run, jobs, threads, ahead=jobs_ahead)) as results:
         for found, ends_batch in results:
             for result in found:
-                if on_damage is not None and isinstance(result, Damage):
-                    on_damage(result)
+                if decoding.on_damage is not None and isinstance(result, Damage):
+                    decoding.on_damage(result)
                 else:
                     examples.append(model := result)
             if ends_batch:
@@ -78,13 +73,13 @@ def _no_rows(leaf: Any) -> Any:
     return leaf[:0] if hasattr(leaf, "__getitem__") else []
 
 
-def _apply(transform: Transform | None, example: Example | Damage, seed: int) -> Any:
+def _apply(decoding: Decoding, example: Example | Damage, seed: int) -> Any:
     if isinstance(example, Damage):
         return example
-    if transform is None:
+    if decoding.transform is None:
         return example.value
     try:
-        return transform(example.value, _generator((seed, *example.identity)))
+        return decoding.transform(example.value, _generator((seed, *example.identity)))
     except Exception as error:
         origin = f"in the transform of {example.path}: record {example.record}"
         if isinstance(error, StopIteration):  # It would pass for the end of the epoch.
