@@ -23,7 +23,9 @@ from tfrio._files.layout import FRAMING_SIZE, Layout
 from tfrio._files.sidecar import END_SIZE, Arrays, Ends
 from tfrio._files.versions import PinnedFile, absolute, pin
 
-_BYTES_WORTH_KEEPING = 4 << 10
+# A few unwanted records cost less than another request, or than cutting an inflated block. The
+# default window of a subset depends on this, and so do saved states.
+MOST_BYTES_A_GAP = 4 << 10
 _DAMAGED_BLOCK = "its compressed block has changed: the file is damaged, or its index is stale"
 
 
@@ -130,8 +132,7 @@ class Catalog:
         """As `fetch`, but return the shards of the table."""
         if not len(numbers):
             return [], numbers
-        # A few unwanted records cost less than another request, or than cutting an inflated block.
-        gap = _BYTES_WORTH_KEEPING // max(self.mean_record_size, 1)
+        gap = MOST_BYTES_A_GAP // max(self.mean_record_size, 1)
         wanted = np.unique(numbers)
         breaks = np.flatnonzero(np.diff(wanted) > gap + 1)
         starts, stops = wanted[np.append(0, breaks + 1)], wanted[np.append(breaks, -1)] + 1

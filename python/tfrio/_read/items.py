@@ -19,6 +19,9 @@ from tfrio._schema.nesting import Features, copy_schema
 class Items(ABC):
     """Threads may share it, and it can be pickled. Every number that it is given is in range."""
 
+    # None for items that are not records, and so read themselves.
+    catalog: Catalog | None = None
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -62,7 +65,7 @@ class Records(Items):
     def __init__(
         self, catalog: Catalog, features: Features | None, sequence_features: Features | None = None
     ) -> None:
-        self.catalog = catalog
+        self.catalog: Catalog = catalog
         self.features = copy_schema(features)
         self.sequence_features = copy_schema(sequence_features)
 
@@ -131,9 +134,16 @@ def decode(schema: _core.Schema | None, payload: bytes, path: str, record: int) 
     try:
         return _core.decode_example(payload) if schema is None else schema.parse_one(payload)
     except ParseError as error:
-        located = parse_error(str(error), path, record)
-        located.feature = error.feature
-        raise located from None
+        raise located(error, path, record) from None
+
+
+def located(error: ValueError, path: str, record: int, feature: str | None = None) -> ParseError:
+    """Return an error about a record in memory as one about a file's."""
+    if not isinstance(error, ParseError) or error.feature is None:
+        return parse_error(str(error), path, record, feature)
+    result = parse_error(str(error), path, record)
+    result.feature = error.feature
+    return result
 
 
 def optional_schema(

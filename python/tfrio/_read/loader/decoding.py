@@ -36,16 +36,14 @@ class Decoding:
             self.features, self.sequence_features, single=single, threads=threads
         )
 
-    def by_batch(
-        self, feed: _core.Feed, threads: int, *, locates: bool = False
-    ) -> Generator[Any, None, None]:
+    def by_batch(self, feed: _core.Feed, threads: int) -> Generator[Any, None, None]:
         """Decode in the core, as `run_pipeline` does."""
         schema = self.schema(threads)
         if has_images(self.features, self.sequence_features):
             # The schema spreads one batch over the threads. With a batch for each thread, the
             # first would be late and the others would pile up.
             threads = min(threads, 2)
-        return run_pipeline(feed, schema, threads, self.prefetch, locates=locates)
+        return run_pipeline(feed, schema, threads, self.prefetch)
 
     def empty_batch(self) -> Any:
         schema = self.schema()

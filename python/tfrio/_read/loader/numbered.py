@@ -15,20 +15,18 @@ import numpy as np
 from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._errors import Damage, DamageHandler
-from tfrio._files.catalog import Catalog
+from tfrio._files.catalog import MOST_BYTES_A_GAP, Catalog
 from tfrio._pool import ordered_map
 from tfrio._read.items import Records, decode
 from tfrio._read.loader.decoding import Decoding
 from tfrio._read.loader.order import Order, Piece, Take
 from tfrio._read.loader.plan import Plan, Progress
-from tfrio._read.loader.tables import Located, Tables, catalog_of
+from tfrio._read.loader.tables import Located, Tables
 from tfrio._read.loader.transform import Example, Unread, transformed_batches
 from tfrio._read.loader.window import Window
 from tfrio._read.source import Source
 
 _DEFAULT_WINDOW_BYTES = 256 << 20
-# Records that lie further apart are loaded separately, which costs about as much.
-_MOST_BYTES_A_GAP = 4 << 10
 _MOST_BYTES_A_PIECE = 2 << 20
 _MOST_RECORDS_A_PIECE = 16384
 # Each is fetched by itself.
@@ -50,7 +48,7 @@ class Numbered:
         decoding: Decoding,
     ) -> None:
         self._key, self._decoding = key, decoding
-        catalogs = list(map(catalog_of, sources))
+        self._catalogs = catalogs = [source._items.catalog for source in sources]
         self._filesets = [catalog.fileset for catalog in catalogs if catalog is not None]
         sizes = [catalog.mean_record_size if catalog else 1 for catalog in catalogs]
         compressed = [catalog is not None and catalog.is_compressed for catalog in catalogs]
@@ -88,14 +86,16 @@ class Numbered:
     def batches(self, plan: Plan, progress: Progress) -> Generator[Any, None, None]:
         threads = plan.threads
         pieces = self._order.pieces(plan, progress, *self._piece_lengths(plan))
-        are_records = all(isinstance(source._items, Records) for source in self._sources)
-        if self._decoding.transform is None and are_records:
-            return self._by_batch(pieces, threads)
-        if self._decoding.transform is None and len(self._sources) == 1 and self._key is None:
-            ahead = self._decoding.prefetch + threads - 1
+        decoding, key = self._decoding, self._key
+        if decoding.transform is None and None not in self._catalogs:
+            located = self._locate(pieces, threads)
+            if key is None:
+                return self._by_batch(located, threads, decoding.on_damage)
+            return self._by_batch_with_key(located, threads, key)
+        if decoding.transform is None and len(self._sources) == 1 and key is None:
+            ahead = decoding.prefetch + threads - 1
             return ordered_map(self._sources[0].batch, _numbers(pieces), threads, ahead=ahead)
-        unread = self._unread(pieces, threads)
-        return transformed_batches(unread, self._decoding, plan, progress.epoch)
+        return transformed_batches(self._unread(pieces, threads), decoding, plan, progress.epoch)
 
     def _piece_lengths(self, plan: Plan) -> tuple[int, int]:
         """Return the records in the first piece, and the most in any."""
@@ -124,46 +124,65 @@ class Numbered:
         found: list[Damage] = []
         options = self._options(None if self._decoding.on_damage is None else found.append)
         payloads = list(table.read(positions, None, options))
-        if found and len(positions) > 1:
-            return [self._payloads(table, one)[0] for one in positions[:, None]]
-        return found or payloads
+        for row, damage in self._lost_rows(table, positions, found).items():
+            payloads.insert(row, damage)
+        return payloads
 
-    def _by_batch(self, pieces: Iterator[Piece], threads: int) -> Generator[Any, None, None]:
-        # For a key: each planned batch's table, its positions there, and their sources.
+    def _lost_rows(
+        self, table: _core.RecordTable, positions: Offsets, found: list[Damage]
+    ) -> dict[int, Damage]:
+        """Give the damage that was `found` in reading `positions` to the rows that it cost."""
+        if not found:
+            return {}
+        places = {(damage.path, damage.start) for damage in found}
+        located = enumerate(map(table.locate, positions.tolist()))
+        rows = [row for row, (path, _, offset) in located if (path, offset) in places]
+        if len(rows) == len(found):
+            return dict(zip(rows, found, strict=True))
+        # File objects share a name, so only reading these rows alone tells whose the damage is.
+        alone = {row: self._payloads(table, positions[row, None])[0] for row in rows}
+        return {row: one for row, one in alone.items() if isinstance(one, Damage)}
+
+    def _by_batch(
+        self, located: Iterator[Located], threads: int, on_damage: DamageHandler | None
+    ) -> Generator[Any, None, None]:
+        plans = ((table, positions, piece.sizes) for piece, table, positions in located)
+        return self._decoding.by_batch(_core.table_feed(self._options(on_damage), plans), threads)
+
+    def _by_batch_with_key(
+        self, located: Iterator[Located], threads: int, key: str
+    ) -> Generator[Any, None, None]:
+        # Each planned batch's table, its positions there, and their sources.
         planned: deque[tuple[_core.RecordTable, Offsets, Offsets]] = deque()
-
-        def plans() -> Iterator[tuple[_core.RecordTable, Offsets, Offsets]]:
-            for piece, table, positions in self._locate(pieces, threads):
-                if self._key is not None:
-                    sources = piece.column(lambda take: take.source)
-                    planned.extend(
-                        (table, positions[rows], sources[rows]) for rows in piece.batches()
-                    )
-                yield table, positions, piece.sizes
-
+        # The damage in the next batch, which is reported just before that comes.
+        found: list[Damage] = []
         on_damage = self._decoding.on_damage
-        locates = self._key is not None and on_damage is not None
-        feed = _core.table_feed(self._options(on_damage), plans())
-        batches = self._decoding.by_batch(feed, threads, locates=locates)
 
-        def with_keys(key: str) -> Generator[Any, None, None]:
-            with closing(batches):
-                for batch in batches:
-                    table, positions, sources = planned.popleft()
-                    if locates:
-                        batch, paths, _ = batch
-                        if len(paths) < len(positions):
-                            payloads = self._payloads(table, positions)
-                            sources = sources[[not isinstance(one, Damage) for one in payloads]]
-                    yield with_key(batch, key, sources.copy())
+        def note(one: Located) -> Located:
+            piece, table, positions = one
+            sources = piece.column(lambda take: take.source)
+            planned.extend((table, positions[rows], sources[rows]) for rows in piece.batches())
+            return one
 
-        return batches if self._key is None else with_keys(self._key)
+        def report(damage: Damage) -> None:
+            assert on_damage is not None
+            found.append(damage)
+            on_damage(damage)
+
+        handler = None if on_damage is None else report
+        with closing(self._by_batch(map(note, located), threads, handler)) as batches:
+            for batch in batches:
+                table, positions, sources = planned.popleft()
+                if lost := self._lost_rows(table, positions, found):
+                    sources = np.delete(sources, list(lost))
+                found.clear()
+                yield with_key(batch, key, sources.copy())
 
     def _unread(self, pieces: Iterator[Piece], threads: int) -> Generator[Unread, None, None]:
         # For each source of records, the number of each file by its path.
         files = [
             {} if catalog is None else {str(file): n for n, file in enumerate(catalog.files)}
-            for catalog in map(catalog_of, self._sources)
+            for catalog in self._catalogs
         ]
 
         def read(
@@ -223,7 +242,7 @@ def _bytes_held(source: Source, record_size: int) -> int:
     if len(selection) < 2:
         return record_size
     strides = np.diff(np.sort(selection[:2] if isinstance(selection, range) else selection))
-    sizes = (strides * record_size).clip(record_size, record_size + _MOST_BYTES_A_GAP)
+    sizes = (strides * record_size).clip(record_size, record_size + MOST_BYTES_A_GAP)
     return int(sizes.sum()) // len(sizes)
 
 

@@ -14,7 +14,6 @@ from tfrio import _core
 from tfrio._arrays.columns import Offsets
 from tfrio._files.catalog import Catalog
 from tfrio._pool import is_stopping, ordered_map
-from tfrio._read.items import Records
 from tfrio._read.loader.order import Piece, Take
 from tfrio._read.source import Source
 
@@ -32,11 +31,6 @@ class Located(NamedTuple):
     piece: Piece
     table: _core.RecordTable
     positions: Offsets
-
-
-def catalog_of(source: Source) -> Catalog | None:
-    """Return None for items that are not records, and so read themselves."""
-    return source._items.catalog if isinstance(source._items, Records) else None
 
 
 @dataclass
@@ -87,7 +81,7 @@ class Tables:
         self, sources: Sequence[Source], mapped: Iterable[int], held: Iterable[int]
     ) -> None:
         self._sources, self._held = sources, set(held)
-        self._catalogs = [catalog_of(source) for source in sources]
+        self._catalogs = [source._items.catalog for source in sources]
         self._longest = list(map(_longest_load, self._catalogs))
         self._on_disk: list[_core.Shard] = []
         self._firsts: dict[int, int] = {}

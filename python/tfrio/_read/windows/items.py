@@ -16,10 +16,10 @@ from tfrio._arrays.nest import stack_leaves
 from tfrio._arrays.splits import splits_of
 from tfrio._errors import DataLossError, ParseError
 from tfrio._files.index import Index
-from tfrio._read.items import Items, Records
+from tfrio._read.items import Items, Records, located
 from tfrio._read.windows.features import Feature
 from tfrio._read.windows.keys import in_usual_encoding
-from tfrio._read.windows.step_index import UNUSUAL, StepIndex, find_index, located
+from tfrio._read.windows.step_index import UNUSUAL, StepIndex, find_index
 
 _CRC = 2**32 - 1
 _ALL = [[0, 1]]
@@ -130,7 +130,7 @@ class Windows(Items):
             try:
                 value = feature.decode(record, steps)
             except ParseError as error:
-                raise located(error, feature.name, *self.locate(number)) from None
+                raise located(error, *self.locate(number), feature.name) from None
             yield value[0] if window.form == "one step" else value
 
     def _cut(self, numbers: Offsets) -> list[_Cut]:

@@ -24,6 +24,7 @@ from tfrio._files.formats import HEADER_SIZE
 from tfrio._files.index import Index
 from tfrio._files.layout import FRAMING_SIZE
 from tfrio._files.sidecar import Arrays
+from tfrio._read.items import located
 from tfrio._read.windows.features import Feature
 from tfrio._read.windows.keys import in_usual_encoding
 
@@ -59,14 +60,6 @@ def find_index(
     with suppress(_NotSaved):
         return StepIndex(catalog.derived(file, whole, refuse, index))
     return StepIndex(catalog.derived(file, f"{whole}-{_digest(records.tobytes())}", build, index))
-
-
-def located(error: ValueError, feature: str, path: str, record: int) -> ParseError:
-    """Return an error about a record in memory as one about a file's."""
-    is_named = isinstance(error, ParseError) and error.feature is not None
-    result = parse_error(str(error), path, record, None if is_named else feature)
-    result.feature = getattr(error, "feature", None) or feature
-    return result
 
 
 class _NotSaved(Exception):
@@ -131,7 +124,7 @@ def _mark(
         try:
             count, divided = feature.divide(record, found)
         except ValueError as error:
-            raise located(error, feature.name, *origin) from None
+            raise located(error, *origin, feature.name) from None
         if count is not None:
             counts[feature.name] = count
         marks += [bounds << 32 | _core.running_crc32c(record, bounds) for bounds in divided]
@@ -147,7 +140,7 @@ def _mark_unusual(
         try:
             feature.parse(feature.spec, record)
         except ParseError as error:
-            raise located(error, feature.name, *origin) from None
+            raise located(error, *origin, feature.name) from None
     if (marked := _mark(in_usual_encoding(record), features, origin)) is None:
         raise parse_error("its values cannot be divided into steps", *origin)
     return marked
