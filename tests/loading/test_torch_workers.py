@@ -20,7 +20,7 @@ import torch  # noqa: E402
 from torch.utils.data import ChainDataset, DataLoader, IterableDataset  # noqa: E402
 from torchdata.stateful_dataloader import StatefulDataLoader  # noqa: E402
 
-from tfrio.torch import Dataset, _pipe  # noqa: E402
+from tfrio.torch import Dataset, _board, _pipe  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore:This DataLoader will create", "ignore:'set_vital'"
@@ -98,9 +98,31 @@ def test_a_state_overrules_an_epoch_that_was_set_for_an_earlier_pass(paths, work
     assert ids(loader) == epoch_of(paths, 0)[3:]
 
 
-def test_a_worker_that_starts_late_has_the_same_epoch(paths):
+def test_resuming_with_too_many_workers_is_refused(paths, monkeypatch):
+    batches = iter(shuffled(paths))
+    monkeypatch.setattr(_board, "_MOST_WORKERS", 0)
+    with pytest.raises(ValueError, match="can resume with at most 0 workers"):
+        batches.load_state_dict(batches.state_dict())
+
+
+def test_a_peek_before_set_epoch_does_not_warn(paths):
     dataset, is_set = shuffled(paths), FORK.Event()
-    batches = iter(loader_of(dataset, 2, worker_init_fn=lambda worker: worker and is_set.wait()))
+    loader = loader_of(
+        dataset, 2, persistent_workers=True, worker_init_fn=lambda worker: worker and is_set.wait()
+    )
+    next(iter(loader))
+    dataset.set_epoch(3)
+    is_set.set()
+    assert ids(loader) == epoch_of(paths, 3)
+
+
+# With 5 workers, none makes more batches than it might after a peek.
+@pytest.mark.parametrize("workers", [2, 5])
+def test_a_worker_that_starts_late_has_the_same_epoch(paths, workers):
+    dataset, is_set = shuffled(paths), FORK.Event()
+    batches = iter(
+        loader_of(dataset, workers, worker_init_fn=lambda worker: worker and is_set.wait())
+    )
     dataset.set_epoch(3)
     is_set.set()
     with pytest.warns(

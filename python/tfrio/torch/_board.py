@@ -109,6 +109,8 @@ class Board:
         self._fields["read"] = setting.calls
 
     def note_resumed(self, worker: int, resumed: Resumed) -> None:
+        if worker >= _MOST_WORKERS:
+            raise ValueError(f"a Dataset can resume with at most {_MOST_WORKERS} workers a rank")
         self.claim()
         self._fields["resumed"][worker] = resumed
 

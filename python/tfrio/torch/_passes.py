@@ -53,6 +53,7 @@ class Pass(Iterator[Any]):
         self._batches: Generator[tuple[Any, Place], None, None] | None = None
         self._made = 0
         self._warning = ""
+        self._is_late = False
 
     def __next__(self) -> Any:
         if self._batches is None:
@@ -66,9 +67,12 @@ class Pass(Iterator[Any]):
         batch = dense_as_tensors(arrays)
         self._made += 1
         if self._made <= _GLANCE:
-            self._warn_if_due(batch)
+            self._check_for_late_setting()
         elif self._made == _GLANCE + 1:
             self._note_read()
+        if self._warning and self._is_warning_due():
+            message, self._warning = self._warning, ""
+            warn_in_main(message, batch)
         return batch
 
     def state_dict(self) -> dict[str, Any]:
@@ -122,17 +126,18 @@ class Pass(Iterator[Any]):
             self._restarts, self._place = restarts, Place(epoch)
             self._plan = replace(self._plan, worker=(self._worker - first) % workers)
 
-    def _warn_if_due(self, batch: Any) -> None:
+    def _check_for_late_setting(self) -> None:
         latest, epoch = self._board.latest, self._place.epoch
         is_late = self._is_in_worker and latest != self._setting and latest.epoch != epoch
-        if is_late and self._warns:
-            self._warning, self._warns = _LATE.format(new=latest.epoch, old=epoch), False
-        elif self._worker > 0:
+        if is_late and self._warns and not self._is_late:
+            self._warning, self._is_late = _LATE.format(new=latest.epoch, old=epoch), True
+
+    def _is_warning_due(self) -> bool:
+        if not self._is_late:
             # The first worker says it for all.
-            return
-        if message := self._warning:
-            self._warning = ""
-            warn_in_main(message, batch)
+            return self._worker == 0
+        # After a peek, workers make a few batches that nobody uses.
+        return self._made > _GLANCE or self._epochs.is_finished(self._plan, self._place)
 
     def _note_read(self) -> None:
         if self._worker == 0 and not self._resumed:
