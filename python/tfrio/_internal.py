@@ -42,7 +42,7 @@ from tfrio._pool import ordered_map, run_pipeline
 from tfrio._read.inference import DEFAULT_LIMIT, InferredFeatures, features_of
 from tfrio._read.items import Records
 from tfrio._read.loader.epochs import Epochs
-from tfrio._read.loader.plan import Place, Plan, checked_plan
+from tfrio._read.loader.plan import Place, Plan
 from tfrio._read.source import describe_files
 from tfrio._read.survey import (
     Context,
