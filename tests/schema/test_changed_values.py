@@ -87,9 +87,39 @@ def test_a_mask_is_seen_at_any_depth(spec):
     masked = np.ma.masked_array([1, 2], [False, True])
     boxed = np.empty(1, object)
     boxed[0] = masked
-    for value in ([[masked]], ([(masked,)],), [list(masked)], [[1, 2], masked], boxed):
+    among_others = [[1, 2], masked], [masked.data, masked], [*range(99), np.ma.array(1, mask=True)]
+    for value in ([[masked]], ([(masked,)],), [list(masked)], boxed, *among_others):
         with pytest.raises(ValueError, match="feature 'a': masked"):
             tfrio.encode_example({"a": value}, spec and {"a": spec})
+
+
+@pytest.mark.parametrize("spec", [None, VarLenFeature("float32"), VarLenFeature("string")])
+def test_a_value_that_holds_itself_is_refused(spec):
+    rows, boxes = [], np.empty(2, object)
+    rows += [rows] * 1000
+    boxes[0] = boxes[1] = boxes
+    for value in (rows, boxes, [[1, 2], boxes]):
+        with pytest.raises(ValueError, match=r"nested too deeply|different lengths"):
+            tfrio.encode_example({"a": value}, spec and {"a": spec})
+
+
+@pytest.mark.parametrize("count", [1, 100])
+def test_numbers_of_several_types_keep_their_values(count):
+    features = {"a": RawFeature([-1], "uint64")}
+    wanted = np.array([1, 2**64 - 1] * count, np.uint64)
+    for pair in ([1, 2**64 - 1], [np.int8(1), wanted[1]], [np.array([1]), wanted[1:2]]):
+        record = tfrio.encode_example({"a": pair * count}, features)
+        assert record == tfrio.encode_example({"a": wanted.tobytes()})
+    record = tfrio.encode_example({"a": [2**40, np.uint8(1)] * count}, features)
+    assert tfrio.parse_single_example(record, features)["a"].tolist() == [2**40, 1] * count
+    with pytest.raises(TypeError, match="found float"):
+        tfrio.encode_example({"a": [1] * count + [1.0]}, features)
+
+
+def test_each_call_of_encode_example_warns_for_itself():
+    features = {"a": FixedLenFeature([], "float64")}
+    for _ in range(2):
+        assert len(warnings_of(lambda: tfrio.encode_example({"a": 0.1}, features))) == 1
 
 
 @pytest.mark.parametrize(

@@ -13,20 +13,20 @@ from tfrio import _core
 from tfrio._arrays.columns import Array, Lists
 from tfrio._arrays.dtypes import FLOAT32
 from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.values import as_array, as_objects, located, plain, unwrap
+from tfrio._arrays.values import as_array, located, take_apart, unwrap
 
 
 def as_values(value: Any) -> Any:
     """Return a list of plain scalars, or a C-ordered array of native numbers."""
-    value = plain(value)
-    if isinstance(value, (np.ndarray, np.number)) and value.dtype.kind in "biuf":
-        if value.dtype.char in "eg":
-            value = as_array(value, FLOAT32)
-        return np.asarray(value, value.dtype.newbyteorder("="), order="C")
-    if isinstance(value, np.ndarray) and value.dtype.kind in "SU":
-        return value.reshape(-1).tolist()
-    items = as_objects(value).reshape(-1).tolist()
-    return items if set(map(type, items)) <= {int, float, bytes} else list(map(_as_scalar, items))
+    parts = take_apart(value)
+    if isinstance(parts, tuple):
+        items, kinds, _ = parts
+        return items if kinds <= {int, float, bytes, str} else list(map(_as_scalar, items))
+    # An empty list has no kind, even if it holds empty arrays.
+    if parts.dtype.kind not in "biuf" or (parts.size == 0 and isinstance(value, (list, tuple))):
+        return list(map(_as_scalar, parts.ravel().tolist()))
+    array = as_array(parts, FLOAT32) if parts.dtype.char in "eg" else parts
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
 
 def as_steps(value: Any) -> Any:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfrio._arrays.columns import Array
+from tfrio._arrays.columns import Array, Shape
 from tfrio._arrays.dtypes import STRING, DType, dtype_name
 from tfrio._arrays.nulls import nulls_as_none
 
@@ -16,7 +20,11 @@ BytesLike: TypeAlias = bytes | bytearray | memoryview
 BYTES_LIKE = (bytes, bytearray, memoryview)
 MOST_AXES = 64  # NumPy's.
 
-_SCALARS = {bool, int, float, bytes, str, *(np.dtype(code).type for code in "?bhilBHILfd")}
+_Scalars: TypeAlias = tuple[list[Any], set[type], Shape]
+_SCALARS = {bool, int, float, bytes, str, *(np.dtype(code).type for code in "?bhilqBHILQefdgFDG")}
+_ROWS = {list, tuple}
+# From this many of Python's numbers on, `struct` converts them more quickly than NumPy does.
+_MANY = 64
 _UNEVEN = "expected a rectangular array, found rows of different lengths"
 # For each kind of dtype, the kinds of array and the Python numbers that it takes.
 _KINDS_TAKEN = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
@@ -44,99 +52,124 @@ def unwrap(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) else value
 
 
-def plain(
-    value: Any, read_buffer: Callable[[Any], Any] = unwrap, axes_left: int = MOST_AXES
-) -> Any:
-    """`unwrap` at every depth, after which NumPy can be trusted with the value."""
-    kind = type(value)
-    if kind in _SCALARS or (kind is np.ndarray and value.ndim and value.dtype.kind in "biuf"):
+def take_apart(value: Any, read_buffer: Callable[[Any], Any] = unwrap) -> Array | _Scalars:
+    """Return the array of numbers that `value` is, or else its scalars, their types and its shape.
+
+    NumPy is not trusted with this: it drops masks and trailing NULs, and makes one type of several.
+    Going a whole axis at a time is also quicker than NumPy's way.
+    """
+    items, kinds = [value], {type(value)}
+    if type(value) in _SCALARS:
+        return items, kinds, ()
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return value
-    if axes_left < 0:
-        raise ValueError("its lists are nested too deeply")
-    value = read_buffer(value) if kind in (bytearray, memoryview) else unwrap(value)
-    if isinstance(value, np.ndarray):
-        if value.dtype.kind in "mMV":
-            if value.dtype.name != "bfloat16":
-                raise TypeError(f"cannot store values of dtype {value.dtype}")
-            value = value.astype(np.float32)
-        if value.dtype != object or are_scalars(value.reshape(-1).tolist()):
-            return value if value.ndim else value[()]
-        return plain(value.tolist(), read_buffer, axes_left - 1)
-    if not isinstance(value, list) or _are_rows_of_numbers(value) or are_scalars(value):
-        return value
-    return [plain(item, read_buffer, axes_left - 1) for item in value]
+    shape: Shape = ()
+    first_seen: dict[int, tuple[Any, Shape]] = {}
+    for _ in range(4 * MOST_AXES):  # An axis takes up to four turns, if its rows are wrapped.
+        if len(shape) > MOST_AXES:
+            break
+        if kinds <= _SCALARS:
+            return items, kinds, shape
+        # A list that holds itself would fill the memory long before it had too many axes.
+        if first_seen.setdefault(id(items[0]), (items[0], shape))[1] != shape:
+            break
+        if kinds <= _ROWS:
+            shape += (len(items[0]),)
+            items = items[0] if len(items) == 1 else _chain(items)
+        elif kinds == {np.ndarray} and (joined := _join(items, shape)) is not None:
+            return joined
+        else:
+            before, items = items, [_open(item, read_buffer) for item in items]
+            if all(map(operator.is_, items, before)):
+                if kinds & _ROWS:
+                    raise ValueError(_UNEVEN)
+                return items, kinds, shape
+        kinds = _types_of(items)
+    raise ValueError("its lists are nested too deeply")
 
 
-def are_scalars(items: list[Any]) -> bool:
-    """Tell whether `items` are all numbers or strings, with nothing to unwrap."""
-    if _begins_with_number(items) and _are_numbers(items):
-        return True
-    return _SCALARS.issuperset(map(type, items))
+def _types_of(items: Sequence[Any]) -> set[type]:
+    types = list(map(type, items))
+    # Counting is twice as quick as hashing.
+    return {types[0]} if types and types.count(types[0]) == len(types) else set(types)
 
 
-def _are_rows_of_numbers(rows: list[Any]) -> bool:
-    """A shortcut for the usual column, which spares it a call for each row."""
-    first = type(rows[0]) if rows else None
-    if first not in (list, np.ndarray) or set(map(type, rows)) != {first}:
-        return False
-    if first is np.ndarray:
-        return rows[0].ndim > 0 and all(d.kind in "biuf" for d in {row.dtype for row in rows})
-    return _begins_with_number(rows[0]) and _are_numbers(sum(row, 0.0) for row in rows)
-
-
-def _begins_with_number(items: list[Any]) -> bool:
-    return bool(items) and type(items[0]) in (int, float)
-
-
-def _are_numbers(items: Iterable[Any]) -> bool:
-    """A sum is several times quicker than a look at each type, and anything else changes it."""
-    try:
-        return type(sum(items, 0.0)) is float
-    except Exception:  # Any class may be among them.
-        return False
-
-
-def as_objects(value: Any) -> Array:
-    """Return a `plain` value as an array of its scalars, each of which keeps its own type."""
-    array = _to_numpy(value, object)
-    items = array.reshape(-1).tolist()
-    # NumPy stops at the first axis on which rows disagree, and keeps those as objects.
-    if not are_scalars(items) and {list, np.ndarray} & set(map(type, items)):
+def _chain(rows: Sequence[Sequence[Any]]) -> list[Any]:
+    if len(set(map(len, rows))) > 1:
         raise ValueError(_UNEVEN)
-    return array
+    return functools.reduce(operator.iadd, rows, [])
+
+
+def _join(arrays: list[Array], shape: Shape) -> Array | None:
+    """Return arrays as one whose first axes are `shape`, if they are numbers or are empty."""
+    first = arrays[0]
+    if first.dtype.kind in "biufc" or (first.size == 0 and first.dtype.kind in "OSUT"):
+        if not shape:
+            return first
+        with suppress(TypeError, ValueError):
+            joined = np.array(arrays)
+            # NumPy joins int64 with uint64 as floats.
+            if joined.dtype.kind in (first.dtype.kind, "i", "u"):
+                return joined.reshape(shape + first.shape)
+    return None
+
+
+def _open(item: Any, read_buffer: Callable[[Any], Any]) -> Any:
+    """Take an item a step toward lists and scalars, or return it if it goes no further."""
+    if type(item) is np.ndarray:
+        if item.dtype.kind not in "mMV":
+            return item.tolist()
+        if item.dtype.name != "bfloat16":
+            raise TypeError(f"cannot store values of dtype {item.dtype}")
+        return item.astype(np.float32)
+    if type(item) in _ROWS or type(item) in _SCALARS or isinstance(item, (bytes, str)):
+        return item
+    opened = read_buffer(item) if isinstance(item, (bytearray, memoryview)) else unwrap(item)
+    if opened is not item:
+        return opened
+    try:  # NumPy knows further kinds of array and of sequence, such as Pillow's images.
+        array = np.asarray(item, None if hasattr(item, "__array_interface__") else object)
+    except ValueError:
+        raise ValueError(_UNEVEN) from None
+    return array if array.ndim else item
 
 
 def as_array(value: Any, dtype: DType) -> Array:
     """Return `value` as an array of `dtype`. Floats may be rounded; any other change raises."""
-    if dtype == STRING:
+    if (
+        type(value) is np.ndarray
+        and value.dtype == dtype
+        and (not dtype.hasobject or _types_of(value.ravel().tolist()) == {bytes})
+    ):
+        return value
+    if dtype.hasobject:
         if type(value) is bytes:
             return np.array(value, object)
-        return _as_strings(plain(value, read_buffer=bytes))
-    if type(value) is np.ndarray and value.dtype == dtype:
-        return value
+        return _as_strings(take_apart(value, read_buffer=bytes))
     # A buffer inside a list is a row of numbers, as it is to NumPy. On its own it is a string.
-    array = _to_numpy(value := plain(value, np.asarray if type(value) in (list, tuple) else unwrap))
+    array = take_apart(value, np.asarray if type(value) in _ROWS else unwrap)
+    if isinstance(array, tuple):
+        array = _as_numbers(*array, dtype)
+    elif array.size and array.dtype.kind not in _KINDS_TAKEN[dtype.kind]:
+        raise _wrong_type(dtype, array.dtype.name)
     if array.size == 0:
         return np.empty(array.shape, dtype)
-    if array.dtype.kind not in _KINDS_TAKEN[dtype.kind]:
-        if array is value and array.dtype != object:
-            raise _wrong_type(dtype, array.dtype.name)
-        # NumPy's guess may be at fault: it makes floats or objects of very large integers.
-        array = as_objects(value)
-        for kind in set(map(type, array.reshape(-1))):
-            if not issubclass(kind, (_NUMBERS_TAKEN.get(dtype.kind, numbers.Integral), np.bool_)):
-                raise _wrong_type(dtype, kind.__name__)
-    return _cast_floats(array, dtype) if dtype.kind in "fc" else _cast_integers(array, dtype)
+    if array.dtype == dtype:
+        return array
+    return cast_floats(array, dtype) if dtype.kind in "fc" else _cast_integers(array, dtype)
 
 
 def natural_array(value: Any) -> Array:
     """Return `value` as an array of its own dtype, with strings as `bytes` objects."""
     if type(value) is np.ndarray and value.dtype.kind not in "SUT":
         return value
-    if isinstance(value := plain(value), (bytes, str)):
-        return _as_strings(value)
-    array = _to_numpy(value)
-    return _as_strings(value) if array.dtype.kind in "OSUT" else array
+    array = parts = take_apart(value)
+    if isinstance(array, tuple):
+        items, kinds, shape = array
+        if any(issubclass(kind, (bytes, str)) for kind in kinds):
+            return _as_strings(parts)
+        array = np.array(items).reshape(shape)
+    return _as_strings(parts) if array.dtype.kind in "OSUT" else array
 
 
 def padding(value: Any, dtype: DType) -> Array:
@@ -146,11 +179,27 @@ def padding(value: Any, dtype: DType) -> Array:
     return as_array(value, dtype)
 
 
-def _to_numpy(value: Any, dtype: type | None = None) -> Array:
+def _as_numbers(items: list[Any], kinds: set[type], shape: Shape, wanted: DType) -> Array:
+    """Return scalars that `wanted` takes, as objects unless a dtype holds them all."""
+    common = _common_dtype(frozenset(kinds), wanted)
     try:
-        return np.asarray(value, dtype)
-    except ValueError:
-        raise ValueError(_UNEVEN) from None
+        if not shape:
+            return np.array(items[0], common)
+        if len(items) < _MANY or not kinds <= {int, float}:
+            return np.fromiter(items, common, len(items)).reshape(shape)
+        packed = struct.Struct(f"{len(items)}{common.char}").pack(*items)
+        return np.frombuffer(packed, common).reshape(shape).copy()
+    except (OverflowError, struct.error):
+        return np.fromiter(items, object, len(items)).reshape(shape)
+
+
+@functools.lru_cache
+def _common_dtype(kinds: frozenset[type], wanted: DType) -> DType:
+    for kind in kinds:
+        if not issubclass(kind, (_NUMBERS_TAKEN.get(wanted.kind, numbers.Integral), np.bool_)):
+            raise _wrong_type(wanted, kind.__name__)
+    common = np.result_type(bool, *kinds)
+    return common if common.kind in _KINDS_TAKEN[wanted.kind] else np.dtype(object)
 
 
 def _cast_integers(array: Array, dtype: DType) -> Array:
@@ -162,7 +211,7 @@ def _cast_integers(array: Array, dtype: DType) -> Array:
     return array.astype(dtype, copy=False)
 
 
-def _cast_floats(array: Array, dtype: DType) -> Array:
+def cast_floats(array: Array, dtype: DType) -> Array:
     try:
         if array.dtype == object:
             array = array.astype(complex if dtype.kind == "c" else float)
@@ -172,12 +221,14 @@ def _cast_floats(array: Array, dtype: DType) -> Array:
         raise ValueError(f"a finite value is too large for {dtype}") from None
 
 
-def _as_strings(value: Any) -> Array:
-    array = as_objects(value)
-    items = array.reshape(-1).tolist()
-    if set(map(type, items)) == {bytes}:
-        return array
-    return np.fromiter(map(_as_bytes, items), object, len(items)).reshape(array.shape)
+def _as_strings(parts: Array | _Scalars) -> Array:
+    if isinstance(parts, np.ndarray):
+        if parts.size:
+            raise _wrong_type(STRING, type(parts.item(0)).__name__)
+        return np.empty(parts.shape, object)
+    items, kinds, shape = parts
+    strings = items if kinds == {bytes} else map(str.encode if kinds == {str} else _as_bytes, items)
+    return np.fromiter(strings, object, len(items)).reshape(shape)
 
 
 def _as_bytes(item: Any) -> bytes:

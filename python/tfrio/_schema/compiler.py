@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 from tfrio import _core
 from tfrio._arrays.splits import lengths_of, row_of
@@ -27,10 +27,11 @@ from tfrio._schema.specs import (
     VarLenFeature,
 )
 
+T = TypeVar("T")
 _Decoded: TypeAlias = dict[Hashable, Any]
 
 _MOST_CACHED = 128
-_cache: dict[Hashable, _core.Schema] = {}
+_cache: dict[Hashable, Any] = {}
 
 
 def compile_schema(
@@ -45,11 +46,17 @@ def compile_schema(
     Each batch's images are decoded on up to `threads`.
     """
     key = identity_of(features), identity_of(sequence_features), single, threads
-    if (schema := _cache.get(key)) is None:
+    return cached(key, _compile, features, sequence_features, single, threads)
+
+
+def cached(key: Hashable, make: Callable[..., T], *arguments: Any) -> T:
+    """Return `make(*arguments)`, which is remembered under a `key` that holds `identity_of`."""
+    made: T | None = _cache.get(key)
+    if made is None:
         if len(_cache) >= _MOST_CACHED:
             _cache.clear()
-        schema = _cache[key] = _compile(features, sequence_features, single, threads)
-    return schema
+        made = _cache[key] = make(*arguments)
+    return made
 
 
 def has_images(features: Features | None, sequence_features: Features | None = None) -> bool:

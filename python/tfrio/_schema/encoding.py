@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio import _core
+from tfrio._schema.compiler import cached, identity_of
 from tfrio._schema.nesting import Features
 from tfrio._schema.storage import Storage
 
@@ -22,7 +23,11 @@ def encode_example(values: Mapping[str, Any], features: Features | None = None) 
         TypeError: A value is of a type that cannot be stored, or not by its spec.
         ValueError: A value is out of range, masked, of the wrong shape, or required and missing.
     """
-    return _core.encode(values if features is None else Storage(features).example(values))
+    if features is not None:
+        # Unrelated calls share it, so one's warning must not silence another's.
+        storage = cached(identity_of(features), lambda: Storage(features, warn_once=False))
+        values = storage.example(values)
+    return _core.encode(values)
 
 
 def encode_sequence_example(

@@ -53,7 +53,7 @@ class Plan(NamedTuple):
     spec: Spec
     parts: list[Part]
     assemble: Callable[..., Any] | None
-    store: Callable[[Any, Any, bool], list[Any]] | None = None
+    store: Callable[[Any, Any, bool], list[Any]] = stores.refused
     takes_threads: bool = False
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 from tfrio._arrays.columns import Array, Lists
 from tfrio._arrays.dtypes import FLOAT32, STRING
 from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.values import as_array, unwrap
+from tfrio._arrays.values import cast_floats, unwrap
+from tfrio._schema.plans import Plan
+from tfrio._schema.specs import Spec
 
 # Float32 holds every whole number up to the first. Beyond the second, a float was never an integer.
 _ALWAYS_EXACT = 2**24
@@ -20,19 +23,22 @@ _FIRST_LOOK = 4
 
 
 class Rounding:
-    """One writer's warnings, of which there is at most one for each feature."""
+    """One writer's warnings, of which with `once` there is at most one for each feature."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, once: bool = True) -> None:
+        self._once = once
         self._warned: set[str] = set()
 
-    def to_float32(self, name: str, stored: Any) -> Any:
-        """Round what a float64 spec stores, and warn if that changes it."""
-        if isinstance(stored, Lists):
-            return stored._replace(values=self.to_float32(name, stored.values))
-        rounded = as_array(stored, FLOAT32)
-        if name not in self._warned and not np.array_equal(rounded, stored, equal_nan=True):
-            self._warn(name, "its float64 values", "use RawFeature, or name float32 in the spec")
-        return rounded
+    def store_float64(self, plan: Plan, spec: Spec, value: Any, batch: bool) -> list[Any]:
+        """Store a value by the plan of a float64 spec, and warn if rounding changes it."""
+        stored, *others = plan.store(spec, value, batch)
+        exact: Any = stored.values if isinstance(stored, Lists) else stored
+        rounded = cast_floats(exact, FLOAT32)
+        is_changed = plan.name not in self._warned and np.count_nonzero(rounded != exact)
+        if is_changed and not np.array_equal(rounded, exact, equal_nan=True):
+            remedy = "use RawFeature, or name float32 in the spec"
+            self._warn(plan.name, "its float64 values", remedy)
+        return [stored._replace(values=rounded) if isinstance(stored, Lists) else rounded, *others]
 
     def check_columns(self, columns: Mapping[str, Any]) -> None:
         """`check_column` for a batch that has no schema."""
@@ -55,7 +61,8 @@ class Rounding:
     def _warn(self, name: str, values: str, remedy: str) -> None:
         message = f"feature {name!r}: a FloatList holds float32, which changes {values}; {remedy}"
         warnings.warn(message, stacklevel=2)
-        self._warned.add(name)
+        if self._once:
+            self._warned.add(name)
 
 
 def _floats(column: Any) -> Array | None:
@@ -68,14 +75,22 @@ def _floats(column: Any) -> Array | None:
     is_array = type(column) is np.ndarray
     if isinstance(column, (list, tuple)) or (is_array and column.dtype == STRING and column.ndim):
         first = next((value for value in column if value is not None), None)
-        is_whole = isinstance(first, float) and _are_whole(np.array(first))
+        is_whole = isinstance(first, float) and (first.is_integer() or not math.isfinite(first))
         is_large = isinstance(first, int) and abs(first) > _ALWAYS_EXACT
         # Integers beside a NaN are stored as floats too.
-        if is_whole or (is_large and float in set(map(type, column))):
+        if (is_whole and not _are_small(column)) or (is_large and float in set(map(type, column))):
             column = np.array([value for value in column if isinstance(value, (int, float))])
     if type(column) is not np.ndarray or column.dtype.char != "d":
         return None
     return column.reshape(-1) if _are_whole(column.flat[:_FIRST_LOOK]) else None
+
+
+def _are_small(items: Any) -> bool:
+    """Tell whether even their norm, which is quick to find, is in the exact range."""
+    try:
+        return math.hypot(*items) <= _ALWAYS_EXACT
+    except Exception:  # Any class may be among them.
+        return False
 
 
 def _are_whole(values: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -36,15 +37,18 @@ class Rows(NamedTuple):
 class Storage:
     """A schema as one writer sees it. Its results are what the native encoder takes."""
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, *, warn_once: bool = True) -> None:
         plans = plan_features(features)
         if not plans:
             raise ValueError("the schema is empty: name at least one feature to write")
         check_shared_keys(plans)
         self.plans = {plan.name: plan for plan in plans}
         self._required = {plan.name for plan in plans if plan.parts[0].required}
-        self._floats = {p.name for p in plans if p.spec.dtype.kind == "f" and not p.parts[0].raw}
-        self._rounding = Rounding()
+        self._rounding = Rounding(once=warn_once)
+        for plan in plans:
+            if plan.spec.dtype == np.float64 and not plan.parts[0].raw:
+                store = functools.partial(self._rounding.store_float64, plan)
+                self.plans[plan.name] = plan._replace(store=store)
 
     def example(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return self._store(values, self._record, _comparable)
@@ -88,7 +92,7 @@ class Storage:
     def _record(self, plan: Plan, value: Any, record: int | None = None) -> list[Any]:
         try:
             if value is not None:
-                return self._parts(plan, value, False)
+                return plan.store(plan.spec, value, False)
             if plan.name in self._required:
                 raise ValueError("the schema requires a value")
             return [None] * len(plan.parts)
@@ -101,27 +105,19 @@ class Storage:
             return [_spread(part, column.present) for part in parts]
         try:
             if isinstance(column, Sparse):
-                return self._parts(plan, column, True)
+                return plan.store(plan.spec, column, True)
             if not isinstance(column, (Ragged, np.ma.MaskedArray)):
                 column = items_of(column, "a column with a value for each record")
         except (TypeError, ValueError) as error:
             raise located(error, plan.name) from None
-        if plan.name in self._floats and plan.spec.dtype == FLOAT32:
+        if plan.spec.dtype == FLOAT32 and not plan.parts[0].raw:
             self._rounding.check_column(plan.name, column)
         # Going record by record either copes, as with a None, or finds the one at fault.
         with suppress(TypeError, ValueError):
-            return self._parts(plan, column, True)
+            return plan.store(plan.spec, column, True)
         numbered = zip(column, itertools.count() if numbers is None else numbers, strict=False)
         records = [self._record(plan, value, number) for value, number in numbered]
         return [[parts[number] for parts in records] for number in range(len(plan.parts))]
-
-    def _parts(self, plan: Plan, value: Any, batch: bool) -> list[Any]:
-        if plan.store is None:
-            raise TypeError(f"a {type(plan.spec).__name__} cannot be written")
-        parts = plan.store(plan.spec, value, batch)
-        if plan.name in self._floats and plan.spec.dtype.itemsize == 8:
-            parts[0] = self._rounding.to_float32(plan.name, parts[0])
-        return parts
 
 
 def _spread(stored: Any, present: Array) -> Any:

@@ -31,29 +31,34 @@ from tfrio._schema.specs import (
 
 
 def fixed(spec: FixedLenFeature, value: Any, batch: bool) -> list[Any]:
-    array = as_array(_rectangular(value), spec.dtype)
+    array = as_array(_rectangular(value) if isinstance(value, Ragged) else value, spec.dtype)
     _check_shape(array.shape[batch:], spec.shape)
     return [array]
 
 
 def raw(spec: RawFeature, value: Any, batch: bool) -> list[Any]:
     if isinstance(value, BYTES_LIKE):  # These are the tensor's bytes already.
-        if len(data := bytes(value)) % spec.dtype.itemsize:
+        count, rest = divmod(len(data := bytes(value)), spec.dtype.itemsize)
+        if rest:
             raise ValueError(f"{len(data)} bytes are not a whole number of {spec.dtype}")
-        _check_shape((len(data) // spec.dtype.itemsize,), spec.shape)
+        _check_shape((count,), spec.shape)
         return [data]
-    array = _dense(spec, value, batch)
+    if batch and isinstance(value, list) and set(map(type, value)) == {bytes}:
+        for of_one_size in {len(data): data for data in value}.values():
+            raw(spec, of_one_size, False)
+        return [value]
+    array = as_array(_dense(spec, value) if batch else value, spec.dtype)
     _check_shape(array.shape[batch:], spec.shape)
-    return [_as_bytes(array, batch)]
+    return [_raw_column(array) if batch else array.tobytes()]
 
 
 def shaped(spec: ShapedFeature, value: Any, batch: bool) -> list[Any]:
-    array = _dense(spec, value, batch)
-    shape = np.array(array.shape[batch:], np.int64)
-    return [
-        _as_bytes(array, batch) if spec.raw else array,
-        np.tile(shape, (len(array), 1)) if batch else shape,
-    ]
+    if not batch:
+        array = as_array(value, spec.dtype)
+        return [array.tobytes() if spec.raw else array, np.array(array.shape, np.int64)]
+    array = as_array(_dense(spec, value), spec.dtype)
+    shapes = np.tile(np.array(array.shape[1:], np.int64), (len(array), 1))
+    return [_raw_column(array) if spec.raw else array, shapes]
 
 
 def any_length(spec: Spec, value: Any, batch: bool) -> list[Any]:
@@ -65,7 +70,7 @@ def any_length(spec: Spec, value: Any, batch: bool) -> list[Any]:
         if isinstance(spec, FixedLenSequenceFeature):
             divide(splits, max(math.prod(spec.shape), 1))
         return [Lists(values.reshape(-1), splits)]
-    array = _dense(spec, value, batch)
+    array = as_array(_dense(spec, value) if batch else value, spec.dtype)
     if isinstance(spec, FixedLenSequenceFeature) and 0 not in array.shape[batch:]:
         _check_shape(array.shape[batch:], (-1, *spec.shape))
     return [array]
@@ -96,11 +101,15 @@ def sparse(spec: SparseFeature, value: Any, batch: bool) -> list[Any]:
     return [Lists(part, splits) for part in (as_array(values, spec.dtype), *indices.T.copy())]
 
 
-def _dense(spec: Spec, value: Any, batch: bool) -> Array:
+def refused(spec: Spec, value: Any, batch: bool) -> list[Any]:
+    raise TypeError(f"a {type(spec).__name__} cannot be written")
+
+
+def _dense(spec: Spec, column: Any) -> Array:
     # The records in a list may differ in shape, and finding that out costs as much as storing them.
-    if batch and not (isinstance(value, np.ndarray) and value.dtype != object):
-        raise TypeError(f"a {type(spec).__name__} cannot store a {type(value).__name__}")
-    return as_array(value, spec.dtype)
+    if not isinstance(column, np.ndarray) or column.dtype == object:
+        raise TypeError(f"a {type(spec).__name__} cannot store a {type(column).__name__}")
+    return column
 
 
 def _unnest(spec: RaggedFeature, rows: Any) -> tuple[Array, list[Offsets]]:
@@ -144,17 +153,13 @@ def _is_sequence(row: Any) -> bool:
     return isinstance(row, (list, tuple, Ragged)) or getattr(row, "ndim", 0) > 0
 
 
-def _rectangular(column: Any) -> Any:
-    if not isinstance(column, Ragged):
-        return column
+def _rectangular(column: Ragged) -> Array:
     if any(len(splits) > 1 and np.ptp(lengths_of(splits)) for splits in column.nested_row_splits):
         raise ValueError("the rows differ in length")
     return column.to_tensor()
 
 
-def _as_bytes(array: Array, batch: bool) -> Lists | bytes:
-    if not batch:
-        return array.tobytes()
+def _raw_column(array: Array) -> Lists:
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
     offsets = uniform_splits(len(array), array.itemsize * math.prod(array.shape[1:]))
     return Lists(Strings(data, offsets), uniform_splits(len(array), 1))
