@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfrio import ImageFeature, _core
-from tfrio._internal import INT64, ListError, Lists, Part, RowError, row_of
+from tfrio._internal import ListError, Lists, Part, RowError, row_of
 from tfrio.arrow._building import (
     bits,
     list_array,
@@ -22,6 +22,8 @@ from tfrio.arrow._building import (
 from tfrio.arrow._types import BYTES, NUMBERS, TEXT, check_distinct, form_of
 
 _READABLE_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+# With no columns, the decoder counts the records by one that can take no values.
+_NO_VALUES = Part("", np.dtype(np.int64), (0,))
 
 
 class Column(NamedTuple):
@@ -41,8 +43,7 @@ def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Sch
     """Return a schema whose results are record batches. If `exhaustive`, other keys are errors."""
     schema = schema_of(columns)
     check_distinct(schema.names)
-    # With no columns, the decoder counts the records by one that can take no values.
-    parts = [part for column in columns for part in column.parts] or [Part("", INT64, (0,))]
+    parts = [part for column in columns for part in column.parts] or [_NO_VALUES]
 
     def finish(decoded: dict[int, Any]) -> pa.RecordBatch:
         if not columns:
@@ -57,7 +58,7 @@ def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Sch
 
 def field_column(field: pa.Field, source: Part | None = None) -> Column:
     """Return the column of a field, whose key and more may come from a spec's `source`."""
-    form = form_of(field)
+    form = form_of(field.name, field.type)
     part = (source or Part(field.name, form.dtype))._replace(
         shape=form.shape, feature_list=form.feature_list, required=not field.nullable
     )

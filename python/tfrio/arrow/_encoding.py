@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfrio import Ragged
-from tfrio._internal import Array, Lists, Offsets, Rows, Strings, lengths_of, row_of, splits_of
+from tfrio._internal import Array, Lists, Offsets, Rows, Strings, row_of, splits_of
 from tfrio.arrow._types import Form, form_of, is_list, plain_type
 
 _OFFSET_DTYPES = {
@@ -44,7 +44,7 @@ def to_rows(name: str, array: pa.Array, wanted: np.dtype[Any], first_row: int) -
     wants_integers = wanted.kind in "iu"
     if wants_integers and any(is_time(leaves.type) for is_time in _TIMES):
         leaves = leaves.view(pa.int32() if leaves.type.bit_width == 32 else pa.int64())
-    dtype = form_of(pa.field(name, leaves.type)).dtype
+    dtype = form_of(name, leaves.type).dtype
     values: Any = _flat_values(leaves, dtype)
     if isinstance(values, Strings):
         values = np.array(leaves.cast(pa.large_binary()).to_pylist(), object)
@@ -54,7 +54,7 @@ def to_rows(name: str, array: pa.Array, wanted: np.dtype[Any], first_row: int) -
         present = np.ones(len(array), bool)
     elif levels:
         levels[0] = levels[0][np.append(present, True)]
-    while levels and len(lengths := np.unique(lengths_of(levels[-1]))) == 1:
+    while levels and len(lengths := np.unique(np.diff(levels[-1]))) == 1:
         values = values.reshape(len(levels.pop()) - 1, *lengths, *values.shape[1:])
     if isinstance(array.type, pa.FixedShapeTensorType) and not levels:
         values = values.reshape(len(values), *array.type.shape)

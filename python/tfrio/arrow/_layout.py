@@ -22,19 +22,19 @@ class Layout:
 
     def __init__(self, schema: pa.Schema, storage: Storage | None = None) -> None:
         self._storage, self._plans = storage, storage.plans if storage else {}
-        self._fields = list(schema)
-        named = list(self._flat(self._fields, self._fields, lambda field: list(field.type)))
+        self._names = schema.names
+        named = list(self._flat(self._names, schema))
         check_distinct(name for name, _ in named)
         # The row labels that filtering or shuffling leaves on a frame are not data.
         labels = (schema.pandas_metadata or {}).get("index_columns", [])
-        fields = {
-            name: field.with_name(name)
+        types = {
+            name: field.type
             for name, field in named
             if not (name in labels and _UNNAMED_PANDAS_INDEX.fullmatch(name))
         }
-        if missing := self._plans.keys() - fields.keys():
-            raise ValueError(f"features names {min(missing)!r}, but the columns are {list(fields)}")
-        self._forms = {name: form_of(f) for name, f in fields.items() if name not in self._plans}
+        if missing := self._plans.keys() - types.keys():
+            raise ValueError(f"features names {min(missing)!r}, but the columns are {list(types)}")
+        self._forms = {n: form_of(n, type) for n, type in types.items() if n not in self._plans}
         # The column of each tensor's shapes, where the table has one as `read` gives it: under its
         # key, or in a struct that holds the tensor.
         self._shapes = {
@@ -52,7 +52,7 @@ class Layout:
 
     def columns(self, batch: pa.RecordBatch, first_row: int) -> tuple[dict[str, Any], ...]:
         """Return the context and the feature lists of a batch, as a writer takes them."""
-        arrays = dict(self._flat(self._fields, batch.columns, pa.StructArray.flatten))
+        arrays = dict(self._flat(self._names, batch.columns))
         context: dict[str, Any] = {}
         feature_lists: dict[str, Any] = {}
         if self._storage:
@@ -68,15 +68,13 @@ class Layout:
             (feature_lists if form.feature_list else context)[name] = column
         return context, feature_lists
 
-    def _flat(
-        self, fields: Iterable[pa.Field], items: Iterable[Any], open: Any, prefix: str = ""
-    ) -> Iterator[tuple[str, Any]]:
-        """Name an item for each field, and `open` those of structs that have a spec inside."""
-        for field, item in zip(fields, items, strict=True):
-            name = prefix + field.name
-            is_struct = bool(self._plans) and pa.types.is_struct(field.type)
+    def _flat(self, names: list[str], items: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+        """Name fields or arrays, and open the structs that have a spec inside."""
+        for name, item in zip(names, items, strict=True):
+            is_struct = bool(self._plans) and pa.types.is_struct(item.type)
             if is_struct and any(other.startswith(f"{name}/") for other in self._plans):
-                yield from self._flat(field.type, open(item), open, f"{name}/")
+                inner = [f"{name}/{field.name}" for field in item.type]
+                yield from self._flat(inner, item.flatten())
             else:
                 yield name, item
 

@@ -17,7 +17,7 @@ from tfrio._internal import (
     FileSet,
     Options,
     Paths,
-    Segment,
+    Span,
     positive_int,
     run_pipeline,
     thread_count,
@@ -88,11 +88,11 @@ def batch_reader(
     batch_size: int | None = None,
     threads: int | None = 1,
     *,
-    segments: Iterator[Segment] | None = None,
+    span: Span | None = None,
     exhaustive: bool = False,
     remedy: str | None = None,
 ) -> pa.RecordBatchReader:
-    """Read `files`, or only `segments` of them.
+    """Read `files`, or only a `span` of one.
 
     If `exhaustive`, a key with no column is an error. `remedy` names the setting that infers a
     schema from every record, where this one came from a sample.
@@ -104,7 +104,7 @@ def batch_reader(
     threads = thread_count(threads)
     rows = max(1, min(_MOST_ROWS, _MOST_CELLS // max(1, len(columns))))
     feed = _core.stream_feed(
-        files.segments(threads) if segments is None else segments,
+        files.segments(threads, span=span),
         files.options(),
         batch_size=rows if batch_size is None else positive_int("batch_size", batch_size),
         batch_bytes=_BYTES_A_BATCH if batch_size is None else 0,

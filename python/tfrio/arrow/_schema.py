@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
 from tfrio import ImageFeature, RaggedFeature, ShapedFeature, SparseFeature
 from tfrio._internal import (
     CustomSpec,
-    DType,
     FeaturePlan,
     Features,
     FileSet,
     Part,
-    names_of,
-    nest_like,
     plan_feature_lists,
     plan_features,
     skim_files,
@@ -42,22 +38,25 @@ def given_columns(
     if isinstance(features, pa.Schema):
         columns = [field_column(field) for field in features]
     else:
-        columns = _spec_columns(features, plan_features(features))
-    return columns + _spec_columns(sequence_features, plan_feature_lists(sequence_features))
+        columns = list(_columns(features or {}, iter(plan_features(features))))
+    plans = iter(plan_feature_lists(sequence_features))
+    return [*columns, *_columns(sequence_features or {}, plans)]
 
 
-def _spec_columns(features: Features | None, plans: list[FeaturePlan]) -> list[Column]:
-    return list(_columns(nest_like(names_of(features or {}), {plan.name: plan for plan in plans})))
+def _columns(
+    features: Features, plans: Iterator[FeaturePlan], prefix: str = ""
+) -> Iterator[Column]:
+    """Yield a column for each spec, a struct for each inner dict, and the shapes of tensors.
 
-
-def _columns(plans: dict[str, Any], prefix: str = "") -> Iterator[Column]:
-    """Yield a column for each plan, a struct for each inner dict, and the shapes of tensors."""
-    taken = set(plans)
-    for name, plan in plans.items():
-        if isinstance(plan, dict):
-            if columns := list(_columns(plan, f"{prefix}{name}/")):
+    `plans` are in the order of the specs.
+    """
+    taken = set(features)
+    for name, inner in features.items():
+        if isinstance(inner, Mapping):
+            if columns := list(_columns(inner, plans, f"{prefix}{name}/")):
                 yield struct_column(name, columns)
             continue
+        plan = next(plans)
         spec, part = plan.spec, plan.parts[0]
         if isinstance(spec, ImageFeature) and not part.feature_list:
             yield image_column(name, spec, part)
@@ -77,14 +76,11 @@ def _columns(plans: dict[str, Any], prefix: str = "") -> Iterator[Column]:
 
 
 def _field(name: str, part: Part) -> pa.Field:
+    if part.dtype.kind == "c":
+        raise TypeError(f"Arrow has no type for {part.dtype}; read the feature as a string")
+    leaf = pa.large_binary() if part.dtype.kind == "O" else pa.from_numpy_dtype(part.dtype)
     shape: tuple[int | None, ...] = (None,) if part.shape is None else part.shape
     if part.feature_list:
         # Even a scalar step is a list, so that writing tells the column from a feature.
         shape = (None, *(shape or (1,)))
-    return pa.field(name, tensor_type(_value_type(part.dtype), shape))
-
-
-def _value_type(dtype: DType) -> pa.DataType:
-    if dtype.kind == "c":
-        raise TypeError(f"Arrow has no type for {dtype}; read the feature as a string")
-    return pa.large_binary() if dtype.kind == "O" else pa.from_numpy_dtype(dtype)
+    return pa.field(name, tensor_type(leaf, shape))

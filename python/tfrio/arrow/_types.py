@@ -36,10 +36,10 @@ class Form(NamedTuple):
     feature_list: bool
 
 
-def form_of(field: pa.Field) -> Form:
+def form_of(name: str, type: pa.DataType) -> Form:
     """Return the form of a column, or refuse the column by name."""
     sizes: list[int | None] = []
-    leaf = plain_type(field.type)
+    leaf = plain_type(type)
     while is_list(leaf):
         sizes.append(leaf.list_size if pa.types.is_fixed_size_list(leaf) else None)
         leaf = plain_type(leaf.value_type)
@@ -49,7 +49,7 @@ def form_of(field: pa.Field) -> Form:
     if feature_list:
         del sizes[0]
     if len(sizes) > 1 and None in sizes:
-        raise _refusal(field, "flatten it to a list, or to a list of lists")
+        raise _refusal(name, type, "flatten it to a list, or to a list of lists")
     shape = tuple(size for size in sizes if size is not None)
 
     if leaf in NUMBERS:
@@ -57,11 +57,13 @@ def form_of(field: pa.Field) -> Form:
     elif leaf in TEXT or leaf in BYTES or leaf == pa.null() or pa.types.is_fixed_size_binary(leaf):
         dtype = np.dtype(object)
     elif pa.types.is_nested(leaf):
-        raise _refusal(field, "make a column of each part, or give a struct a dict in features=")
+        raise _refusal(
+            name, type, "make a column of each part, or give a struct a dict in features="
+        )
     elif pa.types.is_temporal(leaf):
-        raise _refusal(field, "cast it, or give it an int64 spec in features=")
+        raise _refusal(name, type, "cast it, or give it an int64 spec in features=")
     else:
-        raise _refusal(field, "cast it to an integer, a float or a string")
+        raise _refusal(name, type, "cast it to an integer, a float or a string")
     return Form(dtype, None if None in sizes else shape, feature_list)
 
 
@@ -87,7 +89,5 @@ def check_distinct(names: Iterable[str]) -> None:
             raise ValueError(f"{count} columns are named {name!r}; a name can be used only once")
 
 
-def _refusal(field: pa.Field, remedy: str) -> TypeError:
-    return TypeError(
-        f"column {field.name!r} has type {field.type}, which has no TFRecord form; {remedy}"
-    )
+def _refusal(name: str, type: pa.DataType, remedy: str) -> TypeError:
+    return TypeError(f"column {name!r} has type {type}, which has no TFRecord form; {remedy}")

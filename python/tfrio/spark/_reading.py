@@ -51,7 +51,7 @@ class Reader(DataSourceReader):
         yield from batch_reader(
             partition.file,
             self._schema,
-            segments=partition.file.segments(span=partition.span),
+            span=partition.span,
             exhaustive=self._inferred,
             remedy='option("inferLimit", "all")' if is_sampled else None,
         )
