@@ -11,6 +11,9 @@ from benchmarks.bench import Bench, Call
 from benchmarks.fresh import peak_megabytes
 from benchmarks.results import Measurement, Table, at_most
 
+TIMES = (1, 10)
+_MOST_ROUNDS = 3
+
 
 def cost(arguments: list[str], status: int) -> tuple[float, float]:
     """Return the seconds of processor time, and the megabytes above those of the imports."""
@@ -31,12 +34,15 @@ def cost(arguments: list[str], status: int) -> tuple[float, float]:
     return time.process_time() - start, peak
 
 
-def add_cost(
-    bench: Bench, table: Table, label: str, size: str, *arguments: str | Path, status: int = 0
+def add_costs(
+    bench: Bench, table: Table, label: str, sources: list[Path], *rest: str | Path, status: int = 0
 ) -> None:
-    seconds, peak = bench.once(Call("tfrio", cost, list(map(str, arguments)), status))
-    table.add(label, f"seconds, {size}", Measurement([seconds]))
-    table.add(label, f"MB, {size}", Measurement([peak]))
+    """Convert a source for each of `TIMES`. They take turns, so that noise falls on both."""
+    calls = [Call("tfrio", cost, list(map(str, (source, *rest))), status) for source in sources]
+    rounds = [[bench.once(call) for call in calls] for _ in range(min(bench.repeats, _MOST_ROUNDS))]
+    for times, costs in zip(TIMES, zip(*rounds, strict=True), strict=True):
+        for figure, samples in zip(("seconds", "MB"), zip(*costs, strict=True), strict=True):
+            table.add(label, f"{figure}, {times}x", Measurement(sorted(samples)))
 
 
 def judge_growth(table: Table) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tfrio
 from benchmarks.bench import Bench
-from benchmarks.converting import add_cost, judge_growth
+from benchmarks.converting import TIMES, add_costs, judge_growth
 from benchmarks.results import Table
 
 TITLE, UNIT = "`tfrio convert` at two sizes", "processor seconds; MB above the start"
@@ -63,14 +63,15 @@ CASES: dict[str, tuple[int, Callable[[int], Rows], str, str, int]] = {
 def run(bench: Bench, table: Table) -> None:
     if not (bench.has("pyarrow") and bench.has("pandas")):
         return
-    for times in (1, 10):
-        for label, (size, rows, source, target, status) in CASES.items():
-            paths = bench.scratch / f"in.{source}", bench.scratch / f"out.{target}"
+    for label, (size, rows, source, target, status) in CASES.items():
+        sources = [bench.scratch / f"{times}.{source}" for times in TIMES]
+        for times, path in zip(TIMES, sources, strict=True):
             # A refusal needs its full size.
-            save(rows((size if status else bench.scaled(size)) * times), paths[0])
-            add_cost(bench, table, label, f"{times}x", *paths, status=status)
-        path = bench.scratch / "in.csv"
+            save(rows((size if status else bench.scaled(size)) * times), path)
+        add_costs(bench, table, label, sources, bench.scratch / f"out.{target}", status=status)
+    sources = [bench.scratch / f"{times}.csv" for times in TIMES]
+    for times, path in zip(TIMES, sources, strict=True):
         path.write_text('a,b\n1,"x\n' + "2,y\n" * bench.scaled(2_000_000) * times)
-        label = "CSV, 8 MB with an unclosed quote, refused"
-        add_cost(bench, table, label, f"{times}x", path, bench.scratch / "out", status=1)
+    label = "CSV, 8 MB with an unclosed quote, refused"
+    add_costs(bench, table, label, sources, bench.scratch / "out", status=1)
     judge_growth(table)
