@@ -81,6 +81,39 @@ def test_json_is_plain_where_it_can_be(tmp_path, records):
     assert first == {"score": 0.1, "name": "Zoë", "image": {"b64": "/wA="}, "tags": [1, 2]}
 
 
+@pytest.mark.parametrize("name", ["t.parquet", "t.jsonl"])
+def test_halves_of_a_character_in_two_records_are_not_text(tmp_path, name):
+    halves = [b"", b"Zo\xc3", b"\xab", b""]
+    with tfrio.TFRecordWriter(tmp_path / "in") as writer:
+        writer.write_batch({"halves": halves, "whole": ["", "Zoë", "ë", ""]})
+    said = run_convert(tmp_path / "in", tmp_path / name).out
+    assert said.split()[:4] == ["halves", "bytes", "whole", "string"]
+    run_convert(tmp_path / name, tmp_path / "back")
+    assert read_back(tmp_path / "back") == read_back(tmp_path / "in")
+
+
+def test_json_keeps_every_bit_of_a_float(tmp_path):
+    bits = np.random.default_rng(0).integers(2**32, size=5000, dtype=np.uint32)
+    # The shortest digits of the last come back as its neighbour by way of float64.
+    floats = np.append(bits, np.uint32([1, 0x7F7FFFFF, 0x80000000, 0x15AE43FD])).view(np.float32)
+    floats = floats[np.isfinite(floats)]
+    with tfrio.TFRecordWriter(tmp_path / "in") as writer:
+        writer.write_example({"x": floats})
+    run_convert(tmp_path / "in", tmp_path / "t.jsonl")
+    back = np.float32(json.loads((tmp_path / "t.jsonl").read_text())["x"])
+    assert back.tobytes() == floats.tobytes()
+
+
+def test_sparse_records_keep_their_rows_when_their_keys_are_dropped(tmp_path):
+    rows = [{"dropped": 1}] * 200 + [{f"k{n}": [f"text {n}", ""]} for n in range(1100)]
+    with tfrio.TFRecordWriter(tmp_path / "in") as writer:
+        for row in rows:
+            writer.write_example(row)
+    run_convert(tmp_path / "in", tmp_path / "t.jsonl", "--drop", "dropped")
+    lines = (tmp_path / "t.jsonl").read_text().splitlines()
+    assert list(map(json.loads, lines)) == [{}] * 200 + rows[200:]
+
+
 def test_a_key_of_the_last_record_is_kept(tmp_path):
     with tfrio.TFRecordWriter(tmp_path / "in") as writer:
         writer.write_batch({"id": np.arange(5000)})

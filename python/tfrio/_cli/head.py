@@ -14,7 +14,7 @@ import numpy as np
 from tfrio import ParseError
 from tfrio._cli import arguments
 from tfrio._cli.payloads import describe, outline, payload_kind
-from tfrio._cli.text import byte_size, counted, say, say_json, say_table, shortest_float, warn
+from tfrio._cli.text import byte_size, counted, say, say_json, say_table, shortest_floats, warn
 from tfrio._internal import Array, Context, FeatureLists, decode_any_example, kind_of
 
 _NUMBERS_SHOWN = 8
@@ -117,7 +117,7 @@ def _json_float(value: np.float32) -> float | str:
         return "NaN" if bits == _USUAL_NAN else f"NaN({bits:#x})"
     if np.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
-    return shortest_float(value)
+    return float(shortest_floats(np.asarray(value)))
 
 
 def _json_string(data: bytes) -> str | dict[str, str]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any
 
 from tqdm import tqdm
 
@@ -16,9 +16,15 @@ from tfrio._internal import FileSet
 _DELAY_SECONDS = 0.5
 
 
-def progress(description: str, total: int | None, unit: str) -> tqdm[NoReturn]:
-    """Return a bar on standard error, which does nothing unless that is a terminal."""
+def progress(
+    description: str, total: int | None, unit: str, items: Iterable[Any] | None = None
+) -> tqdm[Any]:
+    """Return a bar on standard error, which does nothing unless that is a terminal.
+
+    Iterating over it yields `items` and counts them, which is quicker than an `update` for each.
+    """
     return tqdm(
+        items,
         desc=description,
         total=total,
         unit=unit if unit == "B" else f" {unit}",

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import numpy.typing as npt
 
 _WIDEST_PADDING = 48
 
@@ -67,8 +68,8 @@ def _width(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
 
 
-def shortest_float(value: np.float32) -> float:
+def shortest_floats(values: npt.NDArray[np.float32]) -> npt.NDArray[np.float64]:
     """Widen float32 through its shortest spelling, so that 0.1 is not 0.10000000149011612."""
-    shortest = float(str(value))
+    shortest = values.astype("S").astype(np.float64)
     # A JSON reader goes through float64, and rounding twice can miss from the shortest digits.
-    return shortest if np.float32(shortest) == value else float(value)
+    return np.where(shortest.astype(np.float32) == values, shortest, values)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Generator, Mapping
+from collections.abc import Collection, Generator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -122,7 +122,7 @@ class Survey:
                 key.add_list(values, (path, number))
         return bool(feature_lists)
 
-    def parts(self) -> list[Part]:
+    def parts(self, without: Collection[str] = ()) -> list[Part]:
         """Return the keys by name, with feature lists last. Those of one value are scalars."""
         return [
             Part(
@@ -134,6 +134,7 @@ class Survey:
             )
             for feature_list, keys in ((False, self.features), (True, self.feature_lists))
             for name, key in sorted(keys.items())
+            if name not in without
         ]
 
 

@@ -35,10 +35,8 @@ def edit(files: FileSet, options: Options) -> int:
         records = itertools.islice(records, start, stop)
         if options.drop:
             records = _without_keys(records, options.drop, must_find=not options.slice)
-        bar = stack.enter_context(progress("writing", None, "records"))
-        for record in records:
+        for record in stack.enter_context(progress("writing", None, "records", records)):
             writer.write(record)
-            bar.update()
     return writer.records_written
 
 

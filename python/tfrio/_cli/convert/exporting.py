@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 import gzip
+import itertools
 import json
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
+from tfrio._cli.convert.columns import column_blocks, is_text, json_cells
 from tfrio._cli.convert.options import ColumnType, Options, say_types
+from tfrio._cli.convert.text import Advance
 from tfrio._cli.progress import progress
-from tfrio._cli.text import shortest_float
-from tfrio._internal import FileSet, decode_any_example, open_output, skim_files
+from tfrio._internal import STRING, FileSet, Lists, Part, dtype_name, open_output, skim_files
 
 # Parquet has a cell for each record and key, so a table of more keys than this must not be sparse.
 _MAX_SPARSE_KEYS = 1000
@@ -25,77 +26,77 @@ def export(files: FileSet, options: Options) -> int:
         raise ValueError(f"{min(shared)!r} is both a feature and a feature list; use --drop")
     keys = {**survey.features, **survey.feature_lists}
     options.check_columns(keys)
-    types = {}
-    for name in sorted(keys.keys() - options.drop, key=lambda n: (n in survey.feature_lists, n)):
-        depth = 2 if name in survey.feature_lists else int(keys[name].lengths.constant != 1)
-        types[name] = ColumnType(keys[name].only_kind(name), depth)
-    if count and not types:
+    parts = survey.parts(without=options.drop)
+    if count and not parts:
         raise ValueError("the input has records, but no keys to convert")
-    is_sparse = 100 * sum(keys[name].present for name in types) < survey.records * len(types)
-    if options.output_format == "parquet" and is_sparse and len(types) > _MAX_SPARSE_KEYS:
+    is_sparse = 100 * sum(keys[part.key].present for part in parts) < survey.records * len(parts)
+    if options.output_format == "parquet" and is_sparse and len(parts) > _MAX_SPARSE_KEYS:
         raise ValueError(
-            f"{len(types):,} keys are too many for Parquet when under 1% of the cells hold a "
+            f"{len(parts):,} keys are too many for Parquet when under 1% of the cells hold a "
             "value; convert to JSON Lines, which leaves missing keys out"
         )
 
-    texts = {name for name, type in types.items() if type.dtype == "string"}
-    for example in _examples(files, "looking for text", count) if texts else ():
-        for name in example.keys() & texts:
-            try:
-                _plain(example[name], *types[name])
-            except UnicodeDecodeError:
-                texts.remove(name)
-                types[name] = ColumnType("bytes", types[name].depth)
-        if not texts:
-            break
+    with progress("looking for text", count, "records") as bar:
+        types = _choose_types(files, parts, is_sparse, bar.update)
     say_types(types)
 
-    write = _write_parquet if options.output_format == "parquet" else _write_json_lines
-    with open_output(options.destination, atomic=True) as output:
-        write(files, count, types, output, options.compression)
+    with (
+        open_output(options.destination, atomic=True) as output,
+        progress("converting", count, "records") as bar,
+    ):
+        if options.output_format == "parquet":
+            _write_parquet(files, types, output, options.compression, bar.update)
+        else:
+            blocks = column_blocks(files, parts, is_sparse, bar.update)
+            _write_text(_json_lines(blocks, types), output, options.compression)
     return count
 
 
-def _examples(files: FileSet, description: str, count: int) -> Iterator[dict[str, Any]]:
-    with progress(description, count, "records") as bar, closing(files.records()) as records:
-        for record in records:
-            context, feature_lists = decode_any_example(record)
-            yield {key: v for key, v in context.items() if v is not None} | feature_lists
-            bar.update()
+def _choose_types(
+    files: FileSet, parts: list[Part], is_sparse: bool, advance: Advance
+) -> dict[str, ColumnType]:
+    """A key of strings is text if all of them are UTF-8, and otherwise bytes."""
+    strings, binary = [part for part in parts if part.dtype == STRING], set()
+    for _, columns in column_blocks(files, strings, is_sparse, advance) if strings else ():
+        binary |= {name for name, column in columns.items() if not is_text(column)}
+        if len(binary) == len(strings):
+            break
+    return {
+        part.key: ColumnType(
+            "bytes" if part.key in binary else dtype_name(part.dtype),
+            part.feature_list + (part.shape is None),
+        )
+        for part in parts
+    }
 
 
-def _plain(values: Any, dtype: str, depth: int) -> Any:
-    """Return a feature as JSON has it."""
-    if depth == 2:
-        return [[] if step is None else _plain(step, dtype, 1) for step in values]
-    items: list[Any] = list(map(shortest_float, values)) if dtype == "float32" else values.tolist()
-    if dtype == "string":
-        items = [item.decode() for item in items]
-    elif dtype == "bytes":
-        items = [{"b64": base64.b64encode(item).decode()} for item in items]
-    return items if depth else items[0]
+def _json_lines(
+    blocks: Iterable[tuple[int, dict[str, Lists]]], types: dict[str, ColumnType]
+) -> Iterator[str]:
+    encoder = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+    for count, columns in blocks:
+        rows: list[dict[str, Any]] = [{} for _ in range(count)]
+        for name, column in columns.items():
+            assert column.present is not None
+            cells = zip(rows, json_cells(column, types[name].dtype), strict=True)
+            for row, cell in itertools.compress(cells, column.present.tolist()):
+                row[name] = cell
+        yield "\n".join([*map(encoder.encode, rows), ""])
 
 
-def _write_json_lines(
-    files: FileSet, count: int, types: dict[str, ColumnType], output: Any, compression: str | None
-) -> None:
-    if compression == "gzip":
-        with gzip.GzipFile("", "wb", 6, output, mtime=0) as compressed:
-            return _write_json_lines(files, count, types, compressed, None)
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-    positions = {name: position for position, name in enumerate(types)}
-    block = bytearray()
-    for example in _examples(files, "converting", count):
-        names = sorted(filter(types.__contains__, example), key=positions.__getitem__)
-        block += f"{encode({n: _plain(example[n], *types[n]) for n in names})}\n".encode()
-        if len(block) > 2**20:
-            output.write(bytes(block))
-            block.clear()
-    output.write(bytes(block))
+def _write_text(texts: Iterable[str], output: Any, compression: str | None) -> None:
+    is_gzip = compression == "gzip"
+    with gzip.GzipFile("", "wb", 6, output, mtime=0) if is_gzip else nullcontext(output) as stream:
+        for text in texts:
+            stream.write(text.encode())
 
 
 def _write_parquet(
-    files: FileSet, count: int, types: dict[str, ColumnType], output: Any, compression: str | None
+    files: FileSet,
+    types: dict[str, ColumnType],
+    output: Any,
+    compression: str | None,
+    advance: Advance,
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -109,12 +110,11 @@ def _write_parquet(
         return large.get(dtype) or pa.type_for_alias(dtype)
 
     schema = pa.schema({name: arrow_type(*type) for name, type in types.items()})
-    writer = pq.ParquetWriter(output, schema, compression=compression or "snappy")
-    with writer, progress("converting", count, "records") as bar:
+    with pq.ParquetWriter(output, schema, compression=compression or "snappy") as writer:
         group, size = [], 0
-        for batch in tfrio.arrow.read(files.files, schema) if count else []:
+        for batch in tfrio.arrow.read(files.files, schema) if types else []:
             group.append(batch)
-            bar.update(batch.num_rows)
+            advance(batch.num_rows)
             if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
                 group, size = [], 0

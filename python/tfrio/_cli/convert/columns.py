@@ -1,0 +1,74 @@
+"""Reads records as columns, a block at a time, and turns a column into what JSON can hold."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from tfrio import _core
+from tfrio._cli.convert.text import Advance, block_size
+from tfrio._cli.text import shortest_floats
+from tfrio._internal import FileSet, Lists, Offsets, Part, Strings, decode_any_example, run_pipeline
+
+_MOST_ROWS = 4096
+# A block has a cell for each of its rows and keys, and each sparse row brings keys of its own.
+_MOST_SPARSE_ROWS = 64
+
+
+def column_blocks(
+    files: FileSet, parts: Sequence[Part], is_sparse: bool, advance: Advance
+) -> Iterator[tuple[int, dict[str, Lists]]]:
+    """Yield the number of rows and the columns, in the order of `parts`.
+
+    If `is_sparse`, a block has only the keys of its own records.
+    """
+    positions = {part.key: position for position, part in enumerate(parts)}
+    columns = [part.column(part.key) for part in parts]
+    schema = None if is_sparse or not parts else _core.Schema(columns)
+    feed = _core.stream_feed(
+        files.segments(),
+        files.options(),
+        batch_size=_MOST_SPARSE_ROWS if is_sparse else _MOST_ROWS,
+        batch_bytes=block_size(len(parts)),
+    )
+    with closing(run_pipeline(feed, None, threads=1)) as blocks:
+        for records in blocks:
+            if is_sparse:
+                keys = {key for r in records for half in decode_any_example(r) for key in half}
+                used = sorted(positions[key] for key in keys if key in positions)
+                schema = _core.Schema([columns[position] for position in used]) if used else None
+            yield len(records), schema.parse(records) if schema else {}
+            advance(len(records))
+
+
+def is_text(column: Lists) -> bool:
+    """Tell whether every string is UTF-8: all are when joined, and none starts in a character."""
+    data, offsets = column.values
+    try:
+        str(data.data, "utf-8")
+    except UnicodeDecodeError:
+        return False
+    return not (data[offsets[offsets < len(data)]] >> 6 == 0b10).any()
+
+
+def json_cells(column: Lists, dtype: str) -> list[Any]:
+    """Return a cell for each record. That of a record that lacks the key means nothing."""
+    values, splits, steps, _ = column
+    cells: list[Any]
+    if not isinstance(values, Strings):
+        cells = (shortest_floats(values) if dtype == "float32" else values).tolist()
+    elif dtype == "string":
+        cells = list(map(bytes.decode, _cut(values.data.tobytes(), values.offsets)))
+    else:
+        strings = _cut(values.data.tobytes(), values.offsets)
+        cells = [{"b64": base64.b64encode(string).decode()} for string in strings]
+    for offsets in (splits, steps):
+        cells = cells if offsets is None else _cut(cells, offsets)
+    return cells
+
+
+def _cut(items: Sequence[Any], offsets: Offsets) -> list[Any]:
+    return [items[start:end] for start, end in itertools.pairwise(offsets.tolist())]
