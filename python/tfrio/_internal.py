@@ -11,9 +11,9 @@ from tfrio._arguments import (
     thread_count,
 )
 from tfrio._arrays.columns import Array, Lists, Offsets, Strings
-from tfrio._arrays.dtypes import INT64, STRING, DType, as_dtype, dtype_name
+from tfrio._arrays.dtypes import STRING, DType, as_dtype, dtype_name
 from tfrio._arrays.nest import map_leaves, stack, stack_leaves
-from tfrio._arrays.splits import lengths_of, row_of, splits_of
+from tfrio._arrays.splits import row_of, splits_of
 from tfrio._arrays.values import as_array, located, natural_array, padding, unwrap
 from tfrio._errors import DamageHandler, RowError, parse_error
 from tfrio._files.catalog import LazyCatalog
@@ -22,19 +22,18 @@ from tfrio._files.files import INDEX_SUFFIX, File, LocalFile, NamedFile
 from tfrio._files.fileset import FileSet
 from tfrio._files.formats import SAMPLE_SIZE, identify, is_records
 from tfrio._files.index import Index, split_file, write_index
-from tfrio._files.listing import report_missing_shards
+from tfrio._files.listing import matches, report_missing_shards
 from tfrio._files.output import OutputSet, open_output
 from tfrio._files.paths import (
     Paths,
     as_file,
-    matches,
     resolve,
     same_file,
     shard_suffix,
     split_sharded,
 )
 from tfrio._files.remote import RemoteFile
-from tfrio._files.segments import Segment, Span, compression_of
+from tfrio._files.segments import Span, compression_of
 from tfrio._files.sidecar import beside as sidecar_beside
 from tfrio._files.verify import check_files
 from tfrio._files.versions import absolute
@@ -57,7 +56,7 @@ from tfrio._read.survey import (
 )
 from tfrio._read.windows.features import SteppedSpec
 from tfrio._schema.compiler import compile_schema
-from tfrio._schema.nesting import Features, flatten, names_of, nest_like
+from tfrio._schema.nesting import Features, flatten
 from tfrio._schema.partitions import ListError
 from tfrio._schema.plans import CustomSpec, Part, plan_feature_lists, plan_features
 from tfrio._schema.plans import Plan as FeaturePlan

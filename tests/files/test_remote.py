@@ -13,7 +13,8 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import COMPRESS, payloads
 from support import frame, require, run_python
-from tfrio._files.paths import fetch_ranges, filesystem, resolve
+from tfrio._files.paths import fetch_ranges, resolve
+from tfrio._files.remote import filesystem
 from web_server import proxy
 
 require("fsspec")

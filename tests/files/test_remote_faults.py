@@ -17,7 +17,8 @@ from numbered import FEATURES, ids, write_shards
 from s3_server import s3_options  # noqa: F401
 from streams import payloads
 from support import frame, require, run_python
-from tfrio._files.paths import as_file, fetch_ranges, filesystem
+from tfrio._files.paths import as_file, fetch_ranges
+from tfrio._files.remote import filesystem
 from tfrio.compat import gfile
 from web_server import WebServer, one_in, proxy
 

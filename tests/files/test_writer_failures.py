@@ -25,7 +25,8 @@ from s3_server import s3_options  # noqa: F401
 from streams import DECOMPRESS
 from support import frame
 from tfrio._files.output import OutputSet
-from tfrio._files.paths import as_file, filesystem
+from tfrio._files.paths import as_file
+from tfrio._files.remote import filesystem
 from web_server import proxy
 
 # Each is over half of a writer's block.

@@ -17,26 +17,11 @@ from tfrio._files.listing import (
     WILDCARD,
     fits,
     folder_files,
-    matches,
     not_found,
     pattern_files,
     report_missing_shards,
 )
-from tfrio._files.remote import RemoteFile, StorageOptions, filesystem, read_remote
-
-__all__ = [
-    "File",
-    "Path",
-    "Paths",
-    "as_file",
-    "fetch_ranges",
-    "filesystem",
-    "matches",
-    "resolve",
-    "same_file",
-    "shard_suffix",
-    "split_sharded",
-]
+from tfrio._files.remote import RemoteFile, StorageOptions, read_remote
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | IO[bytes] | File
 Paths: TypeAlias = Path | Iterable[Path]
