@@ -17,7 +17,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # There is no -march here: each kernel names the instructions it needs and is chosen at run time.
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${TFRIO_WERROR}>:-Werror>)
 if(TFRIO_SANITIZE)
-  add_compile_options(-fsanitize=${TFRIO_SANITIZE} -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=${TFRIO_SANITIZE} -fno-sanitize-recover=all -g1)
   if(TFRIO_SANITIZE MATCHES address)
     add_compile_definitions(TFRIO_ASAN)
   endif()

@@ -3,6 +3,13 @@ find_path(DOCTEST_DIR doctest.h PATHS /usr/include PATH_SUFFIXES doctest REQUIRE
   NO_CMAKE_FIND_ROOT_PATH)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+# Only the "threads" suite has work for ThreadSanitizer, and the other tests are slow to compile.
+foreach(source ${test_sources})
+  file(STRINGS ${source} threaded REGEX "\"threads\"")
+  if(TFRIO_SANITIZE STREQUAL thread AND source MATCHES "_test.cpp$" AND NOT threaded)
+    list(REMOVE_ITEM test_sources ${source})
+  endif()
+endforeach()
 add_executable(core_tests ${test_sources})
 target_include_directories(core_tests SYSTEM PRIVATE ${DOCTEST_DIR})
 target_compile_definitions(core_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
