@@ -163,13 +163,15 @@ def test_no_loading_thread_is_left(tmp_path, key, transform, fails):
     before = set(threading.enumerate())
     gc.disable()
     try:
-        if fails:
-            with pytest.raises(tfrio.ParseError) as caught:
+        # Which thread is loading when the pass ends differs from try to try.
+        for _ in range(30):
+            if fails:
+                with pytest.raises(tfrio.ParseError) as caught:
+                    next(iter(loader))
+                assert caught.value.feature == "absent"
+            else:
                 next(iter(loader))
-            assert caught.value.feature == "absent"
-        else:
-            next(iter(loader))
-        assert set(threading.enumerate()) == before
+            assert set(threading.enumerate()) == before
     finally:
         gc.enable()
 

@@ -171,6 +171,8 @@ class Numbered:
 
         handler = None if on_damage is None else report
         with closing(self._by_batch(map(note, located), threads, handler)) as batches:
+            # An error's traceback holds this frame, and must not hold the threads through it.
+            del located
             for batch in batches:
                 table, positions, sources = planned.popleft()
                 if lost := self._lost_rows(table, positions, found):
