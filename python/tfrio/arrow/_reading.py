@@ -27,6 +27,7 @@ from tfrio.arrow._schema import given_columns, infer_schema
 
 # Large enough to hide the Python that runs for each column, and small enough to stay in cache.
 _BYTES_A_BATCH = 3 << 20
+_LEAST_BYTES_A_COLUMN = 2048
 _MOST_ROWS = 8192
 # A null takes room in a batch, though none in a record.
 _MOST_CELLS = 1 << 22
@@ -103,11 +104,12 @@ def batch_reader(
     schema = compile_columns(columns, exhaustive=exhaustive)
     threads = thread_count(threads)
     rows = max(1, min(_MOST_ROWS, _MOST_CELLS // max(1, len(columns))))
+    size = max(_BYTES_A_BATCH, _LEAST_BYTES_A_COLUMN * len(columns))
     feed = _core.stream_feed(
         files.segments(threads, span=span),
         files.options(),
         batch_size=rows if batch_size is None else positive_int("batch_size", batch_size),
-        batch_bytes=_BYTES_A_BATCH if batch_size is None else 0,
+        batch_bytes=size if batch_size is None else 0,
     )
     batches = _blame_the_sample(run_pipeline(feed, schema, threads), remedy)
     return pa.RecordBatchReader.from_batches(schema_of(columns), batches)
