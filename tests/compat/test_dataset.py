@@ -166,3 +166,19 @@ def test_errors_have_tensorflows_names(tmp_path):
     assert iterator.get_next().numpy() == 0
     with pytest.raises(tf.errors.OutOfRangeError):
         iterator.get_next()
+
+
+def test_a_batch_that_fails_ends_the_iteration():
+    rows = tf.data.Dataset.from_tensor_slices([1, 2, 1, 1]).map(lambda n: np.zeros(int(n)))
+    batches = iter(rows.batch(2))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        next(batches)
+    assert list(batches) == []
+
+
+def test_a_list_of_tensors_and_other_rows_keeps_their_dtype():
+    c, image = tf.constant, np.zeros((2, 2), np.uint8)
+    assert c([c([1.0, 2.0]), [c(1.0), c(2.0)]]).dtype == tf.float32
+    assert c([np.float32([1]), c([2.0])]).dtype == tf.float32
+    assert c([c(1), np.int32(2)]).dtype == tf.int32
+    assert c([image, c(image)]).dtype == tf.uint8

@@ -1,6 +1,7 @@
 """Values that would change on their way, and what is said about it."""
 
 import io
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -114,6 +115,31 @@ def test_numbers_of_several_types_keep_their_values(count):
     assert tfrio.parse_single_example(record, features)["a"].tolist() == [2**40, 1] * count
     with pytest.raises(TypeError, match="found float"):
         tfrio.encode_example({"a": [1] * count + [1.0]}, features)
+
+
+def test_a_large_integer_beside_numpys_boolean_is_named():
+    with pytest.raises(ValueError, match=f"feature 'a': {2**63} does not fit in int64"):
+        tfrio.encode_example({"a": [2**63, np.True_]}, {"a": VarLenFeature("int64")})
+
+
+@pytest.mark.parametrize("odd", [[7] * 1000, np.full(1000, 7), pd.Series([7] * 1000)])
+def test_one_odd_row_does_not_turn_arrays_into_pythons_numbers(odd):
+    rows = np.full((1000, 1000), 0.5, np.float32)
+    tracemalloc.start()
+    record = tfrio.encode_example({"a": [odd, *rows[1:]]}, {"a": RawFeature([-1, 1000], "float32")})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    rows[0] = 7
+    assert record == tfrio.encode_example({"a": rows.tobytes()})
+    # A Python float and the pointer to it take eight times as much as a float32.
+    assert peak < 6 * rows.nbytes
+
+
+def test_a_list_that_holds_itself_beside_an_array_is_refused():
+    rows = [np.zeros(3)]
+    rows += [rows, rows]
+    with pytest.raises(ValueError, match="nested too deeply"):
+        tfrio.encode_example({"a": rows}, {"a": VarLenFeature("float32")})
 
 
 def test_each_call_of_encode_example_warns_for_itself():

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrio._arrays.columns import Array, Shape
-from tfrio._arrays.dtypes import STRING, DType, dtype_name
+from tfrio._arrays.dtypes import INT64, STRING, DType, dtype_name
 from tfrio._arrays.nulls import nulls_as_none
 
 BytesLike: TypeAlias = bytes | bytearray | memoryview
@@ -52,7 +52,9 @@ def unwrap(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) else value
 
 
-def take_apart(value: Any, read_buffer: Callable[[Any], Any] = unwrap) -> Array | _Scalars:
+def take_apart(
+    value: Any, read_buffer: Callable[[Any], Any] = unwrap, most_axes: int = MOST_AXES
+) -> Array | _Scalars:
     """Return the array of numbers that `value` is, or else its scalars, their types and its shape.
 
     NumPy is not trusted with this: it drops masks and trailing NULs, and makes one type of several.
@@ -66,7 +68,7 @@ def take_apart(value: Any, read_buffer: Callable[[Any], Any] = unwrap) -> Array 
     shape: Shape = ()
     first_seen: dict[int, tuple[Any, Shape]] = {}
     for _ in range(4 * MOST_AXES):  # An axis takes up to four turns, if its rows are wrapped.
-        if len(shape) > MOST_AXES:
+        if len(shape) > most_axes:
             break
         if kinds <= _SCALARS:
             return items, kinds, shape
@@ -76,7 +78,10 @@ def take_apart(value: Any, read_buffer: Callable[[Any], Any] = unwrap) -> Array 
         if kinds <= _ROWS:
             shape += (len(items[0]),)
             items = items[0] if len(items) == 1 else _chain(items)
-        elif kinds == {np.ndarray} and (joined := _join(items, shape)) is not None:
+        elif (
+            np.ndarray in kinds
+            and (joined := _join(items, shape, read_buffer, most_axes)) is not None
+        ):
             return joined
         else:
             before, items = items, [_open(item, read_buffer) for item in items]
@@ -100,18 +105,42 @@ def _chain(rows: Sequence[Sequence[Any]]) -> list[Any]:
     return functools.reduce(operator.iadd, rows, [])
 
 
-def _join(arrays: list[Array], shape: Shape) -> Array | None:
-    """Return arrays as one whose first axes are `shape`, if they are numbers or are empty."""
-    first = arrays[0]
-    if first.dtype.kind in "biufc" or (first.size == 0 and first.dtype.kind in "OSUT"):
-        if not shape:
-            return first
-        with suppress(TypeError, ValueError):
-            joined = np.array(arrays)
-            # NumPy joins int64 with uint64 as floats.
-            if joined.dtype.kind in (first.dtype.kind, "i", "u"):
-                return joined.reshape(shape + first.shape)
-    return None
+def _join(
+    items: list[Any], shape: Shape, read_buffer: Callable[[Any], Any], most_axes: int
+) -> Array | None:
+    """Return arrays and the rows beside them as one array, if all are numbers or are empty.
+
+    Its first axes are `shape`. No array is turned into Python's numbers, which lack its dtype.
+    """
+    first: Array = next(item for item in items if type(item) is np.ndarray)
+    if first.dtype.kind not in ("biufc" if first.size else "biufcOSUT"):
+        return None
+    if not shape:
+        return first
+    rows = [
+        item
+        if type(item) is np.ndarray and item.dtype.kind in "biuf"
+        else _as_row(take_apart(item, read_buffer, most_axes - len(shape)))
+        for item in items
+    ]
+    kinds = {dtype.kind for dtype in {row.dtype for row in rows}}
+    if len({row.shape for row in rows}) > 1:
+        raise ValueError(_UNEVEN)
+    if first.size and not kinds <= set("biufc"):
+        return None
+    joined = np.array(rows)
+    # NumPy joins int64 with uint64 as floats.
+    return joined.reshape(shape + first.shape) if joined.dtype.kind in {*kinds, "i"} else None
+
+
+def _as_row(parts: Array | _Scalars) -> Array:
+    if isinstance(parts, np.ndarray):
+        return parts
+    for wanted in (INT64, np.dtype(complex)):
+        with suppress(TypeError):
+            return _as_numbers(*parts, wanted)
+    items, _, shape = parts
+    return np.fromiter(items, object, len(items)).reshape(shape)
 
 
 def _open(item: Any, read_buffer: Callable[[Any], Any]) -> Any:
@@ -205,7 +234,9 @@ def _common_dtype(kinds: frozenset[type], wanted: DType) -> DType:
 def _cast_integers(array: Array, dtype: DType) -> Array:
     if not np.can_cast(array.dtype, dtype):
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        for extreme in (int(array.min()), int(array.max())):
+        # NumPy's booleans cannot be compared with very large integers.
+        exact = np.array(list(map(int, array.flat)), object) if array.dtype == object else array
+        for extreme in (int(exact.min()), int(exact.max())):
             if not low <= extreme <= high:
                 raise ValueError(f"{extreme} does not fit in {dtype}")
     return array.astype(dtype, copy=False)

@@ -285,7 +285,8 @@ def _grouped(
     items: Callable[[], Iterable[Any]], size: int, drop_remainder: bool, join: Callable[..., Any]
 ) -> Dataset:
     size = positive_int("batch_size", size)
-    return Dataset(lambda: map(join, _streams.grouped(items(), size, drop_remainder)))
+    # Not `map`, which would go on after an error.
+    return Dataset(lambda: (join(one) for one in _streams.grouped(items(), size, drop_remainder)))
 
 
 def flat_paths(names: Any) -> list[Any]:

@@ -76,7 +76,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         on_damage: DamageHandler | None = None,
     ) -> None:
         # It opens the data and knows the rank. Each pass keeps its own place.
-        self._loader = Loader(
+        self._rank_loader = Loader(
             paths,
             features,
             batch_size,
@@ -99,7 +99,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
             max_record_size=max_record_size,
             on_damage=on_damage,
         )
-        is_shuffled = self._loader._plan.shuffle
+        is_shuffled = self._rank_loader._plan.shuffle
         self._epochs_differ = is_shuffled or transform is not None or isinstance(paths, Mix)
         self._board = Board()
         # These two change only in a worker's copy.
@@ -122,22 +122,22 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
 
     def __len__(self) -> int:
         """Count the batches that this rank gets in an epoch."""
-        return len(self._loader)
+        return len(self._rank_loader)
 
     def __iter__(self) -> Iterator[Any]:
         self._leave_sharing_to_accelerate()
         self._board.claim()
-        plan, setting = self._loader._plan, self._board.latest
+        plan, setting = self._rank_loader._plan, self._board.latest
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
             setting = self._setting_in(worker)
             send_tensors_through_ring()
         warns = self._epochs_differ and not self._set_in_worker
-        return Pass(self._loader._epochs, plan, self._board, setting, warns)
+        return Pass(self._rank_loader._epochs, plan, self._board, setting, warns)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group, so it is told its rank.
-        loader = copy.copy(self._loader)
+        loader = copy.copy(self._rank_loader)
         loader._given_plan = loader._plan
         return vars(self) | {"_loader": loader}
 
@@ -152,9 +152,12 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         return self._board.setting_of_pass(worker.seed - worker.id, self._passes)
 
     def _leave_sharing_to_accelerate(self) -> None:
-        plan = self._loader._plan
+        plan = self._rank_loader._plan
         if plan.world_size > 1 and _is_called_by_a_dealer():
-            self._loader._given_plan, self._loader._follows_group = plan.for_rank(0, 1), False
+            self._rank_loader._given_plan, self._rank_loader._follows_group = (
+                plan.for_rank(0, 1),
+                False,
+            )
             warnings.warn(
                 "Accelerate shares a prepared DataLoader's batches among the ranks itself, so this "
                 "Dataset now reads all the records, and its length has changed: pass rank=0, "

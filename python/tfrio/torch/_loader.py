@@ -126,8 +126,8 @@ class Loader(tfrio.Loader):
         if self._cursor is cursor:
             self.set_epoch(cursor.place.epoch + 1)
 
-    def _batches(self, place: Place) -> Steps:
-        return on_device(super()._batches(place), self._device, self._pin_memory)
+    def _batches_from(self, place: Place) -> Steps:
+        return on_device(super()._batches_from(place), self._device, self._pin_memory)
 
     @property
     def batch_sampler(self) -> SimpleNamespace:

@@ -149,12 +149,12 @@ class Loader:
         return self._follow(self._cursor)
 
     def _follow(self, cursor: _Cursor) -> Generator[Any, None, None]:
-        with closing(self._batches(cursor.place)) as batches:
+        with closing(self._batches_from(cursor.place)) as batches:
             for batch, place in batches:
                 cursor.place = place
                 yield batch
 
-    def _batches(self, place: Place) -> Generator[tuple[Any, Place], None, None]:
+    def _batches_from(self, place: Place) -> Generator[tuple[Any, Place], None, None]:
         return self._epochs.batches(self._plan, place)
 
     def set_epoch(self, epoch: int) -> None:
