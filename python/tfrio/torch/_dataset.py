@@ -139,7 +139,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         # A spawned worker is in no process group, so it is told its rank.
         loader = copy.copy(self._rank_loader)
         loader._given_plan = loader._plan
-        return vars(self) | {"_loader": loader}
+        return vars(self) | {"_rank_loader": loader}
 
     def _setting_in(self, worker: Any) -> Setting:
         if self._set_in_worker is not None:
