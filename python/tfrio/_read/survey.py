@@ -34,7 +34,7 @@ _MANY_KEYS = 1000
 _SPARSE_SHARE = 0.01
 
 
-@dataclass
+@dataclass(slots=True)
 class Range:
     """The least and the most of some counts. Both are 0 until one is added."""
 
@@ -52,7 +52,7 @@ class Range:
         return self.most if self.count and self.least == self.most else None
 
 
-@dataclass
+@dataclass(slots=True)
 class Key:
     """One key of the context or of the feature lists."""
 
@@ -154,7 +154,8 @@ def skim_files(files: FileSet, limit: int | None) -> Survey:
 
     A survey is slow, so records that the decoder finds to fit are left out, and go uncounted.
     """
-    survey = survey_files(files, min(limit or _RECORDS_A_CHECK, _RECORDS_A_CHECK))
+    # With no limit every record is checked, so the first few need only give the decoder a start.
+    survey = survey_files(files, min(limit or _SAMPLE_POINTS, _RECORDS_A_CHECK))
     with closing(_sample(files, 1)) as sample:
         records = itertools.islice(sample, limit)
         while not _is_sparse(survey):
