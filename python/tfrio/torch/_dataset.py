@@ -152,12 +152,9 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
         return self._board.setting_of_pass(worker.seed - worker.id, self._passes)
 
     def _leave_sharing_to_accelerate(self) -> None:
-        plan = self._rank_loader._plan
-        if plan.world_size > 1 and _is_called_by_a_dealer():
-            self._rank_loader._given_plan, self._rank_loader._follows_group = (
-                plan.for_rank(0, 1),
-                False,
-            )
+        loader = self._rank_loader
+        if loader._plan.world_size > 1 and _is_called_by_a_dealer():
+            loader._given_plan, loader._follows_group = loader._plan.for_rank(0, 1), False
             warnings.warn(
                 "Accelerate shares a prepared DataLoader's batches among the ranks itself, so this "
                 "Dataset now reads all the records, and its length has changed: pass rank=0, "
