@@ -6,6 +6,7 @@ import contextlib
 import io
 import time
 from pathlib import Path
+from statistics import median
 
 from benchmarks.bench import Bench, Call
 from benchmarks.fresh import peak_megabytes
@@ -46,11 +47,13 @@ def add_costs(
 
 
 def judge_growth(table: Table) -> None:
+    """Compare medians: the best of some short runs is luckier than the best of long ones."""
     for figure, what in [("seconds", "time"), ("MB", "memory")]:
         # Memory grows in steps of about a megabyte.
         least = 1.0 if figure == "MB" else 1e-6
         growth = {
-            label: row[f"{figure}, 10x"].best / max(row[f"{figure}, 1x"].best, least)
+            label: median(row[f"{figure}, 10x"].samples)
+            / max(median(row[f"{figure}, 1x"].samples), least)
             for label, row in table.rows.items()
         }
         worst = max(growth, key=growth.__getitem__)
