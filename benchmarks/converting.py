@@ -13,7 +13,6 @@ from benchmarks.fresh import peak_megabytes
 from benchmarks.results import Measurement, Table, at_most
 
 TIMES = (1, 10)
-_MOST_ROUNDS = 3
 
 
 def cost(arguments: list[str], status: int) -> tuple[float, float]:
@@ -40,7 +39,7 @@ def add_costs(
 ) -> None:
     """Convert a source for each of `TIMES`. They take turns, so that noise falls on both."""
     calls = [Call("tfrio", cost, list(map(str, (source, *rest))), status) for source in sources]
-    rounds = [[bench.once(call) for call in calls] for _ in range(min(bench.repeats, _MOST_ROUNDS))]
+    rounds = [[bench.once(call) for call in calls] for _ in range(bench.repeats)]
     for times, costs in zip(TIMES, zip(*rounds, strict=True), strict=True):
         for figure, samples in zip(("seconds", "MB"), zip(*costs, strict=True), strict=True):
             table.add(label, f"{figure}, {times}x", Measurement(sorted(samples)))
