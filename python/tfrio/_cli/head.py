@@ -107,17 +107,18 @@ def _json_list(values: Array | None) -> dict[str, list[Any]]:
     if values is None:
         return {}
     kind = kind_of(values)
-    convert: Any = {"int64": int, "float32": _json_float, "string": _json_string}[kind]
-    return {kind: [convert(value) for value in values]}
+    if kind == "float32":
+        return {kind: list(map(_json_float, values, shortest_floats(values).tolist()))}
+    return {kind: list(map(_json_string, values)) if kind == "string" else values.tolist()}
 
 
-def _json_float(value: np.float32) -> float | str:
+def _json_float(value: np.float32, shortest: float) -> float | str:
     if np.isnan(value):
         bits = int(value.view(np.uint32))
         return "NaN" if bits == _USUAL_NAN else f"NaN({bits:#x})"
     if np.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
-    return float(shortest_floats(np.asarray(value)))
+    return shortest
 
 
 def _json_string(data: bytes) -> str | dict[str, str]:
