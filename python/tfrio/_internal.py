@@ -13,7 +13,7 @@ from tfrio._arguments import (
 from tfrio._arrays.columns import Array, Lists, Offsets, Strings
 from tfrio._arrays.dtypes import STRING, DType, as_dtype, dtype_name
 from tfrio._arrays.nest import map_leaves, stack, stack_leaves
-from tfrio._arrays.splits import row_of, splits_of
+from tfrio._arrays.splits import row_of, rows_of, splits_of
 from tfrio._arrays.values import as_array, located, natural_array, padding, unwrap
 from tfrio._errors import DamageHandler, RowError, parse_error
 from tfrio._files.catalog import LazyCatalog

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrio._arrays.columns import Array
 from tfrio._arrays.dtypes import INT64
-from tfrio._arrays.splits import lengths_of, pad, positions, splits_of, spread
+from tfrio._arrays.splits import lengths_of, pad, positions, rows_of, splits_of, spread
 from tfrio._arrays.values import as_array, natural_array, padding
 
 
@@ -77,7 +77,7 @@ class Ragged:
         """Return the rows as nested Python lists."""
         rows: list[Any] = self.flat_values.tolist()
         for splits in reversed(self.nested_row_splits):
-            rows = [rows[start:end] for start, end in pairwise(splits.tolist())]
+            rows = rows_of(rows, splits)
         return rows
 
     def __len__(self) -> int:

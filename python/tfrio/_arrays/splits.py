@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 
 from tfrio._arrays.columns import Array, Offsets
@@ -39,6 +43,10 @@ def positions(splits: Array) -> Offsets:
 
 def row_of(splits: Array, value: int) -> int:
     return int(splits.searchsorted(value, side="right")) - 1
+
+
+def rows_of(values: Array | Sequence[Any], splits: Array) -> list[Any]:
+    return [values[start:end] for start, end in pairwise(splits.tolist())]
 
 
 def pad(values: Array, splits: Array, fill: Array) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -13,7 +12,7 @@ from tfrio._arrays.coerce import items_of
 from tfrio._arrays.columns import Array, Offsets
 from tfrio._arrays.dtypes import STRING, as_dtype
 from tfrio._arrays.nest import stack_leaves
-from tfrio._arrays.splits import lengths_of, pad, row_of
+from tfrio._arrays.splits import lengths_of, pad, row_of, rows_of
 from tfrio._arrays.values import BYTES_LIKE, padding
 from tfrio._schema.assembly import Decoded
 from tfrio._schema.partitions import ListError, refuse
@@ -96,7 +95,7 @@ def _assemble(spec: ImageFeature, single: bool, lists: Decoded, threads: int = 1
 
 def _group(spec: ImageFeature, items: Array | list[Any], splits: Offsets) -> Array | list[Any]:
     """Cut `items` into rows, which are stacked as far as their shapes agree."""
-    rows: list[Any] = [items[start:end] for start, end in pairwise(splits.tolist())]
+    rows = rows_of(items, splits)
     lengths = set(map(len, rows)) or {spec._count or 0}
     if isinstance(items, list):
         rows = [stack_leaves(row) if row else row for row in rows]

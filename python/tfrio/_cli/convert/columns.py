@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from tfrio import _core
 from tfrio._cli.convert.text import Advance, block_size
 from tfrio._cli.text import shortest_floats
-from tfrio._internal import FileSet, Lists, Offsets, Part, Strings, decode_any_example, run_pipeline
+from tfrio._internal import FileSet, Lists, Part, Strings, decode_any_example, rows_of, run_pipeline
 
 _MOST_ROWS = 4096
 # A block has a cell for each of its rows and keys, and each sparse row brings keys of its own.
@@ -61,14 +60,10 @@ def json_cells(column: Lists, dtype: str) -> list[Any]:
     if not isinstance(values, Strings):
         cells = (shortest_floats(values) if dtype == "float32" else values).tolist()
     elif dtype == "string":
-        cells = list(map(bytes.decode, _cut(values.data.tobytes(), values.offsets)))
+        cells = list(map(bytes.decode, rows_of(values.data.tobytes(), values.offsets)))
     else:
-        strings = _cut(values.data.tobytes(), values.offsets)
+        strings = rows_of(values.data.tobytes(), values.offsets)
         cells = [{"b64": base64.b64encode(string).decode()} for string in strings]
     for offsets in (splits, steps):
-        cells = cells if offsets is None else _cut(cells, offsets)
+        cells = cells if offsets is None else rows_of(cells, offsets)
     return cells
-
-
-def _cut(items: Sequence[Any], offsets: Offsets) -> list[Any]:
-    return [items[start:end] for start, end in itertools.pairwise(offsets.tolist())]
