@@ -7,8 +7,8 @@ import struct
 import zlib
 
 from support import frame
-from tfrio._files.compression import TFRecordOptions
-from tfrio._files.deflate import Deflater, deflate
+from tfrio._compression.options import TFRecordOptions
+from tfrio._write.deflate import Deflater, deflate
 
 
 @functools.cache

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support import require
-from tfrio._files.remote import filesystem
+from tfrio._storage.remote import filesystem
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from typing_extensions import Buffer, Self
 
-from tfrio._arrays.columns import Array, Offsets
+from tfrio._arrays import Array, Offsets
+from tfrio._compression import Segment
 from tfrio._errors import DamageHandler
-from tfrio._files.segments import Segment
 
 def crc32c(data: Buffer, value: int = 0) -> int:
     """Return the CRC-32C of `data`, continuing from the CRC `value`."""

@@ -13,12 +13,13 @@ from compressed import WRITERS, every_record, in_pieces, records, stream_of
 from numbered import FEATURES, flip, payload, write_shards
 from support import CORPUS, frame, needs_corpus
 from tfrio import _core
-from tfrio._files import blocks, sidecar
-from tfrio._files.catalog import Catalog, LazyCatalog
-from tfrio._files.fileset import FileSet
-from tfrio._files.index import scan_layout
-from tfrio._files.inflate import inflate_from
-from tfrio._files.paths import as_file
+from tfrio._compression import blocks
+from tfrio._compression.inflate import inflate_from
+from tfrio._index import sidecar
+from tfrio._index.catalog import Catalog, LazyCatalog
+from tfrio._index.fileset import FileSet
+from tfrio._index.index import scan_layout
+from tfrio._storage.paths import as_file
 
 
 @pytest.fixture
@@ -205,7 +206,7 @@ def test_a_record_over_the_limit_is_not_inflated(tmp_path, inflated):
 
 
 def test_files_are_inflated_ahead_in_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrio._files.ahead._BYTES_AHEAD", 900_000)
+    monkeypatch.setattr("tfrio._index.ahead._BYTES_AHEAD", 900_000)
     path, sizes = write(tmp_path, "stored"), []
     fileset = FileSet(tuple([as_file(path)] * 20), progress=sizes.append)
     segments = fileset.segments(2)

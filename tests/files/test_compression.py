@@ -10,8 +10,8 @@ import pytest
 import tfrio
 from streams import COMPRESS, DECOMPRESS, Trickle, flipped, payloads, read_until_error
 from support import frame, require, run_python
-from tfrio._files import inflate
-from tfrio._files.files import CHUNK_SIZE
+from tfrio._compression import inflate
+from tfrio._storage.files import CHUNK_SIZE
 
 compressed = pytest.mark.parametrize("compression", ["GZIP", "ZLIB"])
 RECORDS = payloads(400, size=3000)

@@ -7,9 +7,9 @@ import pytest
 
 import tfrio
 from support import frame, require
-from tfrio._files.formats import identify, identify_content
-from tfrio._files.paths import as_file, resolve, same_file, split_sharded
-from tfrio._files.urls import with_paths
+from tfrio._storage.formats import identify, identify_content
+from tfrio._storage.paths import as_file, resolve, same_file, split_sharded
+from tfrio._storage.urls import with_paths
 from tfrio.compat import gfile
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

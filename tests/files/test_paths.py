@@ -10,7 +10,7 @@ import pytest
 import tfrio
 from streams import COMPRESS, Trickle, payloads
 from support import frame, require
-from tfrio._files.paths import fetch_ranges, resolve
+from tfrio._storage.paths import fetch_ranges, resolve
 
 
 @pytest.fixture(params=["local", "memory"])

@@ -13,8 +13,8 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import COMPRESS, payloads
 from support import frame, require, run_python
-from tfrio._files.paths import fetch_ranges, resolve
-from tfrio._files.remote import filesystem
+from tfrio._storage.paths import fetch_ranges, resolve
+from tfrio._storage.remote import filesystem
 from web_server import proxy
 
 require("fsspec")
@@ -131,7 +131,7 @@ def test_fork_and_exit(s3):
     script = """
         import json, os, sys
         import tfrio
-        from tfrio._files.paths import resolve
+        from tfrio._storage.paths import resolve
         url, options = sys.argv[1], json.loads(sys.argv[2])
         files = resolve(url + "/a", options)
         writer = tfrio.TFRecordWriter(url + "/b", storage_options=options)

@@ -17,14 +17,14 @@ from numbered import FEATURES, ids, write_shards
 from s3_server import s3_options  # noqa: F401
 from streams import payloads
 from support import frame, require, run_python
-from tfrio._files.paths import as_file, fetch_ranges
-from tfrio._files.remote import filesystem
+from tfrio._storage.paths import as_file, fetch_ranges
+from tfrio._storage.remote import filesystem
 from tfrio.compat import gfile
 from web_server import WebServer, one_in, proxy
 
 require("fsspec", "aiohttp")
 
-from tfrio._files import stores, web  # noqa: E402
+from tfrio._storage import stores, web  # noqa: E402
 
 RECORDS = payloads(400, size=4000)
 DATA = frame(*RECORDS)

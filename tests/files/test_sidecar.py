@@ -16,10 +16,11 @@ from numbered import FEATURES, payload, write_shards
 from s3_server import s3_options  # noqa: F401
 from support import frame
 from tfrio import _core
-from tfrio._files import index, sidecar
-from tfrio._files.catalog import Catalog
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import as_file
+from tfrio._index import index, sidecar
+from tfrio._index.catalog import Catalog
+from tfrio._index.fileset import FileSet
+from tfrio._storage import FileFingerprint
+from tfrio._storage.paths import as_file
 from web_server import WebServer
 
 either_way = pytest.mark.parametrize("compressed", [False, True])
@@ -131,7 +132,7 @@ def test_a_forged_sidecar_gives_an_error_or_whole_records(tmp_path):
     path, rng = tmp_path / "data", random.Random(0)
     path.write_bytes(stream_of("members"))
     saved = tmp_path / tfrio.build_index(path)
-    sound, ends = saved.read_bytes(), sidecar.Ends.of(as_file(path))
+    sound, ends = saved.read_bytes(), FileFingerprint.of(as_file(path))
 
     def with_other_bytes():
         body = bytearray(sound[16:])

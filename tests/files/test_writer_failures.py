@@ -24,9 +24,9 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import DECOMPRESS
 from support import frame
-from tfrio._files.output import OutputSet
-from tfrio._files.paths import as_file
-from tfrio._files.remote import filesystem
+from tfrio._storage.output import OutputSet
+from tfrio._storage.paths import as_file
+from tfrio._storage.remote import filesystem
 from web_server import proxy
 
 # Each is over half of a writer's block.
@@ -34,7 +34,7 @@ RECORDS = [b"%07d " % number * 70_000 for number in range(5)]
 PADDING = np.random.default_rng(0).random((100, 64), np.float32)
 TRIES = int(os.environ.get("TFRIO_INTERRUPTS", "5"))
 WRITING_CODE = tuple(
-    str(Path(tfrio.__file__).parent / name) for name in ("_write", "_files/output")
+    str(Path(tfrio.__file__).parent / name) for name in ("_write", "_storage/output")
 )
 
 compressions = pytest.mark.parametrize("compression", ["", "GZIP"])

@@ -10,9 +10,9 @@ import pytest
 import tfrio
 from streams import DECOMPRESS
 from support import frame, require, run_python
-from tfrio._files.deflate import Deflater
-from tfrio._files.layout import Layout
-from tfrio._files.sidecar import Ends
+from tfrio._index.layout import Layout
+from tfrio._storage import FileFingerprint
+from tfrio._write.deflate import Deflater
 
 ROWS = np.random.default_rng(0).zipf(1.3, (8000, 128)) % 30_000
 RECORDS = [tfrio.encode_example({"x": row}) for row in ROWS]
@@ -105,7 +105,7 @@ def test_the_index_of_what_is_appended_to_is_written_in_pieces(path):
 
 def test_a_sidecar_is_extended_without_a_copy_of_its_offsets():
     offsets = np.arange(1_000_001) * 16
-    existing = Layout(Ends(20, b"", b""), offsets)
+    existing = Layout(FileFingerprint(20, b"", b""), offsets)
     tracemalloc.start()
     try:
         Deflater(tfrio.TFRecordOptions("GZIP"), index=True, start=20, existing=existing).index()

@@ -13,8 +13,7 @@ import pytest
 import tfrio
 from streams import DECOMPRESS
 from support import frame, run_python
-from tfrio._files import deflate
-from tfrio._write import backlog
+from tfrio._write import backlog, deflate
 
 ROWS = np.random.default_rng(0).integers(0, 50, (9000, 400))
 RECORDS = [tfrio.encode_example({"x": row}) for row in ROWS]

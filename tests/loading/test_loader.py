@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
 from support import run_python
-from tfrio._read.loader.plan import Place
+from tfrio._loader.plan import Place
 
 MODES = {
     "ordered": (False, {}),

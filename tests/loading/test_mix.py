@@ -10,7 +10,7 @@ import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
 from ranks import in_steps, on_ranks, resumed_steps, stages
 from support import require
-from tfrio._read.loader.shares import MOST_DRAWS, Shares
+from tfrio._loader.shares import MOST_DRAWS, Shares
 from web_server import WebServer
 
 weights = st.sampled_from([0, 1e-9, 0.1, 1 / 3, 1, 1, 2, 7.5, 100])

@@ -6,7 +6,7 @@ import pytest
 import tfrio
 from numbered import FEATURES, ids, write_shards
 from s3_server import s3_options  # noqa: F401
-from tfrio._files.remote import filesystem
+from tfrio._storage.remote import filesystem
 
 
 @pytest.fixture

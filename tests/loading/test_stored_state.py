@@ -7,7 +7,7 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, ids, write_shards
-from tfrio._read.loader.window import Window
+from tfrio._loader.window import Window
 
 
 def cases(version):

@@ -14,8 +14,8 @@ import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
 from ranks import in_steps, on_ranks, resumed_steps, stages
 from support import require, run_python
-from tfrio._read.loader.plan import Place
-from tfrio._read.loader.window import Blocks, Lane
+from tfrio._loader.plan import Place
+from tfrio._loader.window import Blocks, Lane
 from web_server import WebServer, one_in
 
 shard_sizes = st.lists(st.integers(0, 90), min_size=1, max_size=4)

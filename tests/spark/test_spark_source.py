@@ -14,7 +14,7 @@ require("pyspark")
 
 from pyspark.sql.types import LongType, StructField, StructType, TimestampType  # noqa: E402
 
-from tfrio._files.files import LocalFile  # noqa: E402
+from tfrio._storage.files import LocalFile  # noqa: E402
 from tfrio.spark._source import TFRecordSource  # noqa: E402
 
 IDS = StructType([StructField("id", LongType())])

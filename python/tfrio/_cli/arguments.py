@@ -6,7 +6,10 @@ import argparse
 import sys
 from typing import BinaryIO
 
-from tfrio._internal import DEFAULT_MAX_RECORD_SIZE, DamageHandler, FileSet, resolve
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
+from tfrio._errors import DamageHandler
+from tfrio._index import FileSet
+from tfrio._storage import resolve
 
 
 class UsageError(Exception):

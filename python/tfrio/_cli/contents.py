@@ -11,7 +11,9 @@ from typing import NamedTuple
 from tfrio import Damage, ParseError
 from tfrio._cli.payloads import payload_kind
 from tfrio._cli.progress import tracked
-from tfrio._internal import FileSet, Range, Survey, compression_of
+from tfrio._compression import compression_of
+from tfrio._index import FileSet
+from tfrio._read import Range, Survey
 
 _RECORDS_AT_ONCE = 1024
 

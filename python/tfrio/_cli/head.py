@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from tfrio import ParseError
+from tfrio._arrays import Array
 from tfrio._cli import arguments
 from tfrio._cli.payloads import describe, outline, payload_kind
 from tfrio._cli.text import byte_size, counted, say, say_json, say_table, shortest_floats, warn
-from tfrio._internal import Array, Context, FeatureLists, decode_any_example, kind_of
+from tfrio._read import Context, FeatureLists, decode_any_example, kind_of
 
 _NUMBERS_SHOWN = 8
 _STRINGS_SHOWN = 4

@@ -8,7 +8,8 @@ from typing import Any
 from tfrio._cli import arguments
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import say, say_json
-from tfrio._internal import FileSet, as_file, write_index
+from tfrio._index import FileSet, write_index
+from tfrio._storage import as_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfrio._cli.text import byte_size, quoted
-from tfrio._internal import SAMPLE_SIZE, identify
+from tfrio._storage import SAMPLE_SIZE, identify
 
 _CHARACTERS_SHOWN = 80
 _BYTES_SHOWN = 12

@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tfrio._internal import FileSet
+from tfrio._index import FileSet
 
 # Quick jobs finish before a bar would appear.
 _DELAY_SECONDS = 0.5

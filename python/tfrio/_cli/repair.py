@@ -8,7 +8,8 @@ from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import counted, say, say_json
-from tfrio._internal import as_file, copy_sound
+from tfrio._storage import as_file
+from tfrio._write import copy_sound
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfrio import FixedLenFeature, FixedLenSequenceFeature
+from tfrio._arrays import dtype_name
 from tfrio._cli.text import counted, quoted
-from tfrio._internal import InferredFeatures, dtype_name
+from tfrio._read import InferredFeatures
 
 
 def schema_code(features: InferredFeatures) -> Iterator[str]:

@@ -10,7 +10,8 @@ from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import counted, say, say_json
-from tfrio._internal import LocalFile, check_files, report_missing_shards
+from tfrio._index import check_files
+from tfrio._storage import LocalFile, report_missing_shards
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

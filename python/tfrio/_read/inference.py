@@ -6,17 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
+from tfrio._compression import Options
 from tfrio._errors import DamageHandler
-from tfrio._files.compression import Options
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import Paths
+from tfrio._index import FileSet
 from tfrio._read.survey import SHAPE_SUFFIX, Key, Survey, survey_files
-from tfrio._schema.specs import (
-    FixedLenFeature,
-    FixedLenSequenceFeature,
-    RaggedFeature,
-    ShapedFeature,
-)
+from tfrio._schema import FixedLenFeature, FixedLenSequenceFeature, RaggedFeature, ShapedFeature
+from tfrio._storage import Paths
 
 DEFAULT_LIMIT = 1000
 

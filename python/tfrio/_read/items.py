@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays.columns import Offsets
+from tfrio._arrays import Offsets
 from tfrio._errors import ParseError, parse_error
-from tfrio._files.catalog import Catalog
-from tfrio._schema.compiler import compile_schema
-from tfrio._schema.nesting import Features, copy_schema
+from tfrio._index import Catalog
+from tfrio._schema import Features, compile_schema, copy_schema
 
 
 class Items(ABC):

@@ -7,13 +7,12 @@ from typing import Any
 
 from tfrio import _core
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int, thread_count
+from tfrio._compression import Options
 from tfrio._errors import DamageHandler
-from tfrio._files.compression import Options
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import Paths
+from tfrio._index import FileSet
 from tfrio._pool import run_pipeline
-from tfrio._schema.compiler import compile_schema
-from tfrio._schema.nesting import Features
+from tfrio._schema import Features, compile_schema
+from tfrio._storage import Paths
 
 
 def read_records(

@@ -11,14 +11,11 @@ import numpy as np
 import numpy.typing as npt
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, thread_count
-from tfrio._arrays.columns import Offsets
-from tfrio._files.catalog import Catalog
-from tfrio._files.files import File
-from tfrio._files.fileset import FileSet
-from tfrio._files.index import Index
-from tfrio._files.paths import Paths
+from tfrio._arrays import Offsets
+from tfrio._index import Catalog, FileSet, Index
 from tfrio._read.items import Items, Records, optional_schema
-from tfrio._schema.nesting import Features
+from tfrio._schema import Features
+from tfrio._storage import File, Paths
 
 Indices: TypeAlias = Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]
 Selection: TypeAlias = range | Offsets

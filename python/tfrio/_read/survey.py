@@ -12,11 +12,10 @@ from typing import TypeAlias
 
 from tfrio import _core
 from tfrio._arguments import positive_int
-from tfrio._arrays.columns import Array
-from tfrio._arrays.dtypes import as_dtype
+from tfrio._arrays import Array, as_dtype
 from tfrio._errors import ParseError, parse_error
-from tfrio._files.fileset import FileSet
-from tfrio._schema.plans import Part
+from tfrio._index import FileSet
+from tfrio._schema import Part
 
 SHAPE_SUFFIX = "_shape"
 

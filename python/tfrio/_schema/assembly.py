@@ -13,11 +13,20 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfrio._arrays.columns import Array, Offsets
-from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.sparse import Sparse
-from tfrio._arrays.splits import lengths_of, pad, positions, row_ids, spread, uniform_splits
-from tfrio._arrays.values import MOST_AXES, padding
+from tfrio._arrays import (
+    MOST_AXES,
+    Array,
+    Offsets,
+    Ragged,
+    Sparse,
+    lengths_of,
+    pad,
+    padding,
+    positions,
+    row_ids,
+    spread,
+    uniform_splits,
+)
 from tfrio._errors import RowError
 from tfrio._schema.partitions import ListError, decode_partition, divide, refuse
 from tfrio._schema.specs import (

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arrays.columns import Shape
-from tfrio._arrays.dtypes import DType
-from tfrio._arrays.values import as_array
+from tfrio._arrays import DType, Shape, as_array
 
 # More than any record holds, and few enough that a size in bytes cannot overflow.
 _MAX_ELEMENTS = 2**56

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 from tfrio import _core
-from tfrio._arrays.splits import lengths_of, row_of
+from tfrio._arrays import lengths_of, row_of
 from tfrio._errors import RowError
 from tfrio._schema.nesting import Features as Features
 from tfrio._schema.nesting import as_specs, names_of, nest_like

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from tfrio._arrays.dtypes import dtype_name
+from tfrio._arrays import dtype_name
 
 _Self = TypeVar("_Self", bound="Frozen")
 

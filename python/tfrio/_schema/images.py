@@ -8,12 +8,20 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from tfrio._arguments import int_at_least
-from tfrio._arrays.coerce import items_of
-from tfrio._arrays.columns import Array, Offsets
-from tfrio._arrays.dtypes import STRING, as_dtype
-from tfrio._arrays.nest import stack_leaves
-from tfrio._arrays.splits import lengths_of, pad, row_of, rows_of
-from tfrio._arrays.values import BYTES_LIKE, padding
+from tfrio._arrays import (
+    BYTES_LIKE,
+    STRING,
+    Array,
+    Offsets,
+    as_dtype,
+    items_of,
+    lengths_of,
+    pad,
+    padding,
+    row_of,
+    rows_of,
+    stack_leaves,
+)
 from tfrio._schema.assembly import Decoded
 from tfrio._schema.partitions import ListError, refuse
 from tfrio._schema.plans import CustomSpec, Part, Plan

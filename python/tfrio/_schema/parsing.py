@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfrio._arrays.columns import Array
-from tfrio._arrays.values import BYTES_LIKE, BytesLike
+from tfrio._arrays import BYTES_LIKE, Array, BytesLike
 from tfrio._errors import parse_error
 from tfrio._schema.compiler import compile_schema
 from tfrio._schema.nesting import Features, as_specs, flatten

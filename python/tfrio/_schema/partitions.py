@@ -10,8 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrio._arrays.columns import Array, Offsets
-from tfrio._arrays.splits import lengths_of, positions, row_of, splits_of, spread
+from tfrio._arrays import Array, Offsets, lengths_of, positions, row_of, splits_of, spread
 from tfrio._schema.specs import KeyedPartition, RaggedFeature
 
 # Row ids can claim any number of empty rows, which cost memory but no bytes in the record.

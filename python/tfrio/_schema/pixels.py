@@ -14,9 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrio._arguments import import_extra
-from tfrio._arrays.columns import Array
-from tfrio._arrays.dtypes import DType
-from tfrio._arrays.values import as_array
+from tfrio._arrays import Array, DType, as_array
 from tfrio._pool import ordered_map
 from tfrio._schema.partitions import ListError
 from tfrio._schema.small_pngs import decode_small_pngs

@@ -6,9 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from tfrio import _core
-from tfrio._arrays.columns import Array, Shape
-from tfrio._arrays.dtypes import INT64, DType, list_kind
-from tfrio._arrays.values import as_array
+from tfrio._arrays import INT64, Array, DType, Shape, as_array, list_kind
 from tfrio._schema import assembly, stores
 from tfrio._schema.nesting import Features, as_specs
 from tfrio._schema.specs import (

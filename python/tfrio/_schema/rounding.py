@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arrays.columns import Array, Lists
-from tfrio._arrays.dtypes import FLOAT32, STRING
-from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.values import cast_floats, unwrap
+from tfrio._arrays import FLOAT32, STRING, Array, Lists, Ragged, cast_floats, unwrap
 from tfrio._schema.plans import Plan
 from tfrio._schema.specs import Spec
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arguments import import_extra
-from tfrio._arrays.columns import Array
+from tfrio._arrays import Array
 
 _MOST_BYTES = 16 << 10
 # The signature and the IHDR chunk; and after them, the length and name of the IDAT chunk.

@@ -9,8 +9,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from tfrio._arguments import int_at_least
-from tfrio._arrays.columns import Shape
-from tfrio._arrays.dtypes import INT64, DType, as_dtype, list_dtype, raw_dtype
+from tfrio._arrays import INT64, DType, Shape, as_dtype, list_dtype, raw_dtype
 from tfrio._schema.checks import adopt, as_default, as_integers, as_key, as_shape
 from tfrio._schema.frozen import Frozen
 

@@ -11,13 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio._arrays.coerce import items_of
-from tfrio._arrays.columns import Array, Lists, Strings
-from tfrio._arrays.dtypes import FLOAT32
-from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.sparse import Sparse
-from tfrio._arrays.splits import splits_of, uniform_splits
-from tfrio._arrays.values import located
+from tfrio._arrays import (
+    FLOAT32,
+    Array,
+    Lists,
+    Ragged,
+    Sparse,
+    Strings,
+    items_of,
+    located,
+    splits_of,
+    uniform_splits,
+)
 from tfrio._schema.nesting import Features, flatten
 from tfrio._schema.plans import Plan, check_shared_keys, plan_features
 from tfrio._schema.rounding import Rounding

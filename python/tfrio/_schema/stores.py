@@ -11,12 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arrays.coerce import value_splits
-from tfrio._arrays.columns import Array, Lists, Offsets, Shape, Strings
-from tfrio._arrays.ragged import Ragged
-from tfrio._arrays.sparse import Sparse
-from tfrio._arrays.splits import lengths_of, positions, splits_of, uniform_splits
-from tfrio._arrays.values import BYTES_LIKE, as_array
+from tfrio._arrays import (
+    BYTES_LIKE,
+    Array,
+    Lists,
+    Offsets,
+    Ragged,
+    Shape,
+    Sparse,
+    Strings,
+    as_array,
+    lengths_of,
+    positions,
+    splits_of,
+    uniform_splits,
+    value_splits,
+)
 from tfrio._schema.partitions import divide, encode_partition
 from tfrio._schema.specs import (
     FixedLenFeature,

@@ -8,9 +8,7 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arguments import positive_int
-from tfrio._arrays.columns import Array
-from tfrio._arrays.dtypes import STRING, as_dtype, raw_dtype
-from tfrio._arrays.values import BytesLike, as_array, natural_array
+from tfrio._arrays import STRING, Array, BytesLike, as_array, as_dtype, natural_array, raw_dtype
 from tfrio._errors import parse_error
 
 

@@ -9,11 +9,11 @@ from functools import partial
 
 from tfrio import _core
 from tfrio._arguments import thread_count
-from tfrio._arrays.columns import Array
-from tfrio._files.compression import TFRecordOptions
-from tfrio._files.deflate import Piece, deflate
-from tfrio._files.output_files import LocalOutput
+from tfrio._arrays import Array
+from tfrio._compression import TFRecordOptions
 from tfrio._pool import Pool
+from tfrio._storage import LocalOutput
+from tfrio._write.deflate import Piece, deflate
 
 _JOBS_PER_THREAD = 2
 # A program may have a thousand writers open. Unless it asks for threads, only a few get any.

@@ -6,12 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
-from tfrio._files.compression import Options
-from tfrio._files.files import ObjectFile
-from tfrio._files.fileset import FileSet
-from tfrio._files.paths import Path, Paths, as_file, same_file
-from tfrio._files.segments import compression_of
-from tfrio._files.verify import Report, check_files
+from tfrio._compression import Options, compression_of
+from tfrio._index import FileSet, Report, check_files
+from tfrio._storage import ObjectFile, Path, Paths, as_file, same_file
 from tfrio._write.writer import TFRecordWriter
 
 

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio._arguments import positive_int
-from tfrio._files.compression import Options, as_options
-from tfrio._files.files import NamedFile
-from tfrio._files.paths import Path, as_file, split_sharded
-from tfrio._schema.compiler import Features
+from tfrio._compression import Options, as_options
+from tfrio._schema import Features
+from tfrio._storage import NamedFile, Path, as_file, split_sharded
 from tfrio._write.shards import Rolling, RoundRobin, ShardSet
 from tfrio._write.sink import Sink
 from tfrio._write.writer import BaseWriter

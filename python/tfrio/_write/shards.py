@@ -10,11 +10,9 @@ import tempfile
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays.columns import Array
-from tfrio._files.compression import TFRecordOptions
-from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
-from tfrio._files.output import OutputSet
-from tfrio._files.paths import shard_suffix
+from tfrio._arrays import Array
+from tfrio._compression import TFRecordOptions
+from tfrio._storage import INDEX_SUFFIX, File, NamedFile, OutputSet, shard_suffix
 from tfrio._write.backlog import Backlog
 from tfrio._write.sink import FileSink, index_of
 

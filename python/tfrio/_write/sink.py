@@ -6,16 +6,12 @@ import contextlib
 from typing import Protocol
 
 from tfrio import _core
-from tfrio._arrays.columns import Array
-from tfrio._files import sidecar
-from tfrio._files.compression import TFRecordOptions
-from tfrio._files.deflate import Deflater, Piece
-from tfrio._files.files import INDEX_SUFFIX, File, NamedFile
-from tfrio._files.layout import Layout
-from tfrio._files.output import open_output
-from tfrio._files.output_files import LocalOutput
-from tfrio._files.text_index import format_lines
+from tfrio._arrays import Array
+from tfrio._compression import TFRecordOptions
+from tfrio._index import Layout, beside, format_lines
+from tfrio._storage import INDEX_SUFFIX, File, LocalOutput, NamedFile, open_output
 from tfrio._write.backlog import Backlog
+from tfrio._write.deflate import Deflater, Piece
 
 
 class Sink(Protocol):
@@ -31,7 +27,7 @@ class Sink(Protocol):
 
 
 def index_of(file: File, options: TFRecordOptions) -> File:
-    return sidecar.beside(file) if options.compression_type else file.sibling(INDEX_SUFFIX)
+    return beside(file) if options.compression_type else file.sibling(INDEX_SUFFIX)
 
 
 class FileSink:
@@ -137,7 +133,7 @@ class FileSink:
 
     def _remove_stale_indexes(self) -> None:
         """A plain file's index may be another tool's, so it goes only if it is to be replaced."""
-        for index in {sidecar.beside(self._data.file), self._index and self._index.file}:
+        for index in {beside(self._data.file), self._index and self._index.file}:
             # Readers refuse an index that does not fit, so one that cannot be removed does no harm.
             with contextlib.suppress(OSError):
                 if isinstance(index, NamedFile) and index.exists():

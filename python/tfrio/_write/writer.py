@@ -10,19 +10,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio import _core
+from tfrio._compression import Options, Span, TFRecordOptions, as_options, compression_of
 from tfrio._errors import DataLossError
-from tfrio._files.compression import Options, TFRecordOptions, as_options
-from tfrio._files.files import File, ObjectFile
-from tfrio._files.fileset import FileSet
-from tfrio._files.index import scan_layout
-from tfrio._files.layout import Layout
-from tfrio._files.paths import Path, as_file
-from tfrio._files.segments import Span, compression_of
-from tfrio._files.sidecar import Ends
+from tfrio._index import FileSet, Layout, scan_layout
 from tfrio._pool import is_worker
-from tfrio._schema.compiler import Features
-from tfrio._schema.rounding import Rounding
-from tfrio._schema.storage import Storage
+from tfrio._schema import Features, Rounding, Storage
+from tfrio._storage import File, FileFingerprint, ObjectFile, Path, as_file
 from tfrio._write.backlog import Backlog
 from tfrio._write.sink import FileSink, Sink
 
@@ -213,7 +206,7 @@ def _sound_layout(file: File, settings: TFRecordOptions, index: bool) -> Layout 
             layout = scan_layout(fileset)
         else:  # Finding a compressed file's blocks would take much longer.
             layout = Layout(
-                Ends.of(file), _core.scan_offsets(fileset.segments(), fileset.options())
+                FileFingerprint.of(file), _core.scan_offsets(fileset.segments(), fileset.options())
             )
         if (last := len(layout.offsets) - 2) < 0:
             return None

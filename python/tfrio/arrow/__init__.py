@@ -3,7 +3,7 @@
 A scalar or a list is a feature, a list of lists is a feature list, and null is a missing key.
 """
 
-from tfrio._internal import import_extra as _import_extra
+from tfrio._arguments import import_extra as _import_extra
 
 _import_extra("pyarrow", "arrow")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from tfrio._internal import Array, Offsets, Strings, splits_of
+from tfrio._arrays import Array, Offsets, Strings, splits_of
 
 
 def bits(flags: Array) -> pa.Buffer:

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from tfrio import ImageFeature, _core
-from tfrio._internal import ListError, Lists, Part, RowError, row_of
+from tfrio._arrays import Lists, row_of
+from tfrio._errors import RowError
+from tfrio._schema import ListError, Part
 from tfrio.arrow._building import (
     bits,
     list_array,

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfrio import Ragged
-from tfrio._internal import Array, Lists, Offsets, Rows, Strings, row_of, splits_of
+from tfrio._arrays import Array, Lists, Offsets, Strings, row_of, splits_of
+from tfrio._schema import Rows
 from tfrio.arrow._types import Form, form_of, is_list, plain_type
 
 _OFFSET_DTYPES = {

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from tfrio import ShapedFeature
-from tfrio._internal import Rows, Storage, located, natural_array
+from tfrio._arrays import located, natural_array
+from tfrio._schema import Rows, Storage
 from tfrio.arrow._encoding import to_column, to_rows
 from tfrio.arrow._types import check_distinct, form_of
 

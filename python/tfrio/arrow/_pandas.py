@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tfrio._internal import located, unwrap
+from tfrio._arrays import located, unwrap
 from tfrio.arrow._building import tensor_array, with_nulls
 
 

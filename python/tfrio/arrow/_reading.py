@@ -9,19 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from tfrio import ParseError, _core
-from tfrio._internal import (
-    DEFAULT_LIMIT,
-    DEFAULT_MAX_RECORD_SIZE,
-    DamageHandler,
-    Features,
-    FileSet,
-    Options,
-    Paths,
-    Span,
-    positive_int,
-    run_pipeline,
-    thread_count,
-)
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int, thread_count
+from tfrio._compression import Options, Span
+from tfrio._errors import DamageHandler
+from tfrio._index import FileSet
+from tfrio._pool import run_pipeline
+from tfrio._read import DEFAULT_LIMIT
+from tfrio._schema import Features
+from tfrio._storage import Paths
 from tfrio.arrow._decoding import compile_columns, schema_of
 from tfrio.arrow._schema import given_columns, infer_schema
 

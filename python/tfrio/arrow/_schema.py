@@ -7,16 +7,10 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 
 from tfrio import ImageFeature, RaggedFeature, ShapedFeature, SparseFeature
-from tfrio._internal import (
-    CustomSpec,
-    FeaturePlan,
-    Features,
-    FileSet,
-    Part,
-    plan_feature_lists,
-    plan_features,
-    skim_files,
-)
+from tfrio._index import FileSet
+from tfrio._read import skim_files
+from tfrio._schema import CustomSpec, Features, Part, plan_feature_lists, plan_features
+from tfrio._schema import Plan as FeaturePlan
 from tfrio.arrow._building import tensor_type
 from tfrio.arrow._decoding import Column, field_column, image_column, struct_column
 

@@ -10,7 +10,8 @@ from typing import IO, Any
 import pyarrow as pa
 
 from tfrio import ShardedWriter, TFRecordWriter
-from tfrio._internal import Features, Options, Storage
+from tfrio._compression import Options
+from tfrio._schema import Features, Storage
 from tfrio.arrow._layout import Layout
 
 # The writer holds all that one call encodes, so a large batch goes in pieces.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrio import ParseError, Sparse
-from tfrio._internal import map_leaves, padding, stack_leaves
+from tfrio._arrays import map_leaves, padding, stack_leaves
 from tfrio.compat._composite import SparseTensor, as_leaf, as_plain
 from tfrio.compat._tensor import Tensor, wrap
 

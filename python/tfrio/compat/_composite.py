@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrio import Ragged, Sparse
-from tfrio._internal import Array, map_leaves
+from tfrio._arrays import Array, map_leaves
 from tfrio.compat._tensor import Tensor, TensorShape, convert, wrap
 
 

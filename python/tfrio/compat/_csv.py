@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrio import ParseError
-from tfrio._internal import as_array
+from tfrio._arrays import as_array
 from tfrio.compat._deferred import Deferred, defer
 from tfrio.compat._tensor import Tensor, convert
 

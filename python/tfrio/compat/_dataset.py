@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._internal import int_at_least, map_leaves, positive_int, resolve
+from tfrio._arguments import int_at_least, positive_int
+from tfrio._arrays import map_leaves
+from tfrio._storage import resolve
 from tfrio.compat import _streams, gfile
 from tfrio.compat._batching import pad, slices_of, stack
 from tfrio.compat._composite import as_plain, as_tensors

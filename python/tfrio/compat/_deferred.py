@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from typing import Any, NoReturn, ParamSpec
 from weakref import WeakKeyDictionary
 
-from tfrio._internal import map_leaves
+from tfrio._arrays import map_leaves
 from tfrio.compat._composite import as_fetched, as_leaf
 from tfrio.compat._coverage import Partial
 from tfrio.compat.errors import OutOfRangeError

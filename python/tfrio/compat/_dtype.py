@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfrio._internal import as_dtype
+from tfrio._arrays import as_dtype
 
 
 class DType:

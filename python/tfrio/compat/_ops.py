@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrio import ParseError, Sparse
-from tfrio._internal import STRING, as_dtype
+from tfrio._arrays import STRING, as_dtype
 from tfrio.compat._composite import RaggedTensor, SparseTensor, as_leaf
 from tfrio.compat._deferred import deferrable
 from tfrio.compat._dtype import DType

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tfrio._internal import FileSet
+from tfrio._index import FileSet
 from tfrio.compat import gfile
 from tfrio.compat._coverage import Partial
 from tfrio.compat._dataset import Dataset, flat_paths

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfrio import DataLossError
-from tfrio._internal import File, FileSet
+from tfrio._index import FileSet
+from tfrio._storage import File
 from tfrio.compat import _streams
 from tfrio.compat._composite import as_plain
 from tfrio.compat._dataset import CYCLE_LENGTH, Dataset, flat_paths, tuned

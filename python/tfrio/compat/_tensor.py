@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfrio._internal import STRING, Array, as_array, as_dtype, dtype_name, natural_array
+from tfrio._arrays import STRING, Array, as_array, as_dtype, dtype_name, natural_array
 
 # A record as it was read, with its file and its number there, for errors to name.
 Located: TypeAlias = tuple[bytes, str, int]

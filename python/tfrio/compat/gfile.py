@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from tfrio._internal import NamedFile, RemoteFile, as_file, matches, open_output
+from tfrio._storage import NamedFile, RemoteFile, as_file, matches, open_output
 from tfrio.compat._coverage import module_getattr
 
 __all__ = [

@@ -17,7 +17,8 @@ from tfrio import (
     VarLenFeature,
     tf_record_iterator,
 )
-from tfrio._internal import Features, parse_error
+from tfrio._errors import parse_error
+from tfrio._schema import Features
 from tfrio.compat import gfile
 from tfrio.compat._composite import as_tensors
 from tfrio.compat._coverage import module_getattr

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfrio._internal import import_extra as _import_extra
+from tfrio._arguments import import_extra as _import_extra
 
 _import_extra("pyspark", "spark")
 _import_extra("pyarrow", "spark")

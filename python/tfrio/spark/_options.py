@@ -6,7 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tfrio._internal import DEFAULT_LIMIT, FileSet
+from tfrio._index import FileSet
+from tfrio._read import DEFAULT_LIMIT
 
 _HADOOP_CODECS = "org.apache.hadoop.io.compress."
 _COMPRESSIONS = {

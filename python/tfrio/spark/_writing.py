@@ -11,7 +11,8 @@ import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
 
 import tfrio
-from tfrio._internal import (
+from tfrio._index import beside as sidecar_beside
+from tfrio._storage import (
     INDEX_SUFFIX,
     NamedFile,
     OutputSet,
@@ -19,7 +20,6 @@ from tfrio._internal import (
     as_file,
     resolve,
     shard_suffix,
-    sidecar_beside,
 )
 from tfrio.arrow._layout import Layout
 from tfrio.arrow._writing import write_batches

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import tfrio
-from tfrio._internal import FileSet, LazyCatalog, Records, compile_schema, describe_files
+from tfrio._index import FileSet, LazyCatalog
+from tfrio._read import Records, describe_files
+from tfrio._schema import compile_schema
 from tfrio.tfds._features import Leaf, leaves, read_features
 from tfrio.tfds._folder import FEATURES, Folder, open_folder
 from tfrio.tfds._json import reading

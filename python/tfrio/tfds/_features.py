@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from tfrio._internal import Spec, flatten
+from tfrio._schema import Spec, flatten
 from tfrio.tfds._folder import FEATURES, Folder
 from tfrio.tfds._json import field, integer, lookup, parse_object, reading, typed
 from tfrio.tfds._tensors import Shape, Tensor, Unreadable

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from tfrio._internal import NamedFile, as_file, parse_error
+from tfrio._errors import parse_error
+from tfrio._storage import NamedFile, as_file
 from tfrio.tfds._json import field, integer, lookup, parse_object, reading, typed
 
 INFO = "dataset_info.json"

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from tfrio._internal import NamedFile, parse_error
+from tfrio._errors import parse_error
+from tfrio._storage import NamedFile
 
 MOST_BYTES = 16 << 20
 

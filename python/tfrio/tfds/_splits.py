@@ -8,7 +8,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from tfrio._internal import Array, NamedFile
+from tfrio._arrays import Array
+from tfrio._storage import NamedFile
 from tfrio.tfds._folder import Folder, Split
 
 _BOUND = r"(?:(-?[0-9_.]+)(%|shard)?)?"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from tfrio._internal import NamedFile, as_file, dtype_name
+from tfrio._arrays import dtype_name
+from tfrio._storage import NamedFile, as_file
 from tfrio.tfds._features import Leaf, leaves, read_features
 from tfrio.tfds._folder import FEATURES, find_versions, open_folder
 from tfrio.tfds._tensors import Tensor, Unreadable

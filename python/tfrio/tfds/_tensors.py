@@ -10,18 +10,11 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 import tfrio
-from tfrio._internal import (
-    STRING,
-    Array,
-    CustomSpec,
-    FeaturePlan,
-    ListError,
-    Spec,
-    SteppedSpec,
-    ordered_map,
-    plan_features,
-    stack_leaves,
-)
+from tfrio._arrays import STRING, Array, stack_leaves
+from tfrio._pool import ordered_map
+from tfrio._schema import CustomSpec, ListError, Spec, plan_features
+from tfrio._schema import Plan as FeaturePlan
+from tfrio._steps import SteppedSpec
 
 Shape: TypeAlias = tuple[int | None, ...]
 

@@ -1,6 +1,6 @@
 """TFRecord files as batches of PyTorch tensors."""
 
-from tfrio._internal import import_extra
+from tfrio._arguments import import_extra
 
 import_extra("torch", "torch")
 

@@ -13,15 +13,12 @@ import numpy as np
 import torch
 
 from tfrio import Mix, Source
-from tfrio._internal import (
-    DEFAULT_MAX_RECORD_SIZE,
-    DamageHandler,
-    Features,
-    Index,
-    Options,
-    Paths,
-    int_at_least,
-)
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, int_at_least
+from tfrio._compression import Options
+from tfrio._errors import DamageHandler
+from tfrio._index import Index
+from tfrio._schema import Features
+from tfrio._storage import Paths
 from tfrio.torch._board import Board, Setting
 from tfrio.torch._loader import Loader
 from tfrio.torch._passes import Pass

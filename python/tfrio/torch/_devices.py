@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import torch
 
-from tfrio._internal import Place, ordered_map
+from tfrio._loader import Place
+from tfrio._pool import ordered_map
 from tfrio.torch._tensors import as_tensors, map_tensors
 
 Steps: TypeAlias = Generator[tuple[Any, Place], None, None]

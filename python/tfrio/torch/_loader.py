@@ -12,16 +12,13 @@ import torch
 
 import tfrio
 from tfrio import Mix, Source
-from tfrio._internal import (
-    DEFAULT_MAX_RECORD_SIZE,
-    DamageHandler,
-    Features,
-    Index,
-    Options,
-    Paths,
-    Place,
-    Plan,
-)
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
+from tfrio._compression import Options
+from tfrio._errors import DamageHandler
+from tfrio._index import Index
+from tfrio._loader import Place, Plan
+from tfrio._schema import Features
+from tfrio._storage import Paths
 from tfrio.torch._devices import Steps, on_device
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from tfrio._internal import Epochs, Place, Plan, int_at_least
+from tfrio._arguments import int_at_least
+from tfrio._loader import Epochs, Place, Plan
 from tfrio.torch._board import Board, Resumed, Setting
 from tfrio.torch._pipe import warn_in_main
 from tfrio.torch._tensors import dense_as_tensors

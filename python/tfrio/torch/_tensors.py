@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from tfrio import FixedLenSequenceFeature, Ragged, RaggedFeature, Sparse
-from tfrio._internal import map_leaves, stack
+from tfrio._arrays import map_leaves, stack
 
 
 def collate(examples: Sequence[Any]) -> Any:

@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from tfrio._arguments import import_extra
 from tfrio._cli.arguments import UsageError, standard_input
 from tfrio._cli.convert.delimited import DelimitedTable
 from tfrio._cli.convert.editing import edit
@@ -24,7 +25,8 @@ from tfrio._cli.convert.options import Options, configure, say_types
 from tfrio._cli.convert.routes import choose_route
 from tfrio._cli.progress import progress
 from tfrio._cli.text import counted, say, warn
-from tfrio._internal import File, FileSet, import_extra
+from tfrio._index import FileSet
+from tfrio._storage import File
 
 __all__ = ["configure", "run"]
 

@@ -8,9 +8,13 @@ from contextlib import closing
 from typing import Any
 
 from tfrio import _core
+from tfrio._arrays import Lists, Strings, rows_of
 from tfrio._cli.convert.text import Advance, block_size
 from tfrio._cli.text import shortest_floats
-from tfrio._internal import FileSet, Lists, Part, Strings, decode_any_example, rows_of, run_pipeline
+from tfrio._index import FileSet
+from tfrio._pool import run_pipeline
+from tfrio._read import decode_any_example
+from tfrio._schema import Part
 
 _MOST_ROWS = 4096
 # A block has a cell for each of its rows and keys, and each sparse row brings keys of its own.

@@ -12,7 +12,7 @@ from tfrio._cli.convert.options import ColumnType, Options
 from tfrio._cli.convert.rows import Rows
 from tfrio._cli.convert.text import Advance
 from tfrio._cli.text import warn
-from tfrio._internal import File
+from tfrio._storage import File
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 

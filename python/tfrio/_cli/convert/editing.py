@@ -15,7 +15,7 @@ import tfrio
 from tfrio._cli.convert.options import Options
 from tfrio._cli.progress import progress, tracked
 from tfrio._cli.text import warn
-from tfrio._internal import FileSet
+from tfrio._index import FileSet
 
 # These three decide the order that a seed gives.
 _SHUFFLED_IN_MEMORY = 128 << 20

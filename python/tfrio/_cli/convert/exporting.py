@@ -9,11 +9,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
+from tfrio._arrays import STRING, Lists, dtype_name
 from tfrio._cli.convert.columns import column_blocks, is_text, json_cells
 from tfrio._cli.convert.options import ColumnType, Options, say_types
 from tfrio._cli.convert.text import Advance
 from tfrio._cli.progress import progress
-from tfrio._internal import STRING, FileSet, Lists, Part, dtype_name, open_output, skim_files
+from tfrio._index import FileSet
+from tfrio._read import skim_files
+from tfrio._schema import Part
+from tfrio._storage import open_output
 
 # Parquet has a cell for each record and key, so a table of more keys than this must not be sparse.
 _MAX_SPARSE_KEYS = 1000

@@ -21,7 +21,7 @@ from tfrio._cli.convert.floats import FloatWatch
 from tfrio._cli.convert.options import ColumnType, Options
 from tfrio._cli.convert.text import Advance, read_lines
 from tfrio._cli.text import warn
-from tfrio._internal import File
+from tfrio._storage import File
 
 _FLOATS_AT_ONCE = 1024
 # `head --json` writes these as strings.

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import read_lines
 from tfrio._cli.text import warn
-from tfrio._internal import File
+from tfrio._storage import File
 
 # A tie goes to the earlier one, which is the less likely to be part of the text.
 _DELIMITERS = "\t;,|"

@@ -16,7 +16,7 @@ from tfrio._cli.convert.cells import parse_numbers
 from tfrio._cli.convert.floats import FloatWatch
 from tfrio._cli.convert.options import ColumnType, Options
 from tfrio._cli.convert.text import Advance, block_size
-from tfrio._internal import File
+from tfrio._storage import File
 
 # Floats stay 64 bits wide until `FloatWatch` has seen them.
 _ARROW_TYPES = {"int64": pa.int64(), "float32": pa.float64(), "string": pa.large_string()}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from tfrio._cli.arguments import UsageError
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import open_content
-from tfrio._internal import (
+from tfrio._storage import (
     SAMPLE_SIZE,
     File,
     as_file,

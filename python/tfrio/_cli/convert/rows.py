@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from tfrio._cli.convert.layout import find_layout
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import Advance, block_size, read_lines
-from tfrio._internal import File
+from tfrio._storage import File
 
 # A quote that is still open after this many characters is taken never to close.
 _MAX_CELL_SIZE = 2**26

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from tfrio._internal import File
+from tfrio._storage import File
 
 Advance = Callable[[int], object]
 

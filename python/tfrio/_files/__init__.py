@@ -1,1 +1,0 @@
-"""Bytes in and out: paths, files, compression and durable output."""

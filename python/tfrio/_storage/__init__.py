@@ -1,0 +1,78 @@
+"""Paths, local and remote files, and the one transaction that publishes output."""
+
+from tfrio._storage.files import (
+    CHUNK_SIZE,
+    INDEX_SUFFIX,
+    Chunks,
+    File,
+    LocalFile,
+    NamedFile,
+    ObjectFile,
+    once_only,
+)
+from tfrio._storage.fingerprint import END_SIZE, FileFingerprint
+from tfrio._storage.formats import (
+    HEADER_SIZE,
+    SAMPLE_SIZE,
+    Compression,
+    detect_compression,
+    identify,
+    is_records,
+)
+from tfrio._storage.listing import matches, report_missing_shards
+from tfrio._storage.output import OutputSet, open_output
+from tfrio._storage.output_files import LocalOutput
+from tfrio._storage.paths import (
+    Path,
+    Paths,
+    as_file,
+    fetch_ranges,
+    resolve,
+    same_file,
+    shard_suffix,
+    split_sharded,
+)
+from tfrio._storage.pipes import pipe_chunks
+from tfrio._storage.remote import RemoteFile
+from tfrio._storage.urls import without_password
+from tfrio._storage.versions import PinnedFile, absolute, check_version, pin, version_of
+
+__all__ = [
+    "CHUNK_SIZE",
+    "END_SIZE",
+    "HEADER_SIZE",
+    "INDEX_SUFFIX",
+    "SAMPLE_SIZE",
+    "Chunks",
+    "Compression",
+    "File",
+    "FileFingerprint",
+    "LocalFile",
+    "LocalOutput",
+    "NamedFile",
+    "ObjectFile",
+    "OutputSet",
+    "Path",
+    "Paths",
+    "PinnedFile",
+    "RemoteFile",
+    "absolute",
+    "as_file",
+    "check_version",
+    "detect_compression",
+    "fetch_ranges",
+    "identify",
+    "is_records",
+    "matches",
+    "once_only",
+    "open_output",
+    "pin",
+    "pipe_chunks",
+    "report_missing_shards",
+    "resolve",
+    "same_file",
+    "shard_suffix",
+    "split_sharded",
+    "version_of",
+    "without_password",
+]

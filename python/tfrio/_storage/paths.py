@@ -1,0 +1,169 @@
+"""Turning what the caller names into a list of files."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, Any, TypeAlias
+
+from tfrio._errors import Damage, DamageHandler
+from tfrio._storage.files import File, Kind, LocalFile, NamedFile, ObjectFile, Range
+from tfrio._storage.listing import (
+    WILDCARD,
+    fits,
+    folder_files,
+    not_found,
+    pattern_files,
+    report_missing_shards,
+)
+from tfrio._storage.remote import RemoteFile, StorageOptions, read_remote
+
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | IO[bytes] | File
+Paths: TypeAlias = Path | Iterable[Path]
+
+_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]*://")
+# Hadoop writes file:/path.
+_FILE_SCHEME = re.compile(r"file:(//(localhost(?=/))?|(?=/))")
+_SHARDED = re.compile(r"(.+)@([1-9][0-9]*)(\.[^/@]*)?", re.DOTALL)
+
+
+def as_file(path: Path, storage_options: StorageOptions = None) -> File:
+    """Return the one file that `path` names, whether or not it exists."""
+    if isinstance(path, File):
+        return path
+    if not isinstance(path, str | bytes | os.PathLike) or hasattr(path, "read"):
+        if hasattr(path, "read") or hasattr(path, "write"):
+            return ObjectFile(path)
+        raise TypeError(f"expected a path, a URL or a binary file, not {type(path).__name__}")
+    name = os.fsdecode(path)
+    if scheme := _FILE_SCHEME.match(name):
+        return LocalFile(name[scheme.end() :])
+    return RemoteFile(name, dict(storage_options or {})) if _URL.match(name) else LocalFile(name)
+
+
+def resolve(
+    paths: Paths, storage_options: StorageOptions = None, on_missing: DamageHandler | None = None
+) -> list[File]:
+    """Return the files that `paths` names: a list's items in order, each one's matches sorted.
+
+    A folder or pattern that lacks a shard of a set is reported to `on_missing`, or as a warning.
+    """
+    items: list[Any]
+    if isinstance(paths, Mapping):
+        raise TypeError(
+            "paths cannot be a dict, whose values would be ignored; "
+            "to draw from data sets by weight, use tfrio.Mix(sources, weights)"
+        )
+    if isinstance(paths, str | bytes) or hasattr(paths, "read") or not isinstance(paths, Iterable):
+        items = [paths]
+    elif isinstance(paths, set | frozenset):
+        # A set's order differs between processes, which must agree on the order of records.
+        items = sorted(paths, key=str)
+    else:
+        items = list(paths)
+    if not items:
+        raise FileNotFoundError(errno.ENOENT, "the list of paths is empty")
+    files: list[File] = []
+    names: Counter[str] = Counter()
+    for item in items:
+        file = as_file(item, storage_options)
+        if file is item:
+            files.append(file)
+        elif isinstance(file, NamedFile):
+            files += _expand(file, on_missing or _warn)
+        else:
+            # Messages, damage and indexes go by a file's name, and most file objects have none.
+            names[file.name] += 1
+            if names[file.name] > 1:
+                file.name += f" ({names[file.name]})"
+            files.append(file)
+    return files
+
+
+def shard_suffix(number: int, count: int) -> str:
+    return f"-{number:05d}-of-{count:05d}"
+
+
+def split_sharded(name: str) -> tuple[str, int, str] | None:
+    """Return the prefix, count and extension of a name such as `train@8.gz`."""
+    parts = _SHARDED.fullmatch(name)
+    return (parts[1], int(parts[2]), parts[3] or "") if parts else None
+
+
+def same_file(one: File, other: File) -> bool:
+    """Tell whether writing one would destroy the other, however each is spelled."""
+    return _identity(one) == _identity(other)
+
+
+def fetch_ranges(files: Sequence[File], starts: Sequence[int], ends: Sequence[int]) -> list[bytes]:
+    """Return the bytes of `files[i]` from `starts[i]` up to `ends[i]`, for every i."""
+    wanted = list(zip(files, zip(starts, ends, strict=True), strict=True))
+    # Equal files are kept apart, since they may differ in version or credentials.
+    remote: dict[int, tuple[RemoteFile, list[Range]]] = {}
+    for file, one in wanted:
+        if isinstance(file, RemoteFile):
+            remote.setdefault(id(file), (file, []))[1].append(one)
+    replies = read_remote(list(remote.values())) if remote else []
+    fetched = dict(zip(remote, map(iter, replies), strict=True))
+    return [
+        next(fetched[id(file)]) if id(file) in remote else file.read_range(*one)
+        for file, one in wanted
+    ]
+
+
+def _identity(file: File) -> object:
+    if isinstance(file, RemoteFile):
+        fs, path = file.locate()
+        return fs.unstrip_protocol(path)
+    try:
+        status = os.stat(file.stream.fileno() if isinstance(file, ObjectFile) else file.name)
+    except (OSError, AttributeError):
+        return id(file.stream) if isinstance(file, ObjectFile) else os.path.realpath(file.name)
+    return status.st_dev, status.st_ino
+
+
+def _expand(file: NamedFile, on_missing: DamageHandler) -> Sequence[NamedFile]:
+    try:
+        kind = file.kind()
+    except PermissionError:
+        # A store that may not be listed refuses to say that a name is missing.
+        if not split_sharded(file.path):
+            raise
+        kind = "missing"
+    if kind == "file":
+        return [file]
+    if kind == "folder":
+        files, pattern = folder_files(file), "*"
+    elif sharded := split_sharded(file.path):
+        return _shards(file.at(sharded[0]), *sharded[1:])
+    elif WILDCARD.search(file.path):
+        files = pattern_files(file)
+        # Where the pattern matched folders, it says nothing of the names in them.
+        pattern = file.basename if fits(files[0].basename, file.basename) else "*"
+    else:
+        raise not_found(os.strerror(errno.ENOENT), file)
+    report_missing_shards(files, pattern, on_missing)
+    return files
+
+
+def _shards(prefix: NamedFile, count: int, extension: str) -> list[NamedFile]:
+    # One listing saves a request for each shard, where the storage allows it.
+    listed: Mapping[NamedFile, Kind] = {}
+    with contextlib.suppress(OSError):
+        listed = prefix.parent.children()
+    shards = []
+    for number in range(count):
+        shard = prefix.sibling(shard_suffix(number, count) + extension)
+        if listed.get(shard) != "file" and not shard.exists():
+            raise not_found(f"One of {count} shards is missing", shard)
+        shards.append(shard)
+    return shards
+
+
+def _warn(missing: Damage) -> None:
+    warnings.warn(f"{os.path.dirname(missing.path) or '.'}: {missing.reason}", stacklevel=1)
