@@ -18,4 +18,6 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   bind_inflating(module);
   bind_locating(module);
   bind_small_streams(module);
+  bind_messages(module);
+  bind_images(module);
 }

@@ -211,5 +211,7 @@ void bind_batches(py::module_& module);
 void bind_inflating(py::module_& module);
 void bind_locating(py::module_& module);
 void bind_small_streams(py::module_& module);
+void bind_messages(py::module_& module);
+void bind_images(py::module_& module);
 
 }  // namespace tfrio::bindings

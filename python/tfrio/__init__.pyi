@@ -1,5 +1,6 @@
 from . import arrow as arrow
 from . import compat as compat
+from . import image as image
 from . import proto as proto
 from . import spark as spark
 from . import tfds as tfds
@@ -45,9 +46,11 @@ from ._schema import parse_single_example as parse_single_example
 from ._schema import parse_single_sequence_example as parse_single_sequence_example
 from ._schema import parse_tensor as parse_tensor
 from ._schema import serialize_tensor as serialize_tensor
+from ._steps import pack as pack
 from ._steps import windows as windows
 from ._write import ShardedWriter as ShardedWriter
 from ._write import TFRecordWriter as TFRecordWriter
 from ._write import repair as repair
+from ._write import write_shards as write_shards
 
 __version__: str
