@@ -1,9 +1,22 @@
-"""Keeps stored `Ragged` and `Sparse` pickles loading, since a pickle names a class's module."""
+"""Keeps stored pickles loading. A pickle names a class by its module, and these are gone."""
 
 import sys
-from functools import partial
 from types import ModuleType
 
-for _name in ("tfrio._ragged", "tfrio._sparse"):
-    sys.modules[_name] = ModuleType(_name)
-    vars(sys.modules[_name])["__getattr__"] = partial(getattr, sys.modules["tfrio"])
+_MOVED = {
+    "tfrio._ragged": "Ragged",
+    "tfrio._sparse": "Sparse",
+    "tfrio._recovery": "Report",
+    "tfrio._files.verify": "Report",
+    "tfrio._files.compression": "TFRecordOptions",
+}
+
+
+class _OldModule(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name != _MOVED[self.__name__]:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        return getattr(sys.modules["tfrio"], name)
+
+
+sys.modules.update({name: _OldModule(name) for name in _MOVED})

@@ -1,6 +1,6 @@
-"""Record what a release offers and stores, in a new folder named for its version.
+"""Record what a release offers and stores, in a new folder.
 
-With that release installed, run `python -m release.record` in `tests`. A folder that is committed
+With that release installed, run `python -m release.record NAME` in `tests`. A committed folder
 never changes: when a test of it fails, the package is at fault.
 """
 
@@ -8,9 +8,11 @@ import itertools
 import json
 import os
 import pickle
+import re
+import sys
 from pathlib import Path
 
-import tfrio
+from manual import PAGES
 from release import samples, surface
 
 
@@ -18,6 +20,12 @@ def save_table(path, table):
     """Write JSON with one entry a line."""
     lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in table.items()]
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def documented(names):
+    """Keep the names that the manual shows: a release promises no others."""
+    words = {word for page in PAGES for word in re.findall(r"\w+", page.read_text("utf-8"))}
+    return {name: entry for name, entry in names.items() if words.issuperset(name.split("."))}
 
 
 def interrupted(loader):
@@ -32,18 +40,19 @@ def record(folder):
     for part in ("surface", "files", "pickles"):
         (folder / part).mkdir(parents=True)
     for module in surface.MODULES:
-        save_table(folder / "surface" / f"{module}.json", surface.python_surface(module))
+        save_table(
+            folder / "surface" / f"{module}.json", documented(surface.python_surface(module))
+        )
     save_table(folder / "surface" / "command.json", surface.command_surface())
 
     samples.write_files(folder / "files")
+    samples.write_indexed_files(folder / "files")
     os.chdir(folder / "files")
 
-    values, sources = samples.values(), samples.local_sources() | samples.remote_sources()
-    for name, value in (values | sources).items():
-        pickled = samples.with_folder(pickle.dumps(value), folder / "files", samples.PLACEHOLDER)
-        (folder / "pickles" / f"{name}.pickle").write_bytes(pickled)
+    values = samples.values()
+    for name, value in values.items():
+        (folder / "pickles" / f"{name}.pickle").write_bytes(pickle.dumps(value))
     save_table(folder / "values.json", {k: samples.plain(v) for k, v in values.items()})
-    save_table(folder / "source_reprs.json", {k: repr(v) for k, v in sources.items()})
 
     epochs = {}
     for name, options in samples.LOADERS.items():
@@ -56,4 +65,4 @@ def record(folder):
 
 
 if __name__ == "__main__":
-    record(Path(__file__).resolve().parent / tfrio.__version__)
+    record(Path(__file__).resolve().parent / sys.argv[1])

@@ -1,9 +1,6 @@
-"""What users store. The release made each sample once, and the tests make them again."""
+"""What users store. A release made each sample once, and the tests make them again."""
 
-import itertools
-import pickle
-import pickletools
-import struct
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +9,13 @@ import tfrio
 import tfrio.compat as tf
 from tfrio import RaggedFeature, proto
 
-STORED = Path(__file__).parent / "0.1.0"
-# Stands in the pickles for the folder that held the files.
-PLACEHOLDER = "/stored"
+# A folder for each release, oldest first.
+RELEASES = [Path(__file__).parent / name for name in ("0.1.0", "241ba9c")]
 
 IDS = {"id": tfrio.FixedLenFeature([], "int64")}
 SHARD_IDS = [range(11), range(0), range(11, 17), range(17, 30)]
 SHARDS = [f"shard-{n}.tfrecord" for n in range(len(SHARD_IDS))]
 GZIP_SHARDS = [f"{name}.gz" for name in SHARDS]
-URL = "memory://release/shard-0.tfrecord"
 
 EXAMPLES = [
     {"id": [0], "score": [0.5, -2.0], "name": [b"caf\xc3\xa9", b""], "tokens": [-1, 2**63 - 1]},
@@ -56,6 +51,40 @@ def write_files(folder):
         writer.write_batch({"id": np.arange(5)})
 
 
+def episodes(path):
+    """Five episodes of 1 to 5 steps. Each step's id is ten times its episode, plus its place."""
+    return tfrio.Source(path, {"id": RaggedFeature("int64")})
+
+
+def windows(path, index=None):
+    return tfrio.windows(episodes(path), {"id": 0}, index=index)
+
+
+def copy_to_memory(path):
+    """An index in a folder is named for its file's place, and this place is the same anywhere."""
+    import fsspec
+
+    url = f"memory://release/{path.name}"
+    fsspec.filesystem("memory").pipe(url, path.read_bytes())
+    return url
+
+
+def write_indexed_files(folder):
+    with tfrio.TFRecordWriter(folder / "indexed.gz", "GZIP", index=True) as writer:
+        writer.write_batch({"id": np.arange(30)})
+    (folder / "foreign.gz").write_bytes(gzip.compress((folder / SHARDS[0]).read_bytes(), mtime=0))
+    tfrio.build_index(folder / "foreign.gz")
+
+    with tfrio.TFRecordWriter(folder / "episodes.tfrecord") as writer:
+        for number in range(5):
+            writer.write_example({"id": 10 * number + np.arange(number + 1)})
+    windows(copy_to_memory(folder / "episodes.tfrecord"), folder / "indexes")
+
+    for number, ids in enumerate(np.split(np.arange(400), [150, 170])):
+        with tfrio.TFRecordWriter(folder / f"long-{number}.gz", "GZIP") as writer:
+            writer.write_batch({"id": ids})
+
+
 def specs():
     partitions = [
         RaggedFeature.RowSplits("a"),
@@ -73,6 +102,7 @@ def specs():
         "SparseFeature": tfrio.SparseFeature(["row", "column"], "cell", "float32", [4, 5], True),
         "RawFeature": tfrio.RawFeature([-1, 3], "uint8"),
         "ShapedFeature": tfrio.ShapedFeature("float64", True, "size"),
+        "ImageFeature": tfrio.ImageFeature([None, None, 1], "uint16"),
     }
 
 
@@ -97,28 +127,6 @@ def values():
     }
 
 
-def local_sources():
-    """Make Sources of the files in the working directory."""
-    steps = {"speed": RaggedFeature("float32")}
-    return {
-        "one_file": tfrio.Source(SHARDS[0], IDS),
-        "several_files": tfrio.Source(SHARDS, IDS, check_crc=False, max_record_size=1000),
-        "no_schema": tfrio.Source("plain.tfrecord"),
-        "sequences": tfrio.Source("plain.tfrecord", IDS, sequence_features=steps),
-    }
-
-
-def remote_sources():
-    import fsspec
-
-    fsspec.filesystem("memory").pipe(URL, Path(SHARDS[0]).read_bytes())
-    options = {"skip_instance_cache": True}
-    return {
-        "remote": tfrio.Source(URL, IDS, storage_options=options),
-        "remote_and_local": tfrio.Source([URL, SHARDS[2]], IDS),
-    }
-
-
 def plain(value):
     """Spell out a value as JSON types, with the names of its classes and its public attributes."""
     kind = type(value).__name__
@@ -136,26 +144,35 @@ def plain(value):
     return {"class": kind} | {k: plain(v) for k, v in public.items() if not callable(v)}
 
 
-def with_folder(pickled, old, new):
-    """Return a pickle in which the paths under the folder `old` lie under `new`."""
-    steps = [*pickletools.genops(pickled), (None, None, len(pickled))]
-    pieces = []
-    for (opcode, argument, start), (_, _, end) in itertools.pairwise(steps):
-        if isinstance(argument, str) and argument.startswith(f"{old}/"):
-            path = f"{new}{argument.removeprefix(str(old))}".encode()
-            pieces.append(pickle.BINUNICODE + struct.pack("<I", len(path)) + path)
-        elif opcode.name != "FRAME":  # A frame is optional, and its length would be wrong.
-            pieces.append(pickled[start:end])
-    return b"".join(pieces)
+def subset():
+    return tfrio.Source(SHARDS, IDS)[27:2:-2]
 
 
+def mix(paths, **options):
+    source = tfrio.Source(paths, IDS)
+    return tfrio.Mix([source[:20], source[20:24], source[24:]], [3, 1, 2], **options)
+
+
+_LONG = [f"long-{number}.gz" for number in range(3)]
 _ORDERS = {
     "in_order": {"paths": SHARDS},
     "shuffle": {"paths": SHARDS, "shuffle": True, "seed": 7},
     "shuffle_buffer": {"paths": SHARDS, "shuffle_buffer": 5, "seed": 7},
     "compressed": {"paths": GZIP_SHARDS},
     "compressed_shuffle_buffer": {"paths": GZIP_SHARDS, "shuffle_buffer": 5, "seed": 7},
+    "default_window": {"paths": _LONG, "shuffle": True, "seed": 7},
+    "window": {"paths": _LONG, "shuffle_window": 60, "seed": 7},
+    "plain_window": {"paths": SHARDS, "shuffle_window": 12, "seed": 7},
+    "subset": {"source": subset, "shuffle": True, "seed": 7},
+    "subset_window": {"source": subset, "shuffle_window": 6, "seed": 7},
+    "mix_in_order": {"source": lambda: mix(SHARDS)},
+    "mix": {"source": lambda: mix(SHARDS), "shuffle": True, "seed": 7},
+    "compressed_mix": {"source": lambda: mix(_LONG, length=90), "shuffle": True, "seed": 7},
+    "mix_window": {"source": lambda: mix(_LONG, length=90), "shuffle_window": 24, "seed": 7},
+    "windows": {"source": lambda: windows("episodes.tfrecord"), "shuffle": True, "seed": 7},
 }
+# These are the same in every release. The others last only as long as a stored state's epoch.
+FIXED_ORDERS = {"in_order", "shuffle", "shuffle_buffer", "compressed", "compressed_shuffle_buffer"}
 _SHARES = {
     "": {},
     "-drop_remainder": {"drop_remainder": True},
@@ -171,22 +188,30 @@ TORCH_LOADERS = {
         ("shuffle", 2),
         ("compressed", 2),
         ("shuffle_buffer-rank_1_of_2", 2),
+        ("window-rank_0_of_2", 2),
     ]
 }
 EPOCH = 3
 
 
+def _arguments(options):
+    rest = {name: value for name, value in options.items() if name != "source"}
+    data = {"paths": options["source"]()} if "source" in options else {"features": IDS}
+    return data | rest | {"batch_size": 3}
+
+
 def loader(options):
-    return tfrio.Loader(features=IDS, batch_size=3, **options)
+    return tfrio.Loader(**_arguments(options))
 
 
 def torch_loader(options, workers):
     from torchdata.stateful_dataloader import StatefulDataLoader
 
-    dataset = tfrio.torch.Dataset(features=IDS, batch_size=3, **options)
+    dataset = tfrio.torch.Dataset(**_arguments(options))
     dataset.set_epoch(EPOCH)
     return StatefulDataLoader(dataset, batch_size=None, num_workers=workers)
 
 
 def ids(batches):
-    return [batch["id"].tolist() for batch in batches]
+    """An item of `windows` is a pair, whose first part has the values."""
+    return [(batch[0] if isinstance(batch, tuple) else batch)["id"].tolist() for batch in batches]

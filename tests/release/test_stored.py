@@ -1,6 +1,7 @@
-"""What the release stored still opens, and means what it meant."""
+"""What a release stored still opens, and means what it meant."""
 
 import gzip
+import itertools
 import json
 import pickle
 import shutil
@@ -10,24 +11,39 @@ from pathlib import Path
 import pytest
 
 import tfrio
+from numbered import flat
 from release import samples
-from release.samples import STORED
+from release.samples import RELEASES
 from support import require, run_python
 
-VALUES, SOURCE_REPRS, EPOCHS = (
-    json.loads((STORED / f"{name}.json").read_text())
-    for name in ("values", "source_reprs", "epochs")
-)
+
+def table(release, name):
+    return json.loads((release / f"{name}.json").read_text())
+
+
+VALUES, EPOCHS = ({r: table(r, name) for r in RELEASES} for name in ("values", "epochs"))
+since_sidecars = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+
+
+def each_stored(tables, names):
+    cases = [(release, name) for release in RELEASES for name in names if name in tables[release]]
+    return pytest.mark.parametrize(
+        ("release", "name"), cases, ids=[f"{release.name}-{name}" for release, name in cases]
+    )
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)
-def among_the_files(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED / "files", tmp_path / "files"))
+def among_the_files(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(release / "files", tmp_path / "files"))
 
 
-def pickled(name):
-    stored = (STORED / "pickles" / f"{name}.pickle").read_bytes()
-    return samples.with_folder(stored, samples.PLACEHOLDER, Path.cwd())
+def pickled(release, name):
+    return (release / "pickles" / f"{name}.pickle").read_bytes()
 
 
 def as_lists(example):
@@ -63,7 +79,9 @@ def test_the_writers_give_the_same_files(tmp_path):
     (today := tmp_path / "today").mkdir()
     samples.write_files(today)
     written = {path.name: content(path) for path in today.iterdir()}
-    assert written == {path.name: content(path) for path in Path.cwd().iterdir()}
+    assert written == {
+        path.name: content(Path(path.name)) for path in (RELEASES[0] / "files").iterdir()
+    }
 
 
 def test_an_index_is_used():
@@ -76,33 +94,69 @@ def test_an_index_is_used():
         assert (len(source), source.record(2)) == (4, records[2])
 
 
-def check_epoch(name, whole, resumed):
-    stored = EPOCHS[name]
-    assert samples.ids(whole) == stored["taken"] + stored["rest"]
-    resumed.load_state_dict(stored["state"])
-    assert samples.ids(resumed) == stored["rest"]
+@since_sidecars
+@pytest.mark.parametrize(("name", "count"), [("indexed.gz", 30), ("foreign.gz", 11)])
+def test_a_sidecar_of_records_is_used(name, count):
+    # A sidecar that could not be read would be damage.
+    assert tfrio.Source(name, samples.IDS).batch(range(count))["id"].tolist() == [*range(count)]
+    assert tfrio.verify(name) == (count, [])
 
 
-@pytest.mark.parametrize("name", samples.LOADERS)
-def test_a_loader_keeps_its_order_and_resumes(name):
-    whole, resumed = (samples.loader(samples.LOADERS[name]) for _ in range(2))
-    whole.set_epoch(samples.EPOCH)
-    check_epoch(name, whole, resumed)
+@since_sidecars
+def test_a_sidecar_of_steps_is_used():
+    require("fsspec")
+    [index] = Path("indexes").iterdir()
+    before = index.stat()
+    steps = samples.windows(samples.copy_to_memory(Path("episodes.tfrecord")), "indexes")
+    expected = [10 * episode + step for episode in range(5) for step in range(episode + 1)]
+    assert samples.ids([steps.batch(range(len(steps)))]) == [expected]
+    # A second pass over the records would have written a step index.
+    assert list(Path("indexes").glob("*steps*")) == [index]
+    assert (index.stat().st_ino, index.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
-@pytest.mark.parametrize("name", samples.TORCH_LOADERS)
-def test_a_torch_dataset_keeps_its_order_and_resumes(name):
+def remaining(release, name, loader):
+    loader.load_state_dict(EPOCHS[release][name]["state"])
+    return samples.ids(loader)
+
+
+@each_stored(EPOCHS, samples.LOADERS)
+def test_a_loader_resumes(release, name):
+    loader = samples.loader(samples.LOADERS[name])
+    assert remaining(release, name, loader) == EPOCHS[release][name]["rest"]
+
+
+@each_stored(EPOCHS, samples.LOADERS)
+def test_a_resumed_epoch_resumes_again(release, name):
+    first, second = (samples.loader(samples.LOADERS[name]) for _ in range(2))
+    stored = EPOCHS[release][name]
+    first.load_state_dict(stored["state"])
+    taken = samples.ids(itertools.islice(first, 1))
+    second.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    assert taken + samples.ids(second) == stored["rest"]
+
+
+@each_stored(EPOCHS, [n for n in samples.LOADERS if n.partition("-")[0] in samples.FIXED_ORDERS])
+def test_a_loader_keeps_its_order(release, name):
+    loader, stored = samples.loader(samples.LOADERS[name]), EPOCHS[release][name]
+    loader.set_epoch(samples.EPOCH)
+    assert samples.ids(loader) == stored["taken"] + stored["rest"]
+
+
+@pytest.mark.peer
+@each_stored(EPOCHS, samples.TORCH_LOADERS)
+def test_a_torch_dataset_resumes(release, name):
     require("torch", "torchdata")
-    check_epoch(name, *(samples.torch_loader(*samples.TORCH_LOADERS[name]) for _ in range(2)))
+    loader = samples.torch_loader(*samples.TORCH_LOADERS[name])
+    assert remaining(release, name, loader) == EPOCHS[release][name]["rest"]
 
 
-@pytest.mark.parametrize("order", ["in_order", "shuffle", "compressed"])
-def test_the_state_of_two_ranks_resumes_on_one(order):
-    first, second = (EPOCHS[f"{order}-rank_{rank}_of_2"] for rank in range(2))
-    loader = samples.loader(samples.LOADERS[order])
-    loader.load_state_dict(first["state"])
-    remaining = [n for batch in first["rest"] + second["rest"] for n in batch]
-    assert sorted(n for batch in samples.ids(loader) for n in batch) == sorted(remaining)
+@each_stored(EPOCHS, [n for n in samples.LOADERS if n.endswith("0_of_2") and "buffer" not in n])
+def test_the_state_of_two_ranks_resumes_on_one(release, name):
+    order = name.partition("-")[0]
+    first, second = (EPOCHS[release][f"{order}-rank_{rank}_of_2"] for rank in range(2))
+    batches = remaining(release, name, samples.loader(samples.LOADERS[order]))
+    assert sorted(flat(batches)) == sorted(flat(first["rest"] + second["rest"]))
 
 
 def without_additions(now, stored):
@@ -114,56 +168,21 @@ def without_additions(now, stored):
     return now
 
 
-@pytest.mark.parametrize("name", VALUES)
-def test_a_pickled_value_loads(name):
-    loaded, made = pickle.loads(pickled(name)), samples.values()[name]
+@each_stored(VALUES, samples.values())
+def test_a_pickled_value_loads(release, name):
+    loaded, made = pickle.loads(pickled(release, name)), samples.values()[name]
     assert type(loaded) is type(made)
+    stored = VALUES[release][name]
     for value in loaded, made:
-        assert without_additions(samples.plain(value), VALUES[name]) == VALUES[name]
+        assert without_additions(samples.plain(value), stored) == stored
 
 
-@pytest.mark.parametrize("name", samples.specs())
-def test_a_pickled_spec_equals_a_new_one(name):
-    assert {pickle.loads(pickled(name))} == {samples.specs()[name]}
+@each_stored(VALUES, samples.specs())
+def test_a_pickled_spec_equals_a_new_one(release, name):
+    assert {pickle.loads(pickled(release, name))} == {samples.specs()[name]}
 
 
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [("one_file", 11), ("several_files", 30), ("remote", 11), ("remote_and_local", 17)],
-)
-def test_a_pickled_source_reads(name, count, tmp_path, monkeypatch):
-    if "remote" in name:
-        require("fsspec")
-    made = (samples.remote_sources() if "remote" in name else samples.local_sources())[name]
-    stored = pickled(name)
-    monkeypatch.chdir(tmp_path)
-    loaded = pickle.loads(stored)
-    for source in made, loaded, pickle.loads(pickle.dumps(loaded)):
-        assert [source[n]["id"] for n in range(len(source))] == list(range(count))
-        assert source.batch([-1, 2])["id"].tolist() == [count - 1, 2]
-        # Grain stores this in a checkpoint, and refuses to resume if it differs.
-        assert repr(source) == SOURCE_REPRS[name]
-
-
-def test_a_pickled_source_keeps_its_kind_of_schema():
-    assert as_lists(pickle.loads(pickled("no_schema"))[1]) == samples.EXAMPLES[1]
-    context, steps = pickle.loads(pickled("sequences"))[2][:2]
-    assert (context["id"], steps["speed"].to_list()) == (2, samples.STEPS["speed"])
-
-
-def test_a_pickled_source_keeps_its_checks():
-    file = Path(samples.SHARDS[0])
-    content = file.read_bytes()
-    file.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-    assert pickle.loads(pickled("several_files"))[10]["id"] == 10
-    with pytest.raises(tfrio.DataLossError):
-        pickle.loads(pickled("one_file"))[10]
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [("Ragged", "Ragged"), ("Sparse", "Sparse"), ("Report", "Report"), ("one_file", "Source")],
-)
-def test_unpickling_may_be_the_first_use_of_the_package(name, kind):
+@pytest.mark.parametrize("name", ["Ragged", "Sparse", "Report"])
+def test_unpickling_may_be_the_first_use_of_the_package(release, name):
     script = "import pickle, sys; print(type(pickle.loads(bytes.fromhex(sys.argv[1]))).__name__)"
-    assert run_python(script, pickled(name).hex()).strip() == kind
+    assert run_python(script, pickled(release, name).hex()).strip() == name

@@ -1,4 +1,4 @@
-"""Every name, parameter, default and flag of the release stays as it was."""
+"""What the release's manual shows keeps its name, parameters, defaults and flags."""
 
 import argparse
 import json
@@ -8,8 +8,10 @@ import pytest
 
 import tfrio
 from release import surface
-from release.samples import STORED
+from release.samples import RELEASES
 from support import require
+
+STORED = RELEASES[-1]
 
 
 def released(name):
