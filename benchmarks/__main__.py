@@ -1,4 +1,8 @@
-"""Measure tfrio beside its peers, and write results.json, results.md and chart.svg."""
+"""Measure tfrio beside the peers that are installed.
+
+With no options, it measures what the README quotes. It prints one table, and writes results.md,
+results.json and chart.svg.
+"""
 
 from __future__ import annotations
 
@@ -15,33 +19,36 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from benchmarks import chart, environments, report, suite
+import tfrio
+from benchmarks import chart, environments, own_files, report, suite
 from benchmarks.bench import Bench
 from benchmarks.environments import ROOT
-from benchmarks.headline import HEADLINE_JOBS
 from benchmarks.processes import PEERS, Peers, package_of
 from benchmarks.results import Table
-from benchmarks.suite import TITLES_AND_UNITS
+from benchmarks.suite import DEFAULT_JOBS, TITLES_AND_UNITS
 from benchmarks.workloads import WORKLOADS
 
 _TINY: dict[str, Any] = {"scale": 0.003, "seconds": 0.02, "repeats": 1}
+_PEERS = sorted(set(map(package_of, PEERS)) - {"tfrio", "release"})
+_OWN_FILES = "your-files"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
 
-    def add_filter(flag: str, names: Iterable[str], at_least: str = "+") -> None:
+    def add_filter(flag: str, names: Iterable[str], default: Iterable[str], nargs: str) -> None:
         choices = list(names)
         text = f"only these, of: {' '.join(choices)}"
-        add(flag, nargs=at_least, choices=choices, metavar="NAME", help=text)
-        parser.set_defaults(**{flag.lstrip("-"): choices})
+        add(flag, nargs=nargs, choices=choices, default=list(default), metavar="NAME", help=text)
 
-    add_filter("--jobs", ["headline", *TITLES_AND_UNITS])
-    add_filter("--workloads", WORKLOADS)
-    add_filter("--peers", sorted(set(map(package_of, PEERS)) - {"tfrio"}), at_least="*")
+    add("paths", nargs="*", metavar="PATH", help="measure reading these files instead")
+    add_filter("--jobs", TITLES_AND_UNITS, DEFAULT_JOBS, "+")
+    add("--all", dest="jobs", action="store_const", const=list(TITLES_AND_UNITS), help="every job")
+    add_filter("--workloads", WORKLOADS, WORKLOADS, "+")
+    add_filter("--peers", _PEERS, _PEERS, "*")
     add("--scale", type=float, default=1.0, help="multiply the number of records (1)")
-    add("--seconds", type=float, default=0.3, help="the least time of one repeat (0.3)")
+    add("--seconds", type=float, default=0.2, help="the least time of one repeat (0.2)")
     add("--repeats", type=int, default=3, help="timed runs for each figure (3)")
     add("--tiny", action="store_true", help="a few records once, to check that everything works")
     add("--output", type=Path, default=ROOT / "build" / "benchmarks", help="(build/benchmarks)")
@@ -52,12 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         default=os.environ.get("TFRIO_PEERS", ROOT / "build" / "peers"),
         help="where the optional peers' environments are ($TFRIO_PEERS, or build/peers)",
     )
-    add(
-        "--release",
-        type=Path,
-        default=os.environ.get("TFRIO_RELEASE", ROOT / "build" / "release"),
-        help="the folder that holds the released package ($TFRIO_RELEASE, or build/release)",
-    )
+    add("--release", type=Path, metavar="DIR", help="also measure the release in this folder")
     add("--install-peers", action="store_true", help="fill those two folders, and stop")
     add("--report", type=Path, help="measure nothing: make the tables and chart of a results.json")
     return parser
@@ -69,7 +71,7 @@ def _install_peers(args: argparse.Namespace) -> int:
         for name in args.peers
         if name in environments.ENVIRONMENTS
     }
-    if "release" in args.peers:
+    if args.release:
         ready["release"] = environments.install_release(args.release)
     for name, worked in ready.items():
         print(f"{name}: {'ready' if worked else 'could not be installed'}")
@@ -78,8 +80,10 @@ def _install_peers(args: argparse.Namespace) -> int:
 
 def _measure(args: argparse.Namespace) -> str:
     """Run the jobs, and return the results as JSON."""
-    jobs = {*args.jobs, *(HEADLINE_JOBS if "headline" in args.jobs else ())}
-    tables = {name: Table(name, *text) for name, text in TITLES_AND_UNITS.items() if name in jobs}
+    if args.paths:
+        tables = {_OWN_FILES: Table(_OWN_FILES, own_files.TITLE, own_files.UNIT)}
+    else:
+        tables = {name: Table(name, *TITLES_AND_UNITS[name]) for name in args.jobs}
     size = _TINY if args.tiny else {name: getattr(args, name) for name in _TINY}
     start = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="tfrio-benchmarks-", dir=args.scratch) as folder:
@@ -88,7 +92,10 @@ def _measure(args: argparse.Namespace) -> str:
         with contextlib.closing(peers):
             bench = Bench(peers, scratch, args.workloads, **size)
             try:
-                suite.fill(tables, bench)
+                if args.paths:
+                    own_files.run(bench, tables[_OWN_FILES], args.paths)
+                else:
+                    suite.fill(tables, bench)
             except KeyboardInterrupt:
                 bench.failures.append("the run was interrupted")
     bench.has("matplotlib")
@@ -97,13 +104,14 @@ def _measure(args: argparse.Namespace) -> str:
 
 
 def _report(run: dict[str, Any], output: Path) -> None:
-    tables = {name: Table.from_json(saved) for name, saved in run["tables"].items()}
-    markdown = report.as_markdown(run, tables)
-    (output / "results.md").write_text(markdown)
-    print(markdown, end="")
-    if not (importlib.util.find_spec("matplotlib") and chart.draw(tables, output / "chart.svg")):
+    tables = [Table.from_json(saved) for saved in run["tables"].values()]
+    (output / "results.md").write_text(report.as_markdown(run, tables))
+    print(report.summary(run, tables), end="")
+    charted = [table for table in tables if table.name in (*DEFAULT_JOBS, _OWN_FILES)]
+    if not (importlib.util.find_spec("matplotlib") and chart.draw(charted, output / "chart.svg")):
         # An earlier run's chart must not pass for this one's.
         (output / "chart.svg").unlink(missing_ok=True)
+    print(f"Every figure is in {output / 'results.md'}", file=sys.stderr)
 
 
 def main() -> int:
@@ -111,13 +119,19 @@ def main() -> int:
     args = parser.parse_args()
     if min(args.scale, args.seconds, args.repeats) <= 0:
         parser.error("--scale, --seconds and --repeats must be more than 0")
-    args.environments, args.release = args.environments.absolute(), args.release.resolve()
+    args.environments = args.environments.absolute()
+    args.release = args.release and args.release.resolve()
     if args.install_peers:
         return _install_peers(args)
     args.output.mkdir(parents=True, exist_ok=True)
     saved = args.report or args.output / "results.json"
     if not args.report:
-        saved.write_text(_measure(args))
+        try:
+            saved.write_text(_measure(args))
+        except (tfrio.Error, OSError, ValueError) as error:
+            if not args.paths:
+                raise
+            parser.exit(1, f"{error}\n")
     run = json.loads(saved.read_text())
     _report(run, args.output)
     return 1 if run["failures"] else 0

@@ -16,7 +16,6 @@ from typing import Any
 from benchmarks.data import Data
 from benchmarks.processes import PeerError, Peers, output_of
 from benchmarks.results import Measurement, Table
-from benchmarks.task import Task
 from benchmarks.workloads import WORKLOADS
 
 
@@ -54,7 +53,7 @@ class Bench:
         for name in self.workloads:
             if name in names:
                 with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-                    yield name, Data(WORKLOADS[name], self.scale, Path(folder), self._tensorflow)
+                    yield name, Data(WORKLOADS[name], self.scale, Path(folder))
 
     def race(self, table: Table, column: str, sides: Mapping[str, Call]) -> None:
         """Time the sides in turns, and add their rates to a column of the table.
@@ -100,8 +99,3 @@ class Bench:
         except PeerError as error:
             self.failures.append(f"{name}: {error}")
             print(f"FAILED {self.failures[-1]}", file=sys.stderr)
-
-    def _tensorflow(self, task: Task) -> None:
-        peer = self.peers.get("tensorflow")
-        assert peer
-        peer.call("time", task)

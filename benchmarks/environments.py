@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
-RELEASE = "850d6e7"
+RELEASE = "241ba9c"
 
 
 class Environment(NamedTuple):

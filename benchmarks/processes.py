@@ -18,6 +18,7 @@ PEERS = {
     "tfrio-arrow": "tfrio_arrow",
     "tfrio-torch": "tfrio_torch",
     "release": "tfrio_numpy",
+    "release-arrow": "tfrio_arrow",
     "release-torch": "tfrio_torch",
     "plain": "plain",
     "tensorflow": "tensorflow_io",
@@ -84,10 +85,12 @@ class Peer:
 class Peers:
     """The packages that were `wanted`, as far as they are installed."""
 
-    def __init__(self, wanted: set[str], environments: Path, release: Path, scratch: Path) -> None:
+    def __init__(
+        self, wanted: set[str], environments: Path, release: Path | None, scratch: Path
+    ) -> None:
         self.versions: dict[str, str] = {}
         self.missing: list[str] = []
-        self._wanted = wanted
+        self._wanted = wanted | {"release"} if release else wanted
         self._environments = environments
         self._release = release
         self._scratch = scratch
@@ -119,7 +122,7 @@ class Peers:
 
     def _start(self, name: str) -> Peer | None:
         is_release = package_of(name) == "release"
-        if is_release and not (self._release / "tfrio").is_dir():
+        if is_release and not (self._release and (self._release / "tfrio").is_dir()):
             self.missing.append("release")
             return None
         python, environment = self.interpreter(name)

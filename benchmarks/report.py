@@ -10,13 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import distributions
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import tfrio
-from benchmarks import headline
 from benchmarks.bench import Bench
 from benchmarks.environments import RELEASE
-from benchmarks.jobs import LIMIT
 from benchmarks.results import Measurement, Table
 
 _LIBRARIES = ("numpy", "protobuf", "isal", "zlib-ng")
@@ -26,7 +25,7 @@ def as_json(tables: Mapping[str, Table], bench: Bench, command: str, seconds: fl
     installed = {package.name: package.version for package in distributions()}
     libraries = {name: installed[name] for name in _LIBRARIES if name in installed}
     run = {
-        "format": 1,
+        "format": 2,
         "command": command,
         "seconds": round(seconds),
         "machine": _machine(),
@@ -53,22 +52,32 @@ def _machine() -> dict[str, Any]:
     }
 
 
-def as_markdown(facts: dict[str, Any], by_job: Mapping[str, Table]) -> str:
-    tables = [table for table in by_job.values() if table.rows]
-    blocks = ["# Benchmark results", _preamble(facts)]
-    if rows := list(headline.headline_rows(by_job)):
-        text = f"Speed as a multiple of the release's ({facts['release']}) and of TensorFlow's."
-        blocks += ["## Headline", text, _markdown_table(headline.HEADLINE_COLUMNS, rows)]
-    if rows := list(headline.scaling_rows(by_job)):
-        text = "Speed as a multiple of one thread's, by Amdahl's law: estimated, not measured."
-        blocks += ["## More cores", text, _markdown_table(headline.SCALING_COLUMNS, rows)]
-    for heading, with_target in [("Targets", True), ("Other comparisons", False)]:
-        if rows := list(_verdict_rows(tables, with_target)):
-            header = ["Job", "Comparison", "Measured", *(["Target", "Met"] * with_target)]
-            blocks += [f"## {heading}", _markdown_table(header, rows)]
+def summary(facts: dict[str, Any], tables: Iterable[Table]) -> str:
+    """Return the one table that a run prints, and what went wrong."""
+    lines = [_markdown_table(["Job", "", "Speed", "Times as fast as"], _summary_rows(tables)), ""]
+    if facts["not_installed"]:
+        lines.append(f"Not installed: {', '.join(facts['not_installed'])}.")
+    lines += [f"**Failed:** {failure}" for failure in facts["failures"]]
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _summary_rows(tables: Iterable[Table]) -> Iterator[list[str]]:
     for table in tables:
-        blocks += [f"## {table.title}", f"Job `{table.name}`, in {table.unit}."]
-        blocks.append(_markdown_table(["", *table.columns], _figure_rows(table)))
+        for label, baselines in table.baselines.items():
+            if row := table.rows.get(label):
+                speed = geometric_mean(cell.best for cell in row.values())
+                ratios = {baseline: table.ratio(label, baseline) for baseline in baselines}
+                beside = (f"{name} {figure(ratio)}" for name, ratio in ratios.items() if ratio)
+                yield [table.title, label, f"{figure(speed)} {table.unit}", "; ".join(beside)]
+
+
+def as_markdown(facts: dict[str, Any], tables: Sequence[Table]) -> str:
+    """Return the summary, and then every figure."""
+    blocks = ["# Benchmark results", _preamble(facts), summary(facts, tables).rstrip()]
+    for table in tables:
+        if table.rows:
+            blocks += [f"## {table.title}", f"Job `{table.name}`, in {table.unit}."]
+            blocks.append(_markdown_table(["", *table.columns], _figure_rows(table)))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -82,9 +91,6 @@ def _preamble(facts: dict[str, Any]) -> str:
         f"A figure is the best of {facts['repeats']} or more repeats; in brackets is how far the "
         "median repeat fell short of it. Means are geometric.",
     ]
-    if facts["not_installed"]:
-        lines.append(f"Not installed: {', '.join(facts['not_installed'])}.")
-    lines += [f"**Failed:** {failure}" for failure in facts["failures"]]
     return "\n".join(f"- {line}" for line in lines)
 
 
@@ -92,21 +98,9 @@ def _pairs(values: dict[str, str]) -> str:
     return ", ".join(f"{name} {value}" for name, value in values.items())
 
 
-def _verdict_rows(tables: Iterable[Table], with_target: bool) -> Iterator[list[str]]:
-    for table in tables:
-        for verdict in table.verdicts:
-            if bool(verdict.target) == with_target:
-                outcome = [verdict.target, "yes" if verdict.met else "**no**"] * with_target
-                yield [table.name, verdict.what, figure(verdict.figure) + verdict.unit, *outcome]
-
-
 def _figure_rows(table: Table) -> Iterator[list[str]]:
     for label, row in table.rows.items():
         yield [label, *(_cell(row.get(column)) for column in table.columns)]
-    for label in table.rows:
-        if label.partition(",")[0] == "tfrio" and (shares := table.ratios(label, LIMIT)):
-            cells = (f"{shares[name]:.0%}" if name in shares else "-" for name in table.columns)
-            yield [f"{label}, as a share of plain", *cells]
 
 
 def _cell(cell: Measurement | None) -> str:
@@ -121,5 +115,8 @@ def figure(value: float) -> str:
 
 
 def _markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    """Pad the cells, so that the table can be read in a terminal too."""
+    lines = [header, *rows]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -13,8 +13,7 @@ from pathlib import Path
 from benchmarks import tables
 from benchmarks.bench import Bench
 from benchmarks.data import Data
-from benchmarks.jobs import JOBS, Side
-from benchmarks.processes import Peer, Peers
+from benchmarks.jobs import JOBS, Side, released
 from benchmarks.results import Table
 from benchmarks.timing import Timing
 
@@ -23,19 +22,22 @@ TITLES_AND_UNITS = {
     **{name: (job.title, "thousands of records a second") for name, job in JOBS.items()},
     **{name: (module.TITLE, module.UNIT) for name, module in _MODULES.items()},
 }
+# What the README quotes.
+DEFAULT_JOBS = ("read", "shuffle", "write")
 
 
 def fill(chosen: Mapping[str, Table], bench: Bench) -> None:
     """Run each table's job. Those of `JOBS` share a workload's files."""
     jobs = {name: JOBS[name] for name in chosen if name in JOBS}
-    for workload, data in bench.each_workload():
+    for workload, data in bench.each_workload() if jobs else ():
         for name, job in jobs.items():
             if workload in job.workloads:
                 with _step(bench, f"{workload}: {name}"):
                     _time_sides(bench, job.sides, chosen[name], workload, data)
     for name, table in chosen.items():
         if name in jobs:
-            table.judge(*jobs[name].comparisons)
+            for label in jobs[name].ours:
+                table.compare(label, *jobs[name].theirs, released(label))
         else:
             with _step(bench, name), tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
                 _MODULES[name].run(replace(bench, scratch=Path(folder)), table)
@@ -48,7 +50,7 @@ def _time_sides(
     timings: dict[str, Timing] = {}
     for label, side in sides.items():
         with bench.noting_failure(f"{workload}: {table.name}: {label}"):
-            if workload in side.workloads and (peer := _peer_for(side, bench.peers)):
+            if workload in side.workloads and (peer := bench.peers.get(side.peer)):
                 timing = Timing(side, peer, data, bench.seconds)
                 timing.calibrate()
                 timings[label] = timing
@@ -61,12 +63,6 @@ def _time_sides(
     for label, timing in timings.items():
         table.add(label, workload, timing.measurement())
     bench.peers.tidy()
-
-
-def _peer_for(side: Side, peers: Peers) -> Peer | None:
-    if side.layout.by_tensorflow and not peers.get("tensorflow"):
-        return None
-    return peers.get(side.peer)
 
 
 @contextlib.contextmanager

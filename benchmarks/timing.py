@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 
-from benchmarks.data import Data, evict, written_fingerprints
+from benchmarks.data import Data, written_fingerprints
 from benchmarks.jobs import Side
 from benchmarks.processes import Peer, PeerError
 from benchmarks.results import Measurement
@@ -41,19 +41,15 @@ class Timing:
         times: list[float] = []
         while sum(times) < self.seconds:
             times.append(self._pass(self._records, self._setting))
-        self._rates.append(self._records_a_pass * len(times) / sum(times) / 1000)
+        self._rates.append(self._records * len(times) / sum(times) / 1000)
 
     def measurement(self) -> Measurement:
         """Return thousands of records a second."""
-        return Measurement(sorted(self._rates, reverse=True), self._records_a_pass, self._setting)
-
-    @property
-    def _records_a_pass(self) -> int:
-        return self._records * self.side.layout.copies
+        return Measurement(sorted(self._rates, reverse=True), self._records, self._setting)
 
     def _share(self) -> int:
         """Find the most records that fit the time box in the first setting."""
-        shares, setting = self.data.shares(self.side.layout), self.side.settings[0]
+        shares, setting = self.data.shares(), self.side.settings[0]
         box = self.seconds * self.side.patience
         records = shares[-1] if box == math.inf else shares[0]
         while True:
@@ -64,20 +60,16 @@ class Timing:
             records = more
 
     def _pass(self, records: int, setting: str) -> float:
-        task = self._task(self.side, records, setting)
-        if self.side.cold:
-            self.peer.call("time", task)  # Setting a task up reads its files.
-            evict(task.paths)
+        task = self._task(records, setting)
         seconds, seen = self.peer.call("time", task)
-        if seen not in (None, wanted := records * self.side.layout.copies):
-            raise PeerError(f"read {seen} records of {wanted}")
+        if seen not in (None, records):
+            raise PeerError(f"read {seen} records of {records}")
         return float(seconds)
 
-    def _task(self, side: Side, records: int, setting: str) -> Task:
-        task = self.data.task(side.operation, side.layout, records)
-        batch_size = side.batch_size or task.batch_size
-        task = replace(task, threads=side.threads, setting=setting, batch_size=batch_size)
-        if side.needs_index:
+    def _task(self, records: int, setting: str) -> Task:
+        task = self.data.task(self.side.operation, self.side.storage, records)
+        task = replace(task, threads=self.side.threads, setting=setting)
+        if self.side.needs_index:
             self.data.save_index(task)
         return task
 
@@ -85,8 +77,7 @@ class Timing:
         """Compare every value of the smallest share with the workload's own."""
         if self.side.peer == "plain":
             return
-        side = replace(self.side, layout=replace(self.side.layout, copies=1))
-        task = self._task(side, self.data.shares(side.layout)[0], setting)
+        task = self._task(self.data.shares()[0], setting)
         if task.operation.startswith("write"):
             self.peer.call("time", task)
             found = written_fingerprints(task)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,9 +15,6 @@ from benchmarks.values import record_row, split_rows
 from benchmarks.workloads import Columns
 
 VERSIONS = {"tfrio": tfrio.__version__}
-
-# The release writes on one thread, and takes no such argument.
-_WRITES_ON_THREADS = "threads" in inspect.signature(tfrio.TFRecordWriter).parameters
 
 
 def batch_arguments(task: Task) -> dict[str, Any]:
@@ -95,10 +91,9 @@ def write_examples(task: Task) -> Writing:
 
 def _write_each(task: Task, items: Iterable[Columns], plain: str, sequence: str) -> Writing:
     calls = [task.split(item) if task.feature_lists else (item,) for item in items]
-    options = {"threads": task.threads} if _WRITES_ON_THREADS else {}
 
     def write() -> None:
-        with tfrio.TFRecordWriter(task.output, **options) as writer:
+        with tfrio.TFRecordWriter(task.output, threads=task.threads) as writer:
             method = getattr(writer, sequence if task.feature_lists else plain)
             for arguments in calls:
                 method(*arguments)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import tfrio
 from benchmarks.bench import Bench, Call
 from benchmarks.processes import PeerError
-from benchmarks.results import Comparison, Table
+from benchmarks.results import Table
 
 TITLE, UNIT = "CRC32C", "GB a second"
 
@@ -41,6 +41,4 @@ def run(bench: Bench, table: Table) -> None:
             label: Call("tfrio", checksumming, name, size) for label, name in functions.items()
         }
         bench.race(table, column, sides)
-    for label in _PACKAGES:
-        table.judge(Comparison("tfrio", label, 1, everywhere=True))
-        table.judge(Comparison("tfrio", label, 1.3, column="64 KiB"))
+    table.compare("tfrio", *_PACKAGES)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import tfrio
 from benchmarks.bench import Bench, Call
-from benchmarks.data import Layout
+from benchmarks.data import Storage
 from benchmarks.fresh import peak_megabytes
 from benchmarks.jobs import SWEPT
 from benchmarks.peers.tfrio_numpy import read_batches
-from benchmarks.results import Measurement, Table, Verdict, at_most
+from benchmarks.results import Measurement, Table
 from benchmarks.task import Task
 
 TITLE, UNIT = "Peak memory", "MB above the start"
@@ -33,9 +33,10 @@ def writing_peak(task: Task, copies: int) -> float:
 
 def run(bench: Bench, table: Table) -> None:
     for workload, data in bench.each_workload(SWEPT):
-        write = data.task("write_batches", Layout(), data.records)
+        write = data.task("write_batches", Storage(), data.records)
         for copies, suffix in [(1, ""), (10, ", ten times the data")]:
-            read = data.task("read_batches", Layout(copies=copies), data.records)
+            read = data.task("read_batches", Storage(), data.records)
+            read = replace(read, paths=read.paths * copies)
             calls = {
                 "read, 1 thread": Call("tfrio", reading_peak, read),
                 "read, 2 threads": Call("tfrio", reading_peak, replace(read, threads=2)),
@@ -43,15 +44,3 @@ def run(bench: Bench, table: Table) -> None:
             }
             for label, call in calls.items():
                 table.add(label + suffix, workload, Measurement([bench.once(call)]))
-    if not table.rows:
-        return
-    peak = max(cell.best for row in table.rows.values() for cell in row.values())
-    growth = max(
-        cell.best - table.rows[label.partition(", ten times")[0]][workload].best
-        for label, row in table.rows.items()
-        for workload, cell in row.items()
-    )
-    table.verdicts += [
-        at_most(64, "highest peak, batches in flight included", peak, "MB"),
-        Verdict("most growth at ten times the data", growth, " MB"),
-    ]

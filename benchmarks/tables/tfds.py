@@ -7,7 +7,6 @@ import io
 import itertools
 import json
 import os
-import re
 import shutil
 import subprocess
 import time
@@ -19,8 +18,7 @@ import numpy as np
 
 import tfrio
 from benchmarks.bench import Bench, Call
-from benchmarks.fresh import peak_megabytes
-from benchmarks.results import Comparison, Measurement, Table, at_most
+from benchmarks.results import Measurement, Table
 
 TITLE, UNIT = "TFDS and RLDS", "the units that the columns name"
 
@@ -200,26 +198,6 @@ def theirs(episodes: Path, digits: Path, seconds: float, buffer: int) -> dict[st
     return rows
 
 
-def training_peak(episodes: Path) -> float:
-    return peak_megabytes(lambda: sum(map(len, itertools.islice(_our_steps(episodes), 50))))
-
-
-def indexing_peak(episodes: Path) -> float:
-    return peak_megabytes(lambda: _samples(episodes))
-
-
-def bytes_read_over_used(episodes: Path) -> float:
-    def bytes_read() -> int:
-        return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])
-
-    samples = _samples(episodes, decode_images=False)
-    samples[0]
-    before = bytes_read()
-    values, _ = samples.batch(np.random.default_rng(0).choice(len(samples), 64, replace=False))
-    used = sum(map(len, values["steps/front"].flat)) + values["steps/action"].nbytes
-    return (bytes_read() - before) / used
-
-
 def _offline() -> list[str]:
     """Return a command that takes the network away, where that is allowed."""
     command = ["unshare", "-n"]
@@ -228,7 +206,7 @@ def _offline() -> list[str]:
 
 
 def run(bench: Bench, table: Table) -> None:
-    if not bench.has("simplejpeg"):
+    if not bench.has("PIL"):
         return
     frames = _pictures(_STEPS, 256, "JPEG")
     episodes = _write_episodes(bench.scratch / "episodes", bench.scaled(128), frames)
@@ -242,22 +220,3 @@ def run(bench: Bench, table: Table) -> None:
     for label, figures in rows.items():
         for column, samples in figures.items():
             table.add(label, column, Measurement(sorted(samples, reverse=column != _FIRST)))
-    for label in _PIPELINES:
-        table.judge(
-            Comparison("tfrio", label, 2, column=_RATE),
-            Comparison(label, "tfrio", 10, column=_FIRST),
-        )
-    table.judge(Comparison("tfrio", "TFDS", 3, column=_DIGITS))
-
-    # Empty frames make a million steps quick to write, and the index is as large as with any.
-    few, many = (
-        _write_episodes(bench.scratch / str(count), count, [b""] * _STEPS) for count in (80, 10_080)
-    )
-    low, high = (bench.once(Call("tfrio", indexing_peak, folder)) for folder in (few, many))
-    peak = bench.once(Call("tfrio", training_peak, episodes))
-    read = bench.once(Call("tfrio", bytes_read_over_used, episodes))
-    table.verdicts += [
-        at_most(300, "peak memory above the start", peak, "MB"),
-        at_most(100, "peak memory for each further step", high - low, "bytes"),
-        at_most(2, "bytes read for a sample", read, "times those used"),
-    ]

@@ -7,6 +7,7 @@ _MOVED = {
     "tfrio._ragged": "Ragged",
     "tfrio._sparse": "Sparse",
     "tfrio._recovery": "Report",
+    "tfrio._files": None,
     "tfrio._files.verify": "Report",
     "tfrio._files.compression": "TFRecordOptions",
 }
