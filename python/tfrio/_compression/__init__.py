@@ -22,6 +22,7 @@ from tfrio._compression.segments import (
     open_segments,
     open_span,
 )
+from tfrio._compression.text import open_content, read_lines
 
 __all__ = [
     "FILLER",
@@ -42,10 +43,12 @@ __all__ = [
     "find_blocks",
     "full_zlib",
     "inflate_fast",
+    "open_content",
     "open_segment",
     "open_segments",
     "open_span",
     "read_extents",
+    "read_lines",
     "stated_compression",
     "window_bits",
 ]

@@ -134,7 +134,7 @@ def _open_stream(
     """`read` gives the stored bytes from their start, each time that it is called."""
     with contextlib.ExitStack() as stack:
         stored = stack.enter_context(contextlib.closing(read()))
-        head, content = _peek(_reporting(stored, progress) if progress else stored)
+        head, content = _peek(reporting(stored, progress) if progress else stored)
         if compression := _compression(head, stated):
             if file.is_seekable():
                 inflated = with_fallback(
@@ -156,7 +156,7 @@ def _read_from_start(descriptor: int) -> Chunks:
         yield chunk
 
 
-def _reporting(chunks: Iterable[bytes], progress: Progress) -> Chunks:
+def reporting(chunks: Iterable[bytes], progress: Progress) -> Chunks:
     for chunk in chunks:
         progress(len(chunk))
         yield chunk

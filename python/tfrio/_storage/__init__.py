@@ -27,14 +27,17 @@ from tfrio._storage.paths import (
     Paths,
     as_file,
     fetch_ranges,
+    named_file,
     resolve,
     same_file,
     shard_suffix,
     split_sharded,
 )
 from tfrio._storage.pipes import pipe_chunks
+from tfrio._storage.readers import ChunkReader
 from tfrio._storage.remote import RemoteFile
-from tfrio._storage.urls import without_password
+from tfrio._storage.urls import redacted
+from tfrio._storage.urls import redacted as without_password
 from tfrio._storage.versions import PinnedFile, absolute, check_version, pin, version_of
 
 __all__ = [
@@ -43,6 +46,7 @@ __all__ = [
     "HEADER_SIZE",
     "INDEX_SUFFIX",
     "SAMPLE_SIZE",
+    "ChunkReader",
     "Chunks",
     "Compression",
     "File",
@@ -64,10 +68,12 @@ __all__ = [
     "identify",
     "is_records",
     "matches",
+    "named_file",
     "once_only",
     "open_output",
     "pin",
     "pipe_chunks",
+    "redacted",
     "report_missing_shards",
     "resolve",
     "same_file",

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import io
 import os
+import pathlib
 import re
 import stat
 import sys
@@ -52,6 +53,29 @@ class File(ABC):
         """Return the name as messages show it, with no password."""
         return self.name
 
+    @property
+    def basename(self) -> str:
+        return os.path.basename(self.name)
+
+    @property
+    def address(self) -> str | None:
+        """What identifies it in any process, with no credentials. A file object has none."""
+        return None
+
+    def kind(self) -> Kind:
+        return "file"
+
+    def exists(self) -> bool:
+        return self.kind() == "file"
+
+    def found(self) -> File | None:
+        """Return the file if it is visible, to be read at once. A remote one takes one request."""
+        return self if self.is_visible() else None
+
+    def may_read_early(self) -> bool:
+        """Tell whether another thread may read it before its turn, which a pipe would block."""
+        return self.is_seekable()
+
     def is_visible(self) -> bool:
         """As `exists`, but a refusal is a no: a store that may not be listed refuses to say."""
         try:
@@ -64,9 +88,6 @@ class File(ABC):
     def pinned(self) -> File:
         """Return a file whose reads give the present version or DataLossError, if it is remote."""
         return self
-
-    @abstractmethod
-    def exists(self) -> bool: ...
 
     @abstractmethod
     def size(self) -> int: ...
@@ -87,8 +108,8 @@ class File(ABC):
         """Return the bytes from `start` up to `end`, or to the end of the file if that is first."""
 
     @abstractmethod
-    def sibling(self, suffix: str) -> File:
-        """Return the file whose name is this one's plus `suffix`."""
+    def sibling(self, suffix: str, prefix: str = "") -> NamedFile:
+        """Return the file whose name is this one's between `prefix` and `suffix`."""
 
 
 class NamedFile(File):
@@ -111,7 +132,7 @@ class NamedFile(File):
         """Return what this folder holds."""
 
     @abstractmethod
-    def open(self) -> IO[bytes]: ...
+    def open(self, mode: str = "rb") -> IO[bytes]: ...
 
     @abstractmethod
     def remove(self) -> None:
@@ -127,18 +148,12 @@ class NamedFile(File):
     def move_to(self, destination: NamedFile) -> None: ...
 
     @property
-    def basename(self) -> str:
-        return os.path.basename(self.path)
-
-    @property
     def parent(self) -> NamedFile:
         return self.at(os.path.dirname(self.path))
 
-    def exists(self) -> bool:
-        return self.kind() == "file"
-
-    def sibling(self, suffix: str) -> NamedFile:
-        return self.at(self.path + suffix)
+    def sibling(self, suffix: str, prefix: str = "") -> NamedFile:
+        folder, slash, name = self.path.rpartition("/")
+        return self.at(folder + slash + prefix + name + suffix)
 
     def child(self, name: str) -> NamedFile:
         return self.at(os.path.join(self.path, name))
@@ -158,6 +173,10 @@ class LocalFile(NamedFile):
     def path(self) -> str:
         return self.name
 
+    @property
+    def address(self) -> str:
+        return str(pathlib.Path(self.name).absolute())
+
     def at(self, path: str) -> LocalFile:
         return LocalFile(path)
 
@@ -173,8 +192,8 @@ class LocalFile(NamedFile):
     def is_seekable(self) -> bool:
         return stat.S_ISREG(os.stat(self.name).st_mode)
 
-    def open(self) -> IO[bytes]:
-        return open(self.name, "rb")
+    def open(self, mode: str = "rb") -> IO[bytes]:
+        return open(self.name, mode)
 
     def chunks(self, start: int = 0) -> Chunks:
         with open(self.name, "rb", buffering=0) as stream:
@@ -236,8 +255,8 @@ class ObjectFile(File):
     def __reduce__(self) -> Any:
         raise TypeError(f"the file object {self.name} cannot be pickled; pass a path or a URL")
 
-    def exists(self) -> bool:
-        return True
+    def may_read_early(self) -> bool:
+        return False
 
     def is_seekable(self) -> bool:
         return self._origin is not None
@@ -277,9 +296,9 @@ class ObjectFile(File):
             start += len(part)
         return b"".join(parts)
 
-    def sibling(self, suffix: str) -> File:
+    def sibling(self, suffix: str, prefix: str = "") -> NamedFile:
         """A file object is in no folder, so this is a file that never exists."""
-        return LocalFile(os.path.join(os.devnull, os.path.basename(self.name) + suffix))
+        return LocalFile(os.path.join(os.devnull, prefix + self.basename + suffix))
 
     def _seekable_origin(self) -> int:
         if self._origin is None:

@@ -46,8 +46,21 @@ def as_file(path: Path, storage_options: StorageOptions = None) -> File:
     return RemoteFile(name, dict(storage_options or {})) if _URL.match(name) else LocalFile(name)
 
 
+def named_file(path: Path, storage_options: StorageOptions = None, what: str = "path") -> NamedFile:
+    """As `as_file`, for an argument called `what` that cannot be a file object."""
+    file = as_file(path, storage_options)
+    if not isinstance(file, NamedFile):
+        raise TypeError(f"{what} must be a path or a URL, not the file object {file}")
+    return file
+
+
 def resolve(
-    paths: Paths, storage_options: StorageOptions = None, on_missing: DamageHandler | None = None
+    paths: Paths,
+    storage_options: StorageOptions = None,
+    on_missing: DamageHandler | None = None,
+    *,
+    all_splits: bool = False,
+    from_shell: bool = False,
 ) -> list[File]:
     """Return the files that `paths` names: a list's items in order, each one's matches sorted.
 

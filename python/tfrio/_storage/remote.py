@@ -13,7 +13,8 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from tfrio._arguments import import_extra
 from tfrio._storage.files import CHUNK_SIZE, Chunks, Kind, NamedFile, Range, Version
-from tfrio._storage.urls import explained, split_url, with_paths, without_password
+from tfrio._storage.readers import SeekingReader
+from tfrio._storage.urls import explained, redacted, split_url, with_paths, without_credentials
 
 if TYPE_CHECKING:
     from tfrio._storage.stores import Store
@@ -52,7 +53,7 @@ class RemoteFile(NamedFile):
     version: Version | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return without_password(self.name)
+        return redacted(self.name)
 
     def __repr__(self) -> str:
         return f"RemoteFile({str(self)!r})"
@@ -72,6 +73,10 @@ class RemoteFile(NamedFile):
     @property
     def basename(self) -> str:
         return split_url(self.name)[1].rstrip("/").rpartition("/")[2]
+
+    @property
+    def address(self) -> str:
+        return without_credentials(self.name)
 
     def at(self, path: str) -> RemoteFile:
         return self._all_at([path])[0]
@@ -100,8 +105,14 @@ class RemoteFile(NamedFile):
     def is_seekable(self) -> bool:
         return True
 
-    def open(self) -> IO[bytes]:
-        return io.BufferedReader(_Reader(self.pinned()), CHUNK_SIZE)
+    def open(self, mode: str = "rb") -> IO[bytes]:
+        if mode == "rb":
+            return io.BufferedReader(SeekingReader(self.pinned()), CHUNK_SIZE)
+        fs, path = self.locate()
+        with self.errors():
+            fs.invalidate_cache(path)
+            stream: IO[bytes] = fs.open(path, mode)
+        return stream
 
     def chunks(self, start: int = 0) -> Chunks:
         store = self._store()
@@ -192,47 +203,3 @@ def _store(fs: Any, path: str, url: str) -> Store:
     # dir:: claims to be asynchronous, whatever it wraps.
     is_async = fs.async_impl and getattr(fs, "fs", fs).async_impl
     return (AsyncStore if is_async else Store)(fs, path, url)
-
-
-class _Reader(io.RawIOBase):
-    """Streams a file that is read from its start, and asks for exact ranges after a seek."""
-
-    def __init__(self, file: RemoteFile) -> None:
-        self.name = str(file)
-        self._file, self._position = file, 0
-        self._chunks, self._streamed, self._rest = file.chunks(), 0, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence != os.SEEK_SET:
-            offset += self._position if whence == os.SEEK_CUR else self._file.size()
-        if offset < 0:
-            raise ValueError(f"cannot seek to {offset}")
-        self._position = offset
-        return offset
-
-    def readinto(self, buffer: Any) -> int:
-        data: bytes | memoryview
-        if self._position == self._streamed:
-            try:
-                rest = self._rest or memoryview(next(self._chunks, b""))
-            except BaseException:
-                # The generator has ended, which the next read must not take for the file's end.
-                self._chunks = self._file.chunks(self._streamed)
-                raise
-            data, self._rest = rest[: len(buffer)], rest[len(buffer) :]
-            self._streamed += len(data)
-        else:
-            data = self._file.read_range(self._position, self._position + len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def close(self) -> None:
-        self._chunks.close()
-        super().close()

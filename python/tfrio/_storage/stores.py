@@ -16,7 +16,7 @@ from typing import IO, Any, TypeVar
 from tfrio._errors import DataLossError
 from tfrio._pool import is_stopping, ordered_map
 from tfrio._storage.files import CHUNK_SIZE, Kind, Range, Version
-from tfrio._storage.urls import explained, without_password
+from tfrio._storage.urls import explained, redacted
 
 _REQUEST_SIZE = 4 << 20
 _REQUESTS_AHEAD = 7
@@ -81,7 +81,7 @@ class Store:
             raise self.changed("has been removed") from error
 
     def changed(self, how: str = "has changed") -> DataLossError:
-        name = without_password(self.url)
+        name = redacted(self.url)
         return DataLossError(f"{name}: the file {how} since it was opened", path=name)
 
     def _forget_listings(self) -> None:

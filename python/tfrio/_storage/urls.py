@@ -10,7 +10,18 @@ from collections.abc import Iterable, Iterator
 
 from tfrio._errors import Error
 
-_PASSWORD = re.compile(r"(://[^/:?#]*):[^/?#]*@")
+# Passwords hold slashes too, as AWS's keys do, but then they are not a port's digits.
+_PASSWORD = re.compile(r"(://[^/:?#\[]*):(?:(?![\d:]*/|:)[^@\s]*@)?(?:[^/?#\s]*@)?(?<=@)")
+_TOKEN_AS_USER = re.compile(r"(https?://)[^/:?#\s]+@")
+# Outside the web, a question mark is more often a wildcard or a part of a name.
+_QUERY = re.compile(r"(https?://[^?]*\?|://[^?\s]*\?(?=[\w.-]+=))((?:(?!::)[^\s'\"])+)")
+_HARMLESS_PARAMETERS = ("name", "file", "filename", "path")
+# What S3, GCS, CloudFront and Azure add to a URL to sign it.
+_SIGNING_PARAMETER = re.compile(
+    r"(x-amz-[\w-]+|x-goog-[\w-]+|signature|expires|policy|key-pair-id|awsaccesskeyid"
+    r"|googleaccessid|sig|s[eprstv]|sip|spr|srt|sk(oid|tid|[estv]))=",
+    re.IGNORECASE,
+)
 _ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
 _ERRNO_OF_CLASS = {
     FileNotFoundError: errno.ENOENT,
@@ -24,8 +35,32 @@ _ERRNO_OF_CLASS = {
 _CALLERS_MISTAKES = (TypeError, ValueError, NotImplementedError)
 
 
-def without_password(text: str) -> str:
-    return _PASSWORD.sub(r"\1:***@", text)
+def redacted(text: str) -> str:
+    """Hide the passwords and the queries of the URLs in `text`."""
+
+    def hidden(parameter: str) -> str:
+        key, equals, value = parameter.partition("=")
+        if key in _HARMLESS_PARAMETERS:
+            return parameter
+        return f"{key}=***" if equals and value.strip("=") else "***"
+
+    return _QUERY.sub(
+        lambda query: query[1] + "&".join(map(hidden, query[2].split("&"))), _without_password(text)
+    )
+
+
+def without_credentials(url: str) -> str:
+    """Return what stays the same when a URL is signed again, or its password changes."""
+
+    def unsigned(query: re.Match[str]) -> str:
+        kept = [one for one in query[2].split("&") if not _SIGNING_PARAMETER.match(one)]
+        return query[1] + "&".join(kept) if kept else query[1][:-1]
+
+    return _QUERY.sub(unsigned, _without_password(url))
+
+
+def _without_password(text: str) -> str:
+    return _TOKEN_AS_USER.sub(r"\1***@", _PASSWORD.sub(r"\1:***@", text))
 
 
 def split_url(url: str) -> tuple[str, str, str]:
@@ -60,11 +95,11 @@ def explained(url: str) -> Iterator[None]:
     except Exception as error:
         if type(error) in _CALLERS_MISTAKES or "://" in str(getattr(error, "filename", "")):
             raise
-        shown, (number, reason) = without_password(url), _diagnose(error)
+        shown, (number, reason) = redacted(url), _diagnose(error)
         if not reason or reason in url:
             reason = os.strerror(number)
         # The client's own error may quote the password.
-        raise OSError(number, without_password(reason), shown) from error if shown == url else None
+        raise OSError(number, redacted(reason), shown) from error if shown == url else None
 
 
 def _diagnose(error: BaseException) -> tuple[int, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pathlib
 from dataclasses import dataclass, field
 
 from tfrio import _core
@@ -38,7 +37,7 @@ def pin(file: File, may_be_cut: bool = False) -> File:
 
 
 def absolute(file: File) -> File:
-    return LocalFile(str(pathlib.Path(file.name).absolute())) if file.is_local else file
+    return LocalFile(str(file.address)) if file.is_local else file
 
 
 def version_of(file: File) -> _core.FileVersion | None:

@@ -19,7 +19,7 @@ import aiohttp
 
 from tfrio._storage.files import CHUNK_SIZE, Kind, Range, Version
 from tfrio._storage.stores import AsyncStore, each
-from tfrio._storage.urls import without_password
+from tfrio._storage.urls import redacted
 
 _ATTEMPTS = 8
 _FIRST_PAUSE = 0.1
@@ -146,7 +146,7 @@ class WebStore(AsyncStore):
             yield reply
 
     def _warn(self, problem: str) -> None:
-        warnings.warn(f"{without_password(self.url)}: the server {problem}", stacklevel=1)
+        warnings.warn(f"{redacted(self.url)}: the server {problem}", stacklevel=1)
 
 
 def _describe(reply: aiohttp.ClientResponse) -> tuple[int, Version]:
