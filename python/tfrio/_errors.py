@@ -71,6 +71,10 @@ class ParseError(Error, ValueError):
         self.feature = feature
 
 
+class ImageError(ParseError):
+    """An image that cannot be decoded. Unlike other parse errors, it is damage to `on_damage`."""
+
+
 class Damage(NamedTuple):
     """The bytes of `path` from `start` up to `end` that a reader skipped, and the `reason`.
 
@@ -91,10 +95,12 @@ class StreamError(Exception):
 
 
 class RowError(Exception):
-    """A row of decoded columns is at fault. The core adds where, and raises a ParseError."""
+    """A row of decoded columns is at fault. The core adds where, and raises a `kind`."""
 
-    def __init__(self, row: int, feature: str, reason: str) -> None:
-        super().__init__(row, feature, reason)
+    def __init__(
+        self, row: int, feature: str, reason: str, kind: type[ParseError] = ParseError
+    ) -> None:
+        super().__init__(row, feature, reason, kind)
 
 
 def data_loss_error(reason: str, path: str, record: int, offset: int) -> DataLossError:
@@ -108,6 +114,7 @@ def parse_error(
     record: int | None = None,
     feature: str | None = None,
     keys_present: Sequence[str] | None = None,
+    kind: type[ParseError] = ParseError,
 ) -> ParseError:
     parts = [
         path,
@@ -118,7 +125,7 @@ def parse_error(
     message = ": ".join(part for part in parts if part is not None)
     if keys_present is not None:
         message += f"; {_nearest_keys(feature or '', keys_present)}"
-    return ParseError(message, path=path, record=record, feature=feature)
+    return kind(message, path=path, record=record, feature=feature)
 
 
 def _nearest_keys(wanted: str, keys: Sequence[str]) -> str:
