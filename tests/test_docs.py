@@ -1,12 +1,15 @@
 """The manual is true: its code runs, its commands print what it shows, and its links lead on."""
 
+import doctest
 import os
 import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import tfrio
 from manual import BLOCK, PAGES, blocks
 from support import ROOT, require
 
@@ -15,6 +18,7 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
 PEERS = {"accelerate", "duckdb", "grain", "lightning", "polars", "torch", "torchdata"}
 SPARK_PAGE = ROOT / "docs/spark.md"  # tests/spark runs it, on the cluster that it has started.
+REFERENCE = ROOT / "docs/reference.md"
 
 
 def each(pages):
@@ -55,7 +59,8 @@ def test_code_runs_and_commands_print_what_is_shown(page, tmp_path):
 
 @each(PAGES)
 def test_no_block_escapes_by_its_language(page):
-    known = {"python", "console", "sh", "text"} | ({"sql"} if page == SPARK_PAGE else set())
+    known = {"python", "console", "sh", "text"}
+    known |= {SPARK_PAGE: {"sql"}, REFERENCE: {"pycon"}}.get(page, set())
     assert {language for language, _ in BLOCK.findall(page.read_text("utf-8"))} <= known
 
 
@@ -75,8 +80,17 @@ def test_the_readme_lists_every_page_and_the_examples_are_listed():
 def test_the_reference_is_current(tmp_path):
     require("griffe")
     generated = run(ROOT / "docs/tools/reference.py", tmp_path)
-    stored = (ROOT / "docs/reference.md").read_text("utf-8")
+    stored = REFERENCE.read_text("utf-8")
     assert stored == generated, "run: python docs/tools/reference.py > docs/reference.md"
+
+
+@pytest.mark.parametrize("example", blocks(REFERENCE, "pycon"), ids=lambda code: code[4:44])
+def test_a_docstrings_example_prints_what_it_shows(example, tmp_path, monkeypatch):
+    require(*PEERS.intersection(re.findall(r"tfrio\.(\w+)", example)))
+    monkeypatch.chdir(tmp_path)
+    test = doctest.DocTestParser().get_doctest(example, {"np": np, "tfrio": tfrio}, "", None, 0)
+    results = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
+    assert results.attempted and not results.failed
 
 
 def test_quickstart_prints_its_speed(tmp_path):

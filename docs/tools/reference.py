@@ -1,11 +1,13 @@
 """Print docs/reference.md, from the docstrings. It reads the source and imports none of it."""
 
+import ast
 from collections.abc import Iterator
 from pathlib import Path
 
 import griffe
 
-MODULES = ["tfrio", "tfrio.torch", "tfrio.tfds", "tfrio.arrow", "tfrio.spark", "tfrio.proto"]
+SUBMODULES = ["image", "torch", "tfds", "arrow", "spark", "proto"]
+SOURCE = Path(__file__).parents[2] / "python"
 OPENING = """\
 <!-- Generated: python docs/tools/reference.py > docs/reference.md -->
 
@@ -58,6 +60,9 @@ def paragraphs(item: griffe.Object) -> Iterator[str]:
                     f"- `{str(row.annotation).strip('()')}`: {one_line(row)}"
                     for row in section.value
                 )
+            case "examples":
+                for kind, text in section.value:
+                    yield text if kind.value == "text" else f"```pycon\n{text}\n```"
             case other:
                 raise ValueError(f"{item.path} has a docstring section of the kind {other!r}")
 
@@ -79,15 +84,23 @@ def describe(name: str, item: griffe.Object) -> Iterator[str]:
                 yield from describe(f"{name}.{key}", member)
 
 
+def public_names(module: griffe.Module) -> list[str]:
+    """The package's own are the relative imports of `__init__.pyi`, as `lazy_loader` reads it."""
+    if module.parent:
+        return [str(name) for name in module.exports]
+    stub = ast.parse((SOURCE / "tfrio" / "__init__.pyi").read_text())
+    imports = (node for node in stub.body if isinstance(node, ast.ImportFrom) and node.module)
+    return [alias.name for node in imports for alias in node.names]
+
+
 def page() -> Iterator[str]:
-    source = Path(__file__).parents[2] / "python"
-    package = griffe.load("tfrio", search_paths=[source], allow_inspection=False)
+    package = griffe.load("tfrio", search_paths=[SOURCE], allow_inspection=False)
     yield OPENING
-    for path in MODULES:
+    for path in ["tfrio", *(f"tfrio.{name}" for name in SUBMODULES)]:
         module = package.modules_collection[path]
         yield f"## {path}"
         yield from paragraphs(module)
-        names = sorted(module.exports, key=str.lower)
+        names = sorted(public_names(module), key=str.lower)
         if bare := [f"`{name}`" for name in names if not module[name].docstring]:
             yield f"Classes: {', '.join(bare)}."
         for name in names:

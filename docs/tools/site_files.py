@@ -5,7 +5,7 @@ from pathlib import Path
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
-PUBLISHED = ["README.md", "docs/*.*", "examples/*.*", "benchmarks/*.json"]
+PUBLISHED = ["README.md", "CHANGELOG.md", "docs/*.*", "examples/*.*", "benchmarks/*.json"]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
