@@ -12,7 +12,7 @@ import tfrio
 import tfrio.arrow
 from support import require
 from tfrio import FixedLenFeature, RaggedFeature, RawFeature, ShapedFeature, VarLenFeature
-from tfrio._read import survey
+from tfrio._survey import survey
 
 pytestmark = pytest.mark.filterwarnings("error:feature")
 

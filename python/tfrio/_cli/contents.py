@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tfrio import Damage, ParseError
-from tfrio._cli.payloads import payload_kind
 from tfrio._cli.progress import tracked
 from tfrio._compression import compression_of
 from tfrio._index import FileSet
-from tfrio._read import Range, Survey
+from tfrio._survey import Range, Survey, payload_kind
 
 _RECORDS_AT_ONCE = 1024
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfrio import Damage
-from tfrio._cli.text import counted, say
+from tfrio._cli.text import say
+from tfrio._survey import counted
 
 
 def say_damage(damage: Sequence[Damage]) -> None:

@@ -14,9 +14,18 @@ import numpy as np
 from tfrio import ParseError
 from tfrio._arrays import Array
 from tfrio._cli import arguments
-from tfrio._cli.payloads import describe, outline, payload_kind
-from tfrio._cli.text import byte_size, counted, say, say_json, say_table, shortest_floats, warn
-from tfrio._read import Context, FeatureLists, decode_any_example, kind_of
+from tfrio._cli.text import say, say_json, say_table, shortest_floats, warn
+from tfrio._survey import (
+    Context,
+    FeatureLists,
+    byte_size,
+    counted,
+    decode_any_example,
+    describe,
+    kind_of,
+    outline,
+    payload_kind,
+)
 
 _NUMBERS_SHOWN = 8
 _STRINGS_SHOWN = 4

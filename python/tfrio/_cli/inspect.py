@@ -11,8 +11,9 @@ from tfrio._cli import arguments
 from tfrio._cli.contents import Contents, read_contents
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.schema_code import schema_code
-from tfrio._cli.text import byte_size, counted, say, say_json, say_table, span, warn
-from tfrio._read import DEFAULT_LIMIT, Key, Range, Survey, features_of, survey_files
+from tfrio._cli.text import say, say_json, say_table, warn
+from tfrio._read import DEFAULT_LIMIT, features_of
+from tfrio._survey import Key, Range, Survey, byte_size, counted, span, survey_files
 from tfrio.tfds._summary import Summary, summarize
 
 _FILES_SHOWN = 10

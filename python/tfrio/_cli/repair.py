@@ -7,8 +7,9 @@ import argparse
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
-from tfrio._cli.text import counted, say, say_json
+from tfrio._cli.text import say, say_json
 from tfrio._storage import as_file
+from tfrio._survey import counted
 from tfrio._write import copy_sound
 
 

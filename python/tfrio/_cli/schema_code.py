@@ -7,8 +7,8 @@ from typing import Any
 
 from tfrio import FixedLenFeature, FixedLenSequenceFeature
 from tfrio._arrays import dtype_name
-from tfrio._cli.text import counted, quoted
 from tfrio._read import InferredFeatures
+from tfrio._survey import counted, quoted
 
 
 def schema_code(features: InferredFeatures) -> Iterator[str]:

@@ -9,9 +9,10 @@ from tfrio import Damage
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
-from tfrio._cli.text import counted, say, say_json
+from tfrio._cli.text import say, say_json
 from tfrio._index import check_files
 from tfrio._storage import LocalFile, report_missing_shards
+from tfrio._survey import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
 from tfrio._compression import Options
 from tfrio._errors import DamageHandler
 from tfrio._index import FileSet
-from tfrio._read.survey import SHAPE_SUFFIX, Key, Survey, survey_files
 from tfrio._schema import FixedLenFeature, FixedLenSequenceFeature, RaggedFeature, ShapedFeature
 from tfrio._storage import Paths
+from tfrio._survey import SHAPE_SUFFIX, Key, Survey, survey_files
 
 DEFAULT_LIMIT = 1000
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceReader, InputPartition
 
+from tfrio._arrow import batch_reader
 from tfrio._compression import Span
 from tfrio._index import FileSet, split_file
-from tfrio.arrow._reading import batch_reader
 from tfrio.spark._options import Options
 
 _BYTES_A_BATCH = 4 << 20

@@ -11,7 +11,7 @@ from pyspark.sql.datasource import DataSource
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import ArrayType, BinaryType, StructField, StructType
 
-from tfrio.arrow._schema import infer_schema
+from tfrio._arrow import infer_schema
 from tfrio.spark._options import Options
 from tfrio.spark._reading import Reader
 from tfrio.spark._writing import Writer

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
 
 import tfrio
+from tfrio._arrow import TableEncoder, write_batches
 from tfrio._index import beside as sidecar_beside
 from tfrio._storage import (
     INDEX_SUFFIX,
@@ -21,15 +22,13 @@ from tfrio._storage import (
     resolve,
     shard_suffix,
 )
-from tfrio.arrow._layout import Layout
-from tfrio.arrow._writing import write_batches
 from tfrio.spark._options import Options
 
 _EXTENSIONS = {"": ".tfrecord", "GZIP": ".tfrecord.gz", "ZLIB": ".tfrecord.zz"}
 
 
 @dataclass
-class Part(WriterCommitMessage):
+class TaskOutput(WriterCommitMessage):
     file: NamedFile
     records: int
 
@@ -43,7 +42,7 @@ class Writer(DataSourceArrowWriter):
     def __init__(self, options: Options, schema: pa.Schema, overwrite: bool) -> None:
         self._options, self._schema, self._overwrite = options, schema, overwrite
         # A type that cannot be written fails here, once, rather than in every task.
-        Layout(schema)
+        TableEncoder(schema)
         # Executors work in folders of their own.
         folder = absolute(as_file(options.paths[0], options.storage_options))
         self._folder = cast(NamedFile, folder)
@@ -53,21 +52,21 @@ class Writer(DataSourceArrowWriter):
         # Only the driver makes the folder, so a task that outlives the job cannot bring it back.
         self._output.start()
 
-    def write(self, iterator: Iterator[pa.RecordBatch]) -> Part:
+    def write(self, iterator: Iterator[pa.RecordBatch]) -> TaskOutput:
         file = self._output.staged(f"attempt-{os.urandom(8).hex()}")
         with tfrio.TFRecordWriter(file, self._options.compression, atomic=True) as writer:
             if self._options.record_type != "ByteArray":
-                write_batches(writer, iterator, Layout(self._schema))
+                write_batches(writer, iterator, TableEncoder(self._schema))
             else:
                 for batch in iterator:
                     if batch.column(0).null_count:
                         raise ValueError("with recordType ByteArray, a row cannot be null")
                     for payload in batch.column(0).to_pylist():
                         writer.write(payload)
-        return Part(file, writer.records_written)
+        return TaskOutput(file, writer.records_written)
 
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:
-        parts = [part for part in messages if isinstance(part, Part) and part.records]
+        parts = [part for part in messages if isinstance(part, TaskOutput) and part.records]
         # With no rows there is still one file, so that the folder reads as empty, not as missing.
         parts = parts or [self.write(iter(()))]
         # The job's name keeps apart the files of jobs that append.

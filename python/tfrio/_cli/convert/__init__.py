@@ -24,9 +24,10 @@ from tfrio._cli.convert.json_lines import JsonLinesTable
 from tfrio._cli.convert.options import Options, configure, say_types
 from tfrio._cli.convert.routes import choose_route
 from tfrio._cli.progress import progress
-from tfrio._cli.text import counted, say, warn
+from tfrio._cli.text import say, warn
 from tfrio._index import FileSet
 from tfrio._storage import File
+from tfrio._survey import counted
 
 __all__ = ["configure", "run"]
 

@@ -13,8 +13,8 @@ from tfrio._cli.convert.text import Advance, block_size
 from tfrio._cli.text import shortest_floats
 from tfrio._index import FileSet
 from tfrio._pool import run_pipeline
-from tfrio._read import decode_any_example
 from tfrio._schema import Part
+from tfrio._survey import decode_any_example
 
 _MOST_ROWS = 4096
 # A block has a cell for each of its rows and keys, and each sparse row brings keys of its own.

@@ -35,7 +35,7 @@ class DelimitedTable:
                 warn(f"only one of {files} has a column {min(odd)!r}")
             _tally(rows, tallies, advance)
 
-        named = {name for rows in self._parts for name in rows.layout.names}
+        named = {name for rows in self._parts for name in rows.dialect.names}
         kinds = {kind for t in tallies.values() if "words" not in t.counts for kind in t.counts}
         for name, tally in tallies.items():
             if name not in options.drop and (name in named or tally.counts):
@@ -102,7 +102,7 @@ class DelimitedTable:
         kinds, sure = set(tally.counts), kinds_of_table & {"point", "comma"}
         # Semicolons are the sign of a place that writes decimal commas. Elsewhere "8,20" is as
         # likely a list.
-        semicolons = all(rows.layout.delimiter == ";" for rows in self._parts)
+        semicolons = all(rows.dialect.delimiter == ";" for rows in self._parts)
         if kinds & COMMAS:
             if semicolons and ("comma" in kinds or sure == {"comma"}):
                 return ","

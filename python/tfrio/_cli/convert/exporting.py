@@ -15,9 +15,9 @@ from tfrio._cli.convert.options import ColumnType, Options, say_types
 from tfrio._cli.convert.text import Advance
 from tfrio._cli.progress import progress
 from tfrio._index import FileSet
-from tfrio._read import skim_files
 from tfrio._schema import Part
 from tfrio._storage import open_output
+from tfrio._survey import skim_files
 
 # Parquet has a cell for each record and key, so a table of more keys than this must not be sparse.
 _MAX_SPARSE_KEYS = 1000

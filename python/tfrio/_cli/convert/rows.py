@@ -6,7 +6,7 @@ import csv
 import itertools
 from collections.abc import Iterator, Sequence
 
-from tfrio._cli.convert.layout import find_layout
+from tfrio._cli.convert.dialect import find_dialect
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import Advance, block_size, read_lines
 from tfrio._storage import File
@@ -24,13 +24,15 @@ class Rows:
     def __init__(self, file: File, options: Options) -> None:
         csv.field_size_limit(_MAX_CELL_SIZE)
         self.file, self._options = file, options
-        self.layout = find_layout(file, options)
+        self.dialect = find_dialect(file, options)
         self._quoted = options.quoting != "none"
-        if not options.quoting and (self.layout.delimiter == "\t" or options.input_format == "tsv"):
+        if not options.quoting and (
+            self.dialect.delimiter == "\t" or options.input_format == "tsv"
+        ):
             self._quoted = self._quotes_cells()
-        self.names = [*self.layout.names]
+        self.names = [*self.dialect.names]
         taken = set(self.names)
-        for position in (i for i, name in enumerate(self.layout.names) if not name):
+        for position in (i for i, name in enumerate(self.dialect.names) if not name):
             self.names[position] = f"column_{position + 1}"
             while self.names[position] in taken:
                 self.names[position] += "_"
@@ -51,7 +53,7 @@ class Rows:
             yield {name: block[position::width] for position, name in enumerate(self.names)}
 
     def _rows(self, quoted: bool, advance: Advance = lambda _: None) -> Iterator[list[str]]:
-        delimiter, names, first_line, padded, trailing = self.layout
+        delimiter, names, first_line, padded, trailing = self.dialect
         lines = read_lines(self.file, self._options.encoding, advance)
         reader = csv.reader(
             itertools.islice(lines, first_line - 1, None),

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from tfrio import Ragged
 from tfrio._arrays import Array, Lists, Offsets, Strings, row_of, splits_of
+from tfrio._arrow.types import Form, form_of, is_list, plain_type
 from tfrio._schema import Rows
-from tfrio.arrow._types import Form, form_of, is_list, plain_type
 
 _OFFSET_DTYPES = {
     pa.string(): np.int32,

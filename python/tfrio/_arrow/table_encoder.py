@@ -11,14 +11,14 @@ import pyarrow as pa
 
 from tfrio import ShapedFeature
 from tfrio._arrays import located, natural_array
+from tfrio._arrow.encoding import to_column, to_rows
+from tfrio._arrow.types import check_distinct, form_of
 from tfrio._schema import Rows, Storage
-from tfrio.arrow._encoding import to_column, to_rows
-from tfrio.arrow._types import check_distinct, form_of
 
 _UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-class Layout:
+class TableEncoder:
     """Refuses a schema that cannot be written, before any of its batches is."""
 
     def __init__(self, schema: pa.Schema, storage: Storage | None = None) -> None:

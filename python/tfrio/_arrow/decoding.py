@@ -11,9 +11,7 @@ import pyarrow as pa
 
 from tfrio import ImageFeature, _core
 from tfrio._arrays import Lists, row_of
-from tfrio._errors import RowError
-from tfrio._schema import ListError, Part
-from tfrio.arrow._building import (
+from tfrio._arrow.building import (
     bits,
     list_array,
     tensor_array,
@@ -21,7 +19,9 @@ from tfrio.arrow._building import (
     values_array,
     with_nulls,
 )
-from tfrio.arrow._types import BYTES, NUMBERS, TEXT, check_distinct, form_of
+from tfrio._arrow.types import BYTES, NUMBERS, TEXT, check_distinct, form_of
+from tfrio._errors import RowError
+from tfrio._schema import ListError, Part
 
 _READABLE_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 # With no columns, the decoder counts the records by one that can take no values.

@@ -8,8 +8,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from tfrio._cli.text import byte_size, quoted
 from tfrio._storage import SAMPLE_SIZE, identify
+from tfrio._survey.phrases import byte_size, quoted
 
 _CHARACTERS_SHOWN = 80
 _BYTES_SHOWN = 12

@@ -20,7 +20,7 @@ _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
-class Layout(NamedTuple):
+class Dialect(NamedTuple):
     delimiter: str
     # A column with no name has "".
     names: list[str]
@@ -44,7 +44,7 @@ class _Row(NamedTuple):
         return {i for i, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell.strip())}
 
 
-def find_layout(file: File, options: Options) -> Layout:
+def find_dialect(file: File, options: Options) -> Dialect:
     first = options.header_line or 1
     with closing(read_lines(file, options.encoding)) as every_line:
         from_first = (line for number, line in enumerate(every_line, 1) if number >= first)
@@ -75,7 +75,7 @@ def find_layout(file: File, options: Options) -> Layout:
         padded = bool(gaps) and all(gap.startswith(" ") for gap in gaps)
     # The end of the sample may cut its last row short.
     trailing = bool(rows) and all(row.cells[len(names) :] == [""] for row in rows[:-1] or rows)
-    return Layout(delimiter, names, below, padded, trailing)
+    return Dialect(delimiter, names, below, padded, trailing)
 
 
 def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) -> list[_Row]:

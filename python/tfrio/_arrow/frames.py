@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tfrio._arrays import located, unwrap
-from tfrio.arrow._building import tensor_array, with_nulls
+from tfrio._arrow.building import tensor_array, with_nulls
 
 
 def convert_array_cells(frame: pd.DataFrame, keep_shapes: Container[str]) -> pd.DataFrame:
