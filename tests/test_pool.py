@@ -1,14 +1,13 @@
 """The pool of threads, and how many it gets by default."""
 
-import os
+import contextlib
 import threading
 
 import pytest
 
 from support import run_python
-from tfrio import _arguments
-from tfrio._arguments import cpu_quota, thread_count
-from tfrio._pool import ordered_map
+from tfrio._arguments import thread_count
+from tfrio._pool import JobQueue, ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -65,43 +64,88 @@ def test_an_interrupt_in_a_later_job_does_not_wait_for_an_earlier_one():
     may_end.set()
 
 
+@pytest.fixture
+def started(monkeypatch):
+    """The threads that the test starts."""
+    threads, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda new: start(threads.append(new) or new))
+    return threads
+
+
+def test_jobs_that_nest_share_the_threads(started):
+    def total(depth):
+        return sum(ordered_map(total, [depth - 1] * 6, 4)) if depth else 1
+
+    assert total(3) == 6**3
+    assert 3 <= len(started) <= 4
+    assert not any(thread.is_alive() for thread in started)
+
+
+def test_many_queues_share_the_threads_unless_their_jobs_wait(started):
+    with contextlib.ExitStack() as queues:
+        for _ in range(100):
+            queues.enter_context(JobQueue(3))
+        assert len(started) == 3
+        queues.enter_context(JobQueue(6, waits=True))
+        assert len(started) == 3 + 5
+    assert not any(thread.is_alive() for thread in started)
+
+
+def test_jobs_get_done_while_all_the_threads_are_blocked():
+    are_blocked, may_end = threading.Barrier(3, timeout=60), threading.Event()
+    with JobQueue(2) as first, JobQueue(2) as second:
+        for queue in (first, second):
+            queue.submit(lambda _: (are_blocked.wait(), may_end.wait(60)), None)
+        are_blocked.wait()
+        assert list(ordered_map(abs, range(50), 2)) == list(range(50))
+        may_end.set()
+
+
+def test_a_forked_child_gets_a_pool_of_its_own():
+    source = """
+        import gc, os, sys, threading, warnings
+        from tfrio._pool import ordered_map
+        warnings.simplefilter("ignore", DeprecationWarning)
+        running = ordered_map(abs, range(100), 3)
+        next(running)
+        if os.fork() == 0:
+            del running
+            gc.collect()
+            barrier = threading.Barrier(3, timeout=30)
+            print(sorted(ordered_map(lambda _: barrier.wait(), range(3), 3)))
+            sys.exit()
+        print(os.wait()[1], sum(running))
+    """
+    assert run_python(source, timeout=60) == "[0, 1, 2]\n0 4950\n"
+
+
+SRUN = {"SLURM_STEP_NUM_TASKS": "64", "SLURM_STEP_TASKS_PER_NODE": "8(x8)"}
+
+
 @pytest.mark.parametrize(
-    ("files", "quota"),
+    ("variables", "cores", "arguments", "threads"),
     [
-        ({}, float("inf")),
-        ({"self": "0::/", "cpu.max": "max 100000"}, float("inf")),
-        ({"self": "0::/", "cpu.max": "250000 100000"}, 3),
-        ({"self": "0::/job/step", "job/cpu.max": "400000 100000", "job/step/cpu.max": "max 1"}, 4),
-        (
-            {
-                "self": "5:memory:/docker/a\n4:cpu,cpuacct:/docker/a",
-                "cpu,cpuacct/cpu.cfs_quota_us": "200000",
-                "cpu,cpuacct/cpu.cfs_period_us": "100000",
-            },
-            2,
-        ),
-        (
-            {"self": "1:cpu:/", "cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "1"},
-            float("inf"),
-        ),
+        ({}, 24, {}, 8),
+        ({}, 24, {"ranks": 4}, 6),
+        ({}, 24, {"ranks": 100}, 1),
+        ({"LOCAL_WORLD_SIZE": "2"}, 24, {"ranks": 100, "workers": 3}, 4),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "8"}, 24, {"ranks": 64}, 3),
+        ({"MPI_LOCALNRANKS": "4"}, 24, {"ranks": 64}, 6),
+        (SRUN, 24, {"ranks": 64}, 3),
+        (SRUN | {"SLURM_CPUS_PER_TASK": "6"}, 6, {"ranks": 64}, 6),
+        (SRUN | {"SLURM_CPUS_PER_TASK": "6"}, 48, {"ranks": 64}, 6),
+        (SRUN | {"SLURM_STEP_TASKS_PER_NODE": "1(x64)"}, 6, {"ranks": 64}, 6),
+        (SRUN | {"SLURM_CPUS_PER_TASK": "24", "LOCAL_WORLD_SIZE": "8"}, 24, {"ranks": 512}, 3),
+        ({"SLURM_STEP_NUM_TASKS": "1", "SLURM_STEP_TASKS_PER_NODE": "1"}, 24, {"ranks": 8}, 3),
     ],
 )
-def test_control_groups_limit_the_cores(tmp_path, files, quota):
-    for name, text in files.items():
-        path = tmp_path / ("proc/self/cgroup" if name == "self" else f"sys/fs/cgroup/{name}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text + "\n")
-    assert cpu_quota(str(tmp_path)) == quota
-
-
-def test_default_threads_are_a_share_of_the_cores(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(_arguments, "cpu_quota", lambda: 24)
-    monkeypatch.delenv("LOCAL_WORLD_SIZE", raising=False)
-    assert [thread_count(None, ranks=ranks) for ranks in (1, 4, 100)] == [8, 6, 1]
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
-    assert thread_count(None, ranks=100, workers=3) == 4
-    assert thread_count(50, ranks=100) == 50
+def test_default_threads_are_a_share_of_the_cores(
+    monkeypatch, variables, cores, arguments, threads
+):
+    monkeypatch.setattr("loky.cpu_count", lambda: cores)
+    monkeypatch.setattr("os.environ", variables)
+    assert thread_count(None, **arguments) == threads
+    assert thread_count(50, **arguments) == 50
 
 
 def test_importing_leaves_the_allocator_as_it_was():

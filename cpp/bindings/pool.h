@@ -1,4 +1,4 @@
-// The pool as Python holds it. Its workers are Python's threads, so they can call back into Python.
+// A queue of jobs as Python holds it. The pool's threads are Python's, so jobs can call Python.
 #pragma once
 
 #include "bindings/python.h"
@@ -6,28 +6,34 @@
 
 namespace tfrio::bindings {
 
-class Pool {
+class JobQueue {
  public:
-  ~Pool();
+  ~JobQueue();
 
-  // Throws in a forked child, where the workers are gone and may have left the pool half changed.
-  pool::Pool& core();
+  // Throws in a forked child, where the helpers are gone and may have left the queue half changed.
+  pool::JobQueue& core();
 
   // The oldest job. It needs the GIL, lets go of it while it waits, and notices interrupts.
   std::unique_ptr<pool::Job> next();
 
-  void expect_workers() { has_workers_ = true; }
-  void work();
+  // As the core's. It needs the GIL, lets go of it for the calls, and notices interrupts.
+  void for_each(size_t count, const std::function<void(size_t)>& call);
+
+  void use_pool(std::shared_ptr<pool::Pool> pool, size_t most_helpers);
   void stop();
+  void await_helpers(std::chrono::milliseconds patience);
 
  private:
-  bool is_orphaned() const { return has_workers_ && !process_.is_current(); }
+  bool is_orphaned() const { return has_helpers_ && !process_.is_current(); }
 
-  std::unique_ptr<pool::Pool> core_ = std::make_unique<pool::Pool>();
+  using Core = std::shared_ptr<pool::JobQueue>;
+  // Behind a pointer, so that a forked child can leak it.
+  std::unique_ptr<Core> core_ = std::make_unique<Core>(std::make_shared<pool::JobQueue>());
   OwningProcess process_;
-  std::atomic<bool> has_workers_ = false;
-  std::atomic<bool> has_lost_worker_ = false;
+  std::atomic<bool> has_helpers_ = false;
 };
+
+using Pool = JobQueue;
 
 // Calls a Python function with one argument.
 class PythonJob final : public pool::Job {
@@ -46,7 +52,7 @@ class PythonJob final : public pool::Job {
 
 [[noreturn]] void throw_system_exit();
 
-// Raises what a signal handler raises, or SystemExit on a worker whose pool has been stopped. It
+// Raises what a signal handler raises, or SystemExit on a worker whose queue has been stopped. It
 // takes the GIL for itself.
 void check_interrupt();
 

@@ -5,6 +5,8 @@
 #include <thread>
 #include <vector>
 
+#include "tests/workers.h"
+
 namespace tfrio::pool {
 namespace {
 
@@ -34,24 +36,9 @@ struct EndlessFeed final : Feed {
   std::atomic<int> planned = 0;
 };
 
-class Workers {
- public:
-  Workers(Pool& pool, size_t count) : pool_(pool) {
-    while (threads_.size() < count) threads_.emplace_back([&pool] { pool.work(); });
-  }
-  ~Workers() {
-    pool_.stop();
-    for (std::thread& thread : threads_) thread.join();
-  }
-
- private:
-  Pool& pool_;
-  std::vector<std::thread> threads_;
-};
-
-std::unique_ptr<Numbered> take(Pool& pool) {
+std::unique_ptr<Numbered> take(JobQueue& queue) {
   for (;;) {
-    if (auto job = pool.next(std::chrono::milliseconds(10))) {
+    if (auto job = queue.next(std::chrono::milliseconds(10))) {
       return std::unique_ptr<Numbered>(static_cast<Numbered*>(job.release()));
     }
   }
@@ -61,33 +48,58 @@ TEST_SUITE_BEGIN("threads");
 
 TEST_CASE("submitted jobs run once and come in order, also after a failure or a stop") {
   for (const size_t count : {0, 1, 5}) {
-    Pool pool;
-    const Workers workers(pool, count);
-    for (int number = 0; number < 100; ++number) pool.submit(std::make_unique<Numbered>(number));
+    const auto queue = std::make_shared<JobQueue>();
+    const Workers workers(queue, count);
+    for (int number = 0; number < 100; ++number) queue->submit(std::make_unique<Numbered>(number));
     for (int number = 0; number < 100; ++number) {
-      if (number == 70) pool.stop();
-      const auto job = take(pool);
+      if (number == 70) queue->stop();
+      const auto job = take(*queue);
       CHECK_EQ(job->number, number);
       CHECK_EQ(job->runs, 1);
       CHECK_EQ(job->error != nullptr, number == 50);
     }
-    CHECK_EQ(pool.pending(), 0);
+    CHECK_EQ(queue->pending(), 0);
   }
 }
 
 TEST_CASE("many workers lead a feed no further ahead than its bytes or prefetch allow") {
   constexpr size_t kPrefetch = 2;
   for (const size_t share : {1, 6}) {
-    const auto feed = std::make_shared<EndlessFeed>(Pool::kMostBytesAhead / share);
-    Pool pool;
-    pool.draw_from(feed, kPrefetch);
-    const Workers workers(pool, 16);
+    const auto feed = std::make_shared<EndlessFeed>(JobQueue::kMostBytesAhead / share);
+    const auto queue = std::make_shared<JobQueue>();
+    queue->draw_from(feed, kPrefetch);
+    const Workers workers(queue, 16);
     for (int taken = 1; taken <= 200; ++taken) {
-      take(pool);
+      take(*queue);
       std::this_thread::yield();
       CHECK_LE(feed->planned - taken, std::max(share, kPrefetch + 1));
     }
   }
+}
+
+TEST_CASE("jobs may use queues of their own, however few threads the pool has") {
+  for (const size_t count : {0, 1, 5}) {
+    const auto outer = std::make_shared<JobQueue>();
+    const Workers workers(outer, count);
+    std::vector<int> runs(40 * 30);
+    outer->for_each(40, [&](size_t row) {
+      const auto inner = std::make_shared<JobQueue>();
+      inner->use_pool(workers.pool(), 8);
+      inner->for_each(30, [&](size_t column) { ++runs[row * 30 + column]; });
+    });
+    CHECK_EQ(runs, std::vector<int>(runs.size(), 1));
+  }
+}
+
+TEST_CASE("for_each throws the error of the lowest number") {
+  const auto queue = std::make_shared<JobQueue>();
+  const Workers workers(queue, 5);
+  const auto fail_from_70 = [](size_t number) {
+    if (number == 70) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    if (number >= 70) throw std::runtime_error(std::to_string(number));
+  };
+  CHECK_THROWS_WITH(queue->for_each(1000, fail_from_70), "70");
+  CHECK_EQ(queue->pending(), 0);
 }
 
 TEST_SUITE_END;

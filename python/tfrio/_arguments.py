@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
-import math
 import operator
 import os
-from pathlib import Path
+import re
 from types import ModuleType
 
 DEFAULT_MAX_RECORD_SIZE = 2**31
 _INT64_MAX = 2**63 - 1
+# How many ranks share this machine, as torchrun, Open MPI and MPICH say it.
+_LOCAL_RANKS = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")
 
 
 def int_at_least(minimum: int, name: str, value: int) -> int:
@@ -31,39 +31,30 @@ def thread_count(threads: int | None, *, ranks: int = 1, workers: int = 1, most:
     """Return `threads`, or by default this process's share of the cores, up to `most`."""
     if threads is not None:
         return positive_int("threads", threads)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # torchrun says how many ranks share this machine. Without it, assume that all do.
-    stated = os.environ.get("LOCAL_WORLD_SIZE", "")
-    processes = max(int(stated) if stated.isdecimal() else ranks, 1) * workers
-    return min(max(int(min(cores or 1, cpu_quota())) // processes, 1), most)
+    from loky import cpu_count
+
+    cores: int = cpu_count()
+    return min(max(_share_of(cores, ranks) // workers, 1), most)
 
 
-@functools.cache
-def cpu_quota(root: str = "/") -> float:
-    """Return the cores' worth of time that Linux's control groups allow this process."""
-    groups = Path(root, "sys/fs/cgroup")
-    quotas = [math.inf]
-    for line in _words(Path(root, "proc/self/cgroup")):
-        controllers, _, group = line.partition(":")[2].partition(":")
-        own = Path(group.lstrip("/"))
-        # A limit on any group above counts too, and a container sees its own group as the top.
-        for folder in (groups / controllers / part for part in (own, *own.parents)):
-            if not controllers:
-                limit = _words(folder / "cpu.max")
-            elif "cpu" in controllers.split(","):
-                limit = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
-            else:
-                break
-            if len(limit) == 2 and all(map(str.isdecimal, limit)):
-                quotas.append(math.ceil(int(limit[0]) / int(limit[1])))
-    return min(quotas)
+def _share_of(cores: int, ranks: int) -> int:
+    """Return one rank's part of the cores that this process may use."""
+    for name in _LOCAL_RANKS:
+        if local_ranks := _number_in(name):
+            return cores // local_ranks
+    # srun lists the tasks of every node, as in "8(x3),4". A lone task may start the ranks itself.
+    tasks = _number_in("SLURM_STEP_TASKS_PER_NODE")
+    if tasks > 1 or _number_in("SLURM_STEP_NUM_TASKS") >= ranks > 1:
+        # It may have bound this task to cores of its own, which must not be divided again.
+        return min(_number_in("SLURM_CPUS_PER_TASK"), cores) or cores // max(tasks, 1)
+    # Where no launcher says otherwise, assume that all ranks are on this machine.
+    return cores // ranks
 
 
-def _words(path: Path) -> list[str]:
-    try:
-        return os.fsdecode(path.read_bytes()).split()
-    except OSError:
-        return []
+def _number_in(variable: str) -> int:
+    """Return the number that an environment variable starts with, or 0."""
+    found = re.match(r"\d+", os.environ.get(variable, ""))
+    return int(found[0]) if found else 0
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

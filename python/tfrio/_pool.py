@@ -1,4 +1,8 @@
-"""The one pool of threads. It gives results in the order of their jobs."""
+"""The process's one pool of threads, and the queues through which jobs reach it.
+
+Whoever waits for a queue runs its jobs, and the pool only helps. So jobs may nest, and the work
+gets done however busy the pool is.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +13,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tfrio import _core
 from tfrio._core import is_stopping, is_worker
 
-__all__ = ["Pool", "is_stopping", "is_worker", "ordered_map", "run_pipeline"]
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["JobQueue", "Pool", "is_stopping", "is_worker", "ordered_map", "run_pipeline"]
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -24,39 +31,104 @@ _MOST_BYTES_AHEAD = 32 << 20
 _SECONDS_TO_STOP = 1.0
 
 
-class Pool(_core.Pool):
-    """The caller is one of `threads`, and runs jobs while it waits. The others end at `close`."""
+class JobQueue(_core.JobQueue):
+    """Runs jobs on up to `threads` threads, the caller's included, and gives results in order.
 
-    def __init__(self, threads: int, name: str = "tfrio-worker") -> None:
+    Jobs that compute share the pool's threads. `waits` is for jobs that mostly block, as on a
+    network: the pool grows by the threads that they need.
+    """
+
+    def __init__(self, threads: int, *, waits: bool = False) -> None:
         super().__init__()
-        self._name = name
-        self._most_workers = threads - 1
-        self._workers: list[threading.Thread] = []
+        self.threads, self.waits = threads, waits
+        self.helpers = 0
+        self._pool: _Pool | None = None
+        self._is_closed = False
 
-    def start(self, workers: int | None = None) -> None:
-        """See to it that all workers, or so many, are running."""
-        wanted = self._most_workers if workers is None else min(workers, self._most_workers)
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def start(self, helpers: int | None = None) -> None:
+        """Ask the pool for all the helpers that `threads` allows, or for so many."""
+        wanted = self.threads - 1 if helpers is None else min(helpers, self.threads - 1)
+        if wanted <= self.helpers or self._is_closed:
+            return
+        with _lock:
+            pool = self._pool = self._pool or _current_pool()
+            self.use_pool(pool, wanted)
+            new_threads = pool.enlist(self, wanted)
         # Where the system or an exiting Python refuses a thread, the others do its work.
         with contextlib.suppress(RuntimeError):
-            while len(self._workers) < wanted:
-                self.expect_workers()
-                worker = threading.Thread(target=self.work, name=self._name, daemon=True)
-                worker.start()
-                self._workers.append(worker)
-                _running.add(self)
+            for thread in new_threads:
+                thread.start()
 
     def close(self) -> None:
+        """Run no more jobs, and wait for those that are running."""
         self.stop()
-        workers, self._workers, self._most_workers = self._workers, [], 0
+        pool, self._pool, self._is_closed = self._pool, None, True
         # A generator can be closed so late in Python's exit that this module's names are gone.
-        if not workers:
+        if pool is None or pool.is_inherited:
             return
-        _running.discard(self)
         deadline = time.monotonic() + _SECONDS_TO_STOP
-        for worker in workers:
-            # The garbage collector may close a pool on one of its own workers.
-            if worker is not threading.current_thread():
-                worker.join(deadline - time.monotonic())
+        try:
+            self.await_helpers(_SECONDS_TO_STOP)
+        finally:
+            with _lock:
+                dismissed = pool.release(self)
+        for thread in dismissed:
+            # The garbage collector may close a queue on one of the pool's own threads.
+            if thread.is_alive() and thread is not threading.current_thread():
+                thread.join(deadline - time.monotonic())
+
+
+Pool = JobQueue
+
+
+class _Pool(_core.Pool):
+    """It grows as queues ask, and ends with the last of them: an idle process has no threads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.queues: set[JobQueue] = set()
+        self.is_dismissed = self.is_inherited = False
+        self._threads: list[threading.Thread] = []
+        self._computing = self._waiting = self._widest = 0
+
+    def enlist(self, queue: JobQueue, helpers: int) -> list[threading.Thread]:
+        """Count a queue's helpers, and return the threads that must be started for them."""
+        self.queues.add(queue)
+        self._count(queue, helpers)
+        # With several queues some caller is usually waiting, so its core can take a thread too.
+        size = min(self._computing, self._widest) + self._waiting
+        new = [
+            threading.Thread(target=self.work, name="tfrio-worker", daemon=True)
+            for _ in range(size - len(self._threads))
+        ]
+        self._threads += new
+        return new
+
+    def release(self, queue: JobQueue) -> list[threading.Thread]:
+        """Forget a queue. If it was the last, dismiss the threads and return them."""
+        self.queues.discard(queue)
+        self._count(queue, 0)
+        if self.queues:
+            return []
+        self.is_dismissed = True
+        self.dismiss()
+        dismissed, self._threads = self._threads, []
+        return dismissed
+
+    def _count(self, queue: JobQueue, helpers: int) -> None:
+        more, queue.helpers = helpers - queue.helpers, helpers
+        if queue.waits:
+            self._waiting += more
+        else:
+            self._computing += more
+            self._widest = max(self._widest, queue.threads)
 
 
 def ordered_map(
@@ -66,11 +138,14 @@ def ordered_map(
     *,
     ahead: int | None = None,
     size: Callable[[_Item], int] | None = None,
+    prefetch: int = 2,
+    waits: bool = False,
 ) -> Generator[_Result, None, None]:
     """Yield `function` of each item, in order. An error comes in its item's place.
 
     The caller's thread draws the items, up to `ahead` of them (by default `threads`) beyond the
-    result that it holds. With `size`, it draws no further once two of them come to 32 MiB.
+    result that it holds. `size` gives the bytes that an item's job holds: beyond `prefetch` items,
+    more are drawn only while they come to 32 MiB. For `waits`, see `JobQueue`.
     """
     if threads == 1:
         # Not `map`, which would take a StopIteration from `function` for the end.
@@ -78,9 +153,10 @@ def ordered_map(
         return
     most = threads if ahead is None else ahead
     sizes: deque[int] = deque()
+    held = 0
     remaining = iter(items)
     failure: Exception | None = None
-    pool = Pool(threads)
+    queue = JobQueue(threads, waits=waits)
     try:
         while True:
             try:
@@ -91,20 +167,21 @@ def ordered_map(
                 failure = error
                 break
             sizes.append(size(item) if size else 0)
-            pool.submit(function, item)
+            held += sizes[-1]
+            queue.submit(function, item)
             del item
-            pool.start(len(sizes) - 1)
-            while len(sizes) > most or (len(sizes) > 2 and sum(sizes) > _MOST_BYTES_AHEAD):
-                sizes.popleft()
-                yield pool.next()
+            queue.start(len(sizes) - 1)
+            while len(sizes) > most or (len(sizes) > prefetch and held > _MOST_BYTES_AHEAD):
+                held -= sizes.popleft()
+                yield queue.next()
         for _ in sizes:
-            yield pool.next()
+            yield queue.next()
         if failure is not None:
             raise failure
     finally:
-        pool.close()
+        queue.close()
         # An error's traceback holds this frame, and must not hold the pending results through it.
-        del pool, failure
+        del queue, failure
 
 
 def run_pipeline(
@@ -119,27 +196,43 @@ def run_pipeline(
 
     With `locates`, yield `(batch, paths, numbers)`, which say where each record is from.
     """
-    pool = Pool(threads, "tfrio-reader")
-    reader = _core.BatchReader(pool, feed, schema, threads > 1, prefetch, locates)
+    queue = JobQueue(threads)
+    reader = _core.BatchReader(queue, feed, schema, threads > 1, prefetch, locates)
     try:
-        pool.start()
+        queue.start()
         yield from reader
     finally:
-        pool.close()
+        queue.close()
         # An error's traceback holds this frame, and must not hold the files open through it.
-        del pool, reader, feed
+        del queue, reader, feed
 
 
-_running: set[Pool] = set()
+# Reentrant, since the garbage collector can close a queue at any line.
+_lock = threading.RLock()
+_pool = _Pool()
+
+
+def _current_pool() -> _Pool:
+    global _pool
+    if _pool.is_dismissed:
+        _pool = _Pool()
+    return _pool
 
 
 @atexit.register
 def _close_all() -> None:
-    pools = list(_running)
-    for pool in pools:
-        pool.stop()
-    for pool in pools:
-        pool.close()
+    queues = list(_pool.queues)
+    for queue in queues:
+        queue.stop()
+    for queue in queues:
+        queue.close()
 
 
-os.register_at_fork(after_in_child=_running.clear)
+def _replace_inherited_pool() -> None:
+    """A forked child has none of the threads, and their locks may be held."""
+    global _lock, _pool
+    _pool.is_inherited = True
+    _lock, _pool = threading.RLock(), _Pool()
+
+
+os.register_at_fork(after_in_child=_replace_inherited_pool)

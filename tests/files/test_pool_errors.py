@@ -9,7 +9,7 @@ import pytest
 import tfrio
 from support import frame
 from tfrio import _core
-from tfrio._pool import Pool, is_worker, ordered_map, run_pipeline
+from tfrio._pool import JobQueue, is_worker, ordered_map, run_pipeline
 
 
 def test_an_error_that_is_falsy_is_still_raised():
@@ -25,16 +25,16 @@ def test_an_error_that_is_falsy_is_still_raised():
         list(ordered_map(str, items(), 2))
 
 
-def test_a_pool_that_was_refused_its_threads_is_not_kept(monkeypatch):
+def test_a_queue_that_was_refused_its_threads_is_not_kept(monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    pool = Pool(2)
-    pool.start()
-    pool.close()
-    reference = weakref.ref(pool)
-    del pool
+    queue = JobQueue(2)
+    queue.start()
+    queue.close()
+    reference = weakref.ref(queue)
+    del queue
     assert reference() is None
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import tfrio
 from support import frame, run_python
-from tfrio._pool import Pool
+from tfrio._pool import JobQueue
 
 FEATURES = {"x": tfrio.FixedLenFeature([], "int64")}
 PRELUDE = """
@@ -61,12 +61,12 @@ def test_a_thread_at_a_silent_pipe_can_be_dismissed(buffering):
             outcome.append("dismissed")
 
     with open(read_end, "rb", buffering) as pipe, open(write_end, "wb"):
-        pool = Pool(2)
-        pool.submit(read, pipe)
-        pool.start()
+        queue = JobQueue(2)
+        queue.submit(read, pipe)
+        queue.start()
         is_reading.wait(30)
-        pool.close()
-        pool.next()
+        queue.close()
+        queue.next()
         assert outcome == ["dismissed"]
         assert os.get_blocking(read_end)
 
@@ -182,4 +182,4 @@ def test_a_silent_pipe_gives_its_whole_batches_and_can_be_left(threads):
         batches = tfrio.read_batches(source, FEATURES, 10, threads=threads)
         assert [next(batches)["x"][0] for _ in range(2)] == [0, 10]
         batches.close()
-        assert "tfrio-reader" not in {thread.name for thread in threading.enumerate()}
+        assert "tfrio-worker" not in {thread.name for thread in threading.enumerate()}
