@@ -162,10 +162,10 @@ class Writer:
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
 
-def submit_append(pool: Pool, descriptor: int, data: Buffer) -> None:
+def submit_append(queue: JobQueue, descriptor: int, data: Buffer) -> None:
     """Add a job that writes `data` to a regular file. `descriptor` may be closed at once."""
 
-def await_append(pool: Pool) -> int:
+def await_append(queue: JobQueue) -> int:
     """Wait for the oldest job, which is such a one, and return its `errno` or 0."""
 
 def distribute_records(block: Buffer, first: int, count: int) -> tuple[list[Array], int]:
@@ -299,12 +299,12 @@ def table_feed(
 class BatchReader:
     """Yields a feed's batches in order. With no schema, each is an object array of bytes.
 
-    It takes over `pool`, which must be new and have no workers yet.
+    It takes over `queue`, which must be new and have no helpers yet.
     """
 
     def __init__(
         self,
-        pool: Pool,
+        queue: JobQueue,
         feed: Feed,
         schema: Schema | None,
         has_workers: bool,
@@ -318,7 +318,14 @@ class BatchReader:
 # Threads.
 
 class Pool:
-    """Runs jobs on the threads that call `work` and on the one that waits in `next`."""
+    """Helps queues, on the threads that call `work`."""
+
+    def __init__(self) -> None: ...
+    def work(self) -> None: ...
+    def dismiss(self) -> None: ...
+
+class JobQueue:
+    """Runs jobs on the thread that waits in `next`, and on those of a pool."""
 
     def __init__(self) -> None: ...
     def submit(self, function: Callable[[Any], Any], item: Any) -> None: ...
@@ -326,15 +333,15 @@ class Pool:
         """Return the result of the oldest job, or raise its error. It works after `stop` too."""
 
     def __len__(self) -> int: ...
-    def expect_workers(self) -> None:
-        """Make the pool refuse any use in a forked child, where its workers would be gone."""
+    def use_pool(self, pool: Pool, most_helpers: int) -> None:
+        """From now on the queue refuses any use in a forked child, which lacks the helpers."""
 
-    def work(self) -> None: ...
     def stop(self) -> None: ...
+    def await_helpers(self, patience: float) -> None: ...
 
 def is_worker() -> bool: ...
 def is_stopping() -> bool:
-    """Tell whether this thread works for a pool that was stopped, and so should stop waiting."""
+    """Tell whether this thread helps a queue that was stopped, and so should stop waiting."""
 
 # Inflating.
 

@@ -139,10 +139,10 @@ def test_workers_share_the_cores(paths, monkeypatch):
     started = []
     start = threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda new: start(started.append(new) or new))
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
+    monkeypatch.setattr("loky.cpu_count", lambda: 8)
 
     def readers_started(_):
-        return sum(thread.name == "tfrio-reader" for thread in started)
+        return sum(thread.name == "tfrio-worker" for thread in started)
 
     dataset = Dataset(paths, FEATURES, 5, rank=0, world_size=2)
     loader = DataLoader(dataset, batch_size=None, num_workers=2, collate_fn=readers_started)
