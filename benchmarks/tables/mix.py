@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import tfrio
 from benchmarks.bench import Bench, Call
-from benchmarks.data import Layout
+from benchmarks.data import Storage
 from benchmarks.jobs import EXAMPLES
 from benchmarks.peers.common import schema
-from benchmarks.results import Comparison, Table
+from benchmarks.results import Table
 from benchmarks.tables.window import counting
 from benchmarks.task import Task
 
@@ -31,7 +31,8 @@ def shuffled(kind: str, task: Task) -> Callable[[], float]:
 
 def run(bench: Bench, table: Table) -> None:
     for name, data in bench.each_workload(EXAMPLES):
-        task = data.task("read_batches", Layout(records_a_file=-(-data.records // 2)), data.records)
+        task = data.task("read_batches", Storage(shards=2), data.records)
         sides = {kind: Call("tfrio", shuffled, kind, task) for kind in (_WHOLE, _MIX, _SLICE)}
         bench.race(table, name, sides)
-    table.judge(Comparison(_MIX, _WHOLE, 0.9), Comparison(_SLICE, _WHOLE, 0.9))
+    for label in _MIX, _SLICE:
+        table.compare(label, _WHOLE)

@@ -10,7 +10,7 @@ from typing import Any
 
 import tfrio
 from benchmarks.bench import Bench, Call
-from benchmarks.results import Comparison, Table
+from benchmarks.results import Table
 
 TITLE, UNIT = "A transform in pure Python", "records a second"
 
@@ -39,4 +39,4 @@ def run(bench: Bench, table: Table) -> None:
             writer.write_example({"text": " ".join(f"w{first + i:04}" for i in range(_WORDS))})
     sides = {"1 thread": Call("tfrio", epoch, path, 1), "2 threads": Call("tfrio", epoch, path, 2)}
     bench.race(table, f"Python {platform.python_version()}{sys.abiflags}", sides)
-    table.judge(Comparison("2 threads", "1 thread"))
+    table.compare("2 threads", "1 thread")

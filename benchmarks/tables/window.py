@@ -8,11 +8,11 @@ from typing import Any
 
 import tfrio
 from benchmarks.bench import Bench, Call
-from benchmarks.data import Data, Layout
+from benchmarks.data import Data, Storage
 from benchmarks.jobs import SMALL
 from benchmarks.peers.common import schema
 from benchmarks.processes import PeerError
-from benchmarks.results import Comparison, Table
+from benchmarks.results import Table
 from benchmarks.task import Task
 from tests.web_server import WebServer
 
@@ -23,7 +23,7 @@ _LATENCY = 0.02
 
 def indexed_copies(data: Data) -> tuple[Task, Path, Path]:
     """Return a task, and its records as a plain and as a GZIP file, each with its index."""
-    task = data.task("read_batches", Layout(), data.records)
+    task = data.task("read_batches", Storage(), data.records)
     plain, compressed = Path(task.paths[0]), Path(f"{task.paths[0]}.gz")
     tfrio.build_index(plain)
     with tfrio.TFRecordWriter(compressed, "GZIP", index=True) as writer:
@@ -75,6 +75,5 @@ def run(bench: Bench, table: Table) -> None:
                 for order, setup in (("in order", in_order), ("window", windowed))
             }
             bench.race(table, name, sides)
-    table.judge(
-        *(Comparison(f"{kind}, window", f"{kind}, in order", 0.7) for kind in ("gzip", "HTTP"))
-    )
+    for kind in "gzip", "HTTP":
+        table.compare(f"{kind}, window", f"{kind}, in order")
