@@ -1,4 +1,4 @@
-"""Folders and patterns give the right set of files, or say why they may not."""
+"""Folders and patterns give the right set of files, or say why they cannot."""
 
 import gzip
 import os
@@ -7,8 +7,8 @@ import pytest
 
 import tfrio
 from support import frame, require
-from tfrio._storage.formats import identify, identify_content
-from tfrio._storage.paths import as_file, resolve, same_file, split_sharded
+from tfrio._storage import as_file, resolve, same_file, split_sharded
+from tfrio._storage.formats import content_sample, identify
 from tfrio._storage.urls import with_paths
 from tfrio.compat import gfile
 
@@ -61,8 +61,8 @@ def test_a_marker_alone_is_no_data(folder):
 @pytest.mark.parametrize("name", ["", "*"])
 def test_partitions_beside_files_are_not_passed_over_in_silence(folder, name):
     folder.put("a", "day=1/b")
-    with pytest.warns(UserWarning, match="day=1"):
-        assert folder.read(name) == ["a"]
+    with pytest.raises(ValueError, match="subfolders, such as .*day=1/b"):
+        folder.read(name)
     assert folder.read("**") == ["a", "day=1/b"]
 
 
@@ -70,16 +70,25 @@ def test_partitions_beside_files_are_not_passed_over_in_silence(folder, name):
 def test_folders_beside_no_data_are_not_passed_over_in_silence(folder, name):
     folder.put("out/DONE", data=b"")
     folder.put("out/run/a")
-    with pytest.warns(UserWarning, match="not folders such as run"):
-        assert folder.read(name) == []
-    folder.put("out/b")
-    assert folder.read(name) == ["out/b"]
+    with pytest.raises(ValueError, match="subfolders, such as .*run/a"):
+        folder.read(name)
+
+
+def test_a_folder_may_have_subfolders_that_hold_no_records(folder):
+    folder.put("out/a", "out/_old/b", "out/.old/b", "out/lost+found/b")
+    folder.put("out/notes/2020/a.txt", "out/indexes/a.index", data=b"some text\n")
+    assert folder.read("out") == ["out/a"]
+    folder.put("out/notes/2020/b")
+    with pytest.raises(ValueError, match="subfolders, such as .*notes/2020/b"):
+        folder.read("out")
+    assert folder.read("out/*") == ["out/a"]
 
 
 def test_a_folder_in_a_partition_is_not_passed_over_in_silence(folder):
     folder.put("out/day=1/run/a", "out/day=2/a", "out/day=3/_temporary/a")
-    with pytest.warns(UserWarning, match="day=1: .*not folders such as run"):
-        assert folder.read("out") == ["out/day=2/a"]
+    with pytest.raises(ValueError, match="subfolders, such as .*day=1/run/a"):
+        folder.read("out")
+    assert folder.read("out/day=[23]") == ["out/day=2/a"]
 
 
 def test_wildcards_pass_over_unfinished_attempts(folder):
@@ -88,7 +97,7 @@ def test_wildcards_pass_over_unfinished_attempts(folder):
     assert folder.read("out/_temporary/**") == ["out/_temporary/day=1/part-0"]
 
 
-@pytest.mark.parametrize("prefix", ["", "train_", "train."])
+@pytest.mark.parametrize("prefix", ["", "train_", "train.", "train"])
 def test_a_missing_shard_is_reported_whatever_precedes_its_number(folder, prefix):
     folder.put(f"{prefix}00001-of-00002")
     assert folder.missing() == [f"{prefix}00000-of-00002"]
@@ -108,8 +117,9 @@ def test_a_url_with_one_slash_is_not_made_a_local_folder(tmp_path, monkeypatch, 
 def test_a_missing_shard_is_reported_if_it_would_have_matched(folder):
     present = [f"t-0000{number}-of-00004.gz" for number in (0, 1, 3)]
     folder.put(*present, "u-00000-of-00001")
-    with pytest.warns(UserWarning, match="4 shards is missing t-00002-of-00004.gz$"):
-        assert folder.read("t-*") == present
+    with pytest.raises(FileNotFoundError, match="4 shards is missing t-00002-of-00004.gz; .* list"):
+        folder.read("t-*")
+    assert folder.missing("t@4.gz") == ["t-00002-of-00004.gz"]
     assert folder.missing() == folder.missing("**") == ["t-00002-of-00004.gz"]
     assert folder.missing("t-0000[01]*") == folder.missing(present[0]) == []
     assert folder.missing("t-0000[12]*") == ["t-00002-of-00004.gz"]
@@ -122,14 +132,76 @@ def test_sets_of_shards_across_folders(folder):
     assert folder.missing("run*") == folder.missing("run*/t-*") == ["run1/t-1-of-2"]
 
 
-def test_a_tfds_folder_warns_that_it_mixes_splits(folder):
-    names = ["toy-test.tfrecord-00000-of-00001", "toy-train.tfrecord-00000-of-00001"]
+@pytest.mark.parametrize("other", ["t-00000-of-00002", "t-00000-of-00001.gz"])
+@pytest.mark.parametrize("name", ["", "t-*"])
+def test_two_sets_of_one_prefix_are_refused(folder, name, other):
+    folder.put("t-00000-of-00001", other)
+    with pytest.raises(ValueError, match="two sets of shards"):
+        folder.read(name)
+    assert folder.read("t@1") == folder.read("t-*-of-00001") == ["t-00000-of-00001"]
+
+
+def test_a_list_that_a_shell_may_have_made_is_checked_as_a_pattern(tmp_path):
+    shards = [tmp_path / f"t-0000{number}-of-00004" for number in range(3)]
+    Folder(tmp_path).put(*(shard.name for shard in shards), f"{shards[0].name}.index")
+    with pytest.raises(FileNotFoundError, match="missing t-00003-of-00004"):
+        resolve(sorted(tmp_path.iterdir()), from_shell=True)
+    chosen = resolve([*shards[:2], f"{shards[0]}.index"], from_shell=True)
+    assert chosen == resolve(shards)[:2]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["test.tfrecord", "train.tfrecord"],
+        ["coco_train2017", "coco_val2017"],
+        ["devSet", "trainSet"],
+        ["train_v1-test", "train_v1-train"],
+        ["split=train/a", "split=validation/a"],
+    ],
+)
+def test_a_folder_of_training_and_held_out_records_is_refused(folder, names):
+    folder.put(*names)
+    with pytest.raises(ValueError, match="both training and held-out"):
+        folder.read()
+    assert folder.read("**") == names
+    assert len(resolve(folder.root, all_splits=True)) == 2
+
+
+@pytest.mark.parametrize(
+    "names", [["test-train-0", "test-train-1"], ["latest", "train"], ["strain", "test", "val"]]
+)
+def test_names_that_only_resemble_such_splits(folder, names):
+    folder.put(*names)
+    assert folder.read() == names
+
+
+@pytest.mark.parametrize(
+    "names", [("shard0", "shard17"), ("a.rec", "b.rec"), ("a.rec.gz", "b.rec")]
+)
+def test_a_file_that_is_named_like_its_neighbours_must_hold_records(folder, names):
+    folder.put(names[0])
+    folder.put("README", "notes.txt", names[1], data=b"<?xml version='1.0'?><Error/>\n")
+    with pytest.raises(tfrio.DataLossError, match=f"{names[1]}.*download refused"):
+        folder.read()
+
+
+@pytest.mark.parametrize("name", ["", "run*"])
+def test_companions_are_not_data(folder, name):
+    folder.put("run-00000.tfrecord", "run-00000.tfrecord.spec", "run-00000.tfrecord.tfidx")
+    folder.put("run-mixer.json", "run.json", data=b'{"totalPatches": 1}')
+    assert folder.read(name) == ["run-00000.tfrecord"]
+
+
+def test_a_tfds_folder_with_several_splits_is_refused(folder):
+    names = ["toy-extra.tfrecord-00000-of-00001", "toy-train.tfrecord-00000-of-00001"]
     folder.put("dataset_info.json", data=b'{"name": "toy"}')
     folder.put(names[0])
     assert folder.read() == names[:1]
     folder.put(names[1])
-    with pytest.warns(UserWarning, match="splits test, train"):
-        assert folder.read() == names
+    with pytest.raises(ValueError, match="splits extra, train"):
+        folder.read()
+    assert folder.read("*") == names
     assert folder.read("*-train.tfrecord*") == names[1:]
 
 
@@ -162,8 +234,8 @@ def test_a_failure_to_list_is_not_an_empty_folder(tmp_path, monkeypatch):
     with pytest.raises(TimeoutError):
         folder.read("*/x*")
     failure = PermissionError("not yours")
-    with pytest.warns(UserWarning, match="not yours"):
-        assert folder.read("**") == ["a/x"]
+    with pytest.raises(PermissionError, match="not yours"):
+        folder.read("**")
 
 
 def test_a_dict_of_weights_is_refused(tmp_path):
@@ -218,7 +290,7 @@ def test_an_array_record_file_is_named(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le"])
 def test_text_in_any_unicode_encoding(encoding):
     data = '{"name": "é"}\n'.encode(encoding)
-    assert identify(data).kind == identify_content(gzip.compress(data)).kind == "json"
+    assert identify(data).kind == identify(content_sample(gzip.compress(data))).kind == "json"
 
 
 def test_no_damaged_byte_makes_records_look_like_something_else():

@@ -65,7 +65,7 @@ def test_an_existing_file_wins_over_a_pattern(folder):
 
 def test_folders_pass_over_what_is_plainly_something_else(folder):
     root, put = folder
-    put("data", "more.tfrecord", ".hidden", "data.index", "nested/deep")
+    put("data", "more.tfrecord", ".hidden", "data.index")
     put("packed.bin", data=gzip.compress(frame(b"packed.bin")))
     put("_SUCCESS", data=b"")
     put("info.json", "more.tfrecord.json", data=b'{"records": 2}')
@@ -78,12 +78,11 @@ def test_folders_pass_over_what_is_plainly_something_else(folder):
     ("name", "data"),
     [
         ("b.tfrecord", b"<html>Forbidden</html>"),
-        ("b-00001-of-00002", b"upload failed\n"),
+        ("b-00000-of-00001", b"upload failed\n"),
         ("b", b"version https://git-lfs.github.com/spec/v1\n"),
         ("b", b"\xff" + frame(b"damaged")[1:]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*shards is missing")
 def test_folders_do_not_hide_broken_shards(folder, name, data):
     root, put = folder
     put("a")

@@ -19,7 +19,6 @@ from tfrio._storage.formats import (
     identify,
     is_records,
 )
-from tfrio._storage.listing import matches, report_missing_shards
 from tfrio._storage.output import OutputSet, open_output
 from tfrio._storage.output_files import LocalOutput
 from tfrio._storage.paths import (
@@ -28,14 +27,15 @@ from tfrio._storage.paths import (
     as_file,
     fetch_ranges,
     named_file,
+    report_missing_shards,
     resolve,
     same_file,
-    shard_suffix,
-    split_sharded,
 )
+from tfrio._storage.patterns import matches
 from tfrio._storage.pipes import pipe_chunks
 from tfrio._storage.readers import ChunkReader
 from tfrio._storage.remote import RemoteFile
+from tfrio._storage.shard_sets import shard_suffix, split_sharded
 from tfrio._storage.urls import redacted
 from tfrio._storage.urls import redacted as without_password
 from tfrio._storage.versions import PinnedFile, absolute, check_version, pin, version_of

@@ -12,7 +12,7 @@ import stat
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar, Literal, NamedTuple, TypeAlias
@@ -28,6 +28,7 @@ _SCHEME_AS_FOLDER = re.compile(r"(?<![^/])[a-z][a-z0-9]+:(?=/)")
 
 Chunks: TypeAlias = Generator[bytes, None, None]
 Kind: TypeAlias = Literal["file", "folder", "missing"]
+Entries: TypeAlias = Mapping["NamedFile", Kind]
 Range: TypeAlias = tuple[int, int]
 
 
@@ -147,16 +148,27 @@ class NamedFile(File):
     @abstractmethod
     def move_to(self, destination: NamedFile) -> None: ...
 
+    def look(self) -> tuple[Kind, NamedFile]:
+        """Return `kind`, and the file to read. A remote one keeps what the request told of it."""
+        return self.kind(), self
+
     @property
     def parent(self) -> NamedFile:
         return self.at(os.path.dirname(self.path))
 
     def sibling(self, suffix: str, prefix: str = "") -> NamedFile:
         folder, slash, name = self.path.rpartition("/")
-        return self.at(folder + slash + prefix + name + suffix)
+        return self.at(folder + slash + self.escaped(prefix) + name + self.escaped(suffix))
 
     def child(self, name: str) -> NamedFile:
-        return self.at(os.path.join(self.path, name))
+        return self.at(os.path.join(self.path, self.escaped(name)))
+
+    def escaped(self, name: str) -> str:
+        """Spell a name as a part of `path`. Only on the web do the two differ."""
+        return name
+
+    def unescaped(self, part: str) -> str:
+        return part
 
     def temporary(self) -> NamedFile:
         """Return a fresh hidden name beside this one."""
@@ -322,6 +334,10 @@ class ObjectFile(File):
         if isinstance(result, str):
             raise TypeError(f"{self.name} is open as text; open it in binary mode")
         return bytes(result)
+
+
+def not_found(reason: str, file: File) -> FileNotFoundError:
+    return FileNotFoundError(errno.ENOENT, reason, str(file))
 
 
 def once_only(file: File) -> ValueError:

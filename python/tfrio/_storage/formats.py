@@ -50,6 +50,7 @@ _SIGNATURES = {
     ),
     rb"PAR1": Format("parquet", "a Parquet file", _CONVERT),
     rb"ARROW1": Format("arrow", "an Arrow file"),
+    rb"\xff{4}...\0[\x04-\x20]\0\0\0": Format("arrow", "an Arrow stream"),
     rb"PK(\x03\x04|\x05\x06)": Format("zip", "a zip archive", "unpack it first"),
     rb"[^\0].{256}ustar": Format("tar", "a tar archive", "unpack it first"),
     _GZIP: _compressed("GZIP"),
@@ -109,11 +110,6 @@ def identify(head: bytes) -> Format | None:
         return None
     kinds = (found for signature, found in _TEXT_SIGNATURES.items() if re.match(signature, text))
     return next(kinds, Format("text", "text"))
-
-
-def identify_content(head: bytes) -> Format | None:
-    """As `identify`, but look inside GZIP and ZLIB, given `CONTENT_SAMPLE_SIZE` bytes of them."""
-    return identify(content_sample(head))
 
 
 def content_sample(head: bytes) -> bytes:

@@ -1,222 +1,182 @@
-"""Which files a folder or a pattern stands for."""
+"""Which of the files in a folder, or of a pattern's matches, are data."""
 
 from __future__ import annotations
 
-import errno
-import functools
-import itertools
 import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from typing import TypeAlias
+from collections import deque
+from collections.abc import Sequence
+from typing import Literal
 
-from tfrio._errors import Damage
-from tfrio._storage.files import INDEX_SUFFIX, File, Kind, NamedFile
-from tfrio._storage.formats import CONTENT_SAMPLE_SIZE, identify_content
+from tfrio._storage.files import INDEX_SUFFIX, Entries, Kind, NamedFile, not_found
+from tfrio._storage.formats import CONTENT_SAMPLE_SIZE, content_sample, identify, is_records
+from tfrio._storage.patterns import is_hidden, matches
+from tfrio._storage.shard_sets import refuse_several_splits
 
-Entries: TypeAlias = Mapping[NamedFile, Kind]
-
-WILDCARD = re.compile(r"[*?[]")
-_INDEX_SUFFIXES = (INDEX_SUFFIX, ".idx", ".tfindex")
+_COMPRESSED = r"(\.(gz|gzip|z|zz|zlib))?$"
 _NAMED_AS_RECORDS = re.compile(
-    r"(\.(tfrecords?|tfrec|tfr)|-\d+-of-\d+|^part-[-\dmr]+)(\.(gz|gzip|z|zz|zlib))?$", re.IGNORECASE
+    r"(\.(tf_?records?|tfrec|tfr)|-\d+-of-\d+|^part-[-\dmr]+)" + _COMPRESSED, re.IGNORECASE
 )
+# Indexes, checksums, and the specs of TF-Agents, which are record files themselves.
+_COMPANION_SUFFIXES = (
+    INDEX_SUFFIX,
+    ".idx",
+    ".tfindex",
+    ".tfidx",
+    ".crc",
+    ".md5",
+    ".sha256",
+    ".spec",
+)
+# What Earth Engine, TFDS and TF-Agents write about records. With no records, these may be tables.
+_METADATA = re.compile(r"(mixer|^dataset_info|^features|^metadata)\.json$|\.(labels\.txt|pbtxt)$")
+_EARTH_ENGINE_SUFFIX = re.compile(r"(-?\d{5})?\.tfrecord(\.gz)?$")
 # What Hadoop and Spark leave beside data: _SUCCESS, _temporary, day=1_$folder$.
 _MARKER = re.compile(r"_|.*_\$folder\$$")
-# Hadoop and Spark keep the files of unfinished and failed attempts here.
-_UNFINISHED = "_temporary"
 _PARTITION = re.compile(r"[^._=][^=]*=")
-_SHARD = re.compile(r"(?P<prefix>.*[-_.]|)(?P<number>\d+)(?P<rest>-of-0*(?P<count>\d{1,6})(\..*)?)")
-_TFDS_SHARD = re.compile(r"[^-]+-(?P<split>.+)\.tfrecord-\d+-of-\d+")
-_SHARDS_NAMED = 3
+# A subfolder may be a vast tree of images, so the search for records in it is bounded.
+_FOLDERS_SEARCHED = 64
+_KINDS_OF_NAME_OPENED = 8
 
 
-def folder_files(folder: NamedFile) -> list[NamedFile]:
+def folder_files(folder: NamedFile, all_splits: bool) -> list[NamedFile]:
     """Return the files in a folder that may hold records, or else those of its partitions."""
-    if not (files := _files_below(folder)):
-        raise not_found("No TFRecord files directly in the folder", folder)
+    entries = folder.children()
+    if not (files := _data_files(entries)) and not any(map(_is_partition, _folders(entries))):
+        reason = "No TFRecord files directly in the folder; a pattern with /** reads its subfolders"
+        raise not_found(reason, folder)
+    if not (files := _with_partitions(folder, entries, files)):
+        raise not_found("No TFRecord files in the folder's partitions", folder)
+    if not all_splits:
+        is_tfds = any(entry.basename == "dataset_info.json" for entry in entries)
+        refuse_several_splits(folder, files, is_tfds)
     return files
 
 
-def pattern_files(pattern: NamedFile) -> list[NamedFile]:
+def pattern_files(pattern: NamedFile, all_splits: bool) -> list[NamedFile]:
+    """Return the files that match, or else the files of the folders that do."""
     entries = matches(pattern)
     named = _sorted(entries, "file")
-    indexes = [file for file in named if file.basename.endswith(_INDEX_SUFFIXES)]
-    files = [
-        file
-        for file in named
-        if not file.basename.endswith(_INDEX_SUFFIXES)
-        and (not _MARKER.match(file.basename) or _may_hold_records(file))
-    ]
-    # Folders count only where no file matches, since `**` matches them beside their files.
-    if files and "**" not in pattern.name:
-        _warn_of_folders(pattern, entries, files)
-    for folder in [] if files else _sorted(entries, "folder"):
-        if _PARTITION.match(folder.basename):
-            files += _files_below(folder)
-        elif not _MARKER.match(folder.basename):
-            files += folder_files(folder)
-    if not files and not indexes:
-        raise not_found("No files match the pattern", pattern)
+    data = without_companions(named)
+    files = [file for file in data if not _MARKER.match(file.basename) or _judge(file) != "other"]
+    if not files:
+        for one in _sorted(entries, "folder"):
+            if _is_partition(one):
+                files += _partition_files(one)
+            elif not _MARKER.match(one.basename):
+                files += folder_files(one, all_splits)
+    elif "**" not in pattern.name:
+        # A pattern is the way to ask for files and not for the folders beside them, but it is not
+        # meant to leave out partitions, or all the data.
+        folders = _folders(entries)
+        if folders and not all(map(_is_empty, files)):
+            folders = list(filter(_is_partition, folders))
+        _refuse_passing_over(pattern, folders)
     # A pattern that matches only indexes is meant for `index=`.
-    return files or indexes
-
-
-def matches(pattern: NamedFile, *, as_tensorflow: bool = False) -> dict[NamedFile, Kind]:
-    """Return what a pattern matches. Unlike the globs of Python and fsspec, it hides no failure.
-
-    Unless `as_tensorflow`, wildcards match no leading dot and no folder of unfinished work, and a
-    name that exists is not a pattern.
-    """
-
-    @functools.cache
-    def children(folder: NamedFile) -> Entries:
-        try:
-            return folder.children()
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-        except PermissionError as error:
-            if folder == root:
-                raise
-            warnings.warn(f"{pattern}: passed over a folder: {error}", stacklevel=1)
-            return {}
-
-    def select(folder: NamedFile, part: str) -> Entries:
-        entries = children(folder)
-        if not as_tensorflow:
-            if literal := {one: entries[one] for one in entries if one.basename == part}:
-                return literal
-            if not part.startswith("."):
-                entries = {one: entries[one] for one in entries if not _is_hidden(one.basename)}
-        return {one: kind for one, kind in entries.items() if fits(one.basename, part)}
-
-    def walk(folder: NamedFile, part: str, *rest: str) -> Iterator[tuple[NamedFile, Kind]]:
-        if part == "**" and not as_tensorflow:
-            yield from walk(folder, *(rest or ["*"]))
-            part, rest = "*", (part, *rest)
-        if WILDCARD.search(part):
-            for entry, kind in select(folder, part).items():
-                if not rest:
-                    yield entry, kind
-                elif kind == "folder":
-                    yield from walk(entry, *rest)
-        elif rest:
-            yield from walk(folder.child(part), *rest)
-        elif (kind := folder.child(part).kind()) != "missing":
-            yield folder.child(part), kind
-
-    path = pattern.path
-    wildcard = WILDCARD.search(path)
-    fixed = path.rfind("/", 0, wildcard.start() if wildcard else None) + 1
-    root = pattern.at(path[:fixed])
-    return dict(walk(root, *path[fixed:].split("/")))
-
-
-def report_missing_shards(
-    files: Iterable[NamedFile], pattern: str, report: Callable[[Damage], object]
-) -> None:
-    """Report each `-of-N` set that lacks a shard whose name `pattern` would have matched."""
-    sets: dict[tuple[str, str], dict[str, list[re.Match[str]]]] = {}
-    for file in files:
-        if shard := _SHARD.fullmatch(file.basename):
-            folders = sets.setdefault((shard["prefix"], shard["rest"]), {})
-            folders.setdefault(str(file).rpartition(file.basename)[0], []).append(shard)
-    for folders in sets.values():
-        # One set may be spread over several folders. If a number repeats, each has its own.
-        together = [shard for shards in folders.values() for shard in shards]
-        spread = len({shard["number"] for shard in together}) == len(together)
-        for folder, shards in [(min(folders), together)] if spread else folders.items():
-            absent = (name for name in _absent_names(shards) if fits(name, pattern))
-            if names := list(itertools.islice(absent, _SHARDS_NAMED + 1)):
-                listed = ", ".join(names[:_SHARDS_NAMED]) + ", ..." * (len(names) > _SHARDS_NAMED)
-                reason = f"a set of {shards[0]['count']} shards is missing {listed}"
-                report(Damage(folder + names[0], 0, 0, reason))
-
-
-def fits(name: str, pattern: str) -> bool:
-    # Shells and TensorFlow negate a set of characters with either mark.
-    return fnmatchcase(name, pattern.replace("[^", "[!"))
-
-
-def not_found(reason: str, file: File) -> FileNotFoundError:
-    return FileNotFoundError(errno.ENOENT, reason, str(file))
-
-
-def _files_below(folder: NamedFile) -> list[NamedFile]:
-    entries = folder.children()
-    files = list(filter(_may_hold_records, _sorted(entries, "file")))
-    if not files and (partitions := _partitions(entries)):
-        return [file for partition in partitions for file in _files_below(partition)]
-    # A partition with no files is no error, as the folder that was named would be.
-    if files or _PARTITION.match(folder.basename):
-        _warn_of_folders(folder, entries, files)
-    if any(entry.basename == "dataset_info.json" for entry in entries):
-        _warn_of_splits(folder, files)
+    if not (files := files or [file for file in named if _is_companion(file)]):
+        raise not_found("No files match the pattern", pattern)
     return files
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == _UNFINISHED
+def without_companions(files: Sequence[NamedFile]) -> list[NamedFile]:
+    files = [file for file in files if not _is_companion(file)]
+    if not (records := [file for file in files if _NAMED_AS_RECORDS.search(file.basename)]):
+        return files
+    # Earth Engine also calls the mixer of patches.tfrecord.gz just patches.json.
+    mixers = {_EARTH_ENGINE_SUFFIX.sub("", file.basename) + ".json" for file in records}
+    return [one for one in files if not (one.basename in mixers or _METADATA.search(one.basename))]
 
 
-def _partitions(entries: Entries) -> list[NamedFile]:
-    return [folder for folder in _sorted(entries, "folder") if _PARTITION.match(folder.basename)]
+def _data_files(entries: Entries) -> list[NamedFile]:
+    verdicts = {file: _judge(file) for file in _candidates(entries)}
+    # A refused download has a shard's name, whatever it holds. Reading it will say what that is.
+    kinds = {_kind_of_name(file) for file in verdicts if verdicts[file] == "records"}
+    return [file for file in verdicts if verdicts[file] != "other" or _kind_of_name(file) in kinds]
 
 
-def _may_hold_records(file: NamedFile) -> bool:
-    """When in doubt, say yes: a damaged shard must be reported, not passed over."""
-    name = file.basename
-    if name.startswith(".") or name.endswith(_INDEX_SUFFIXES):
-        return False
-    if _NAMED_AS_RECORDS.search(name):
-        return True
-    if not file.is_seekable():
-        return False
-    if not (head := file.read_range(0, CONTENT_SAMPLE_SIZE)):
-        return not _MARKER.match(name)
-    found = identify_content(head)
-    return found is None or found.may_stand_for_records
-
-
-def _absent_names(shards: Sequence[re.Match[str]]) -> Iterator[str]:
-    present = {int(shard["number"]) for shard in shards}
-    prefix, rest, count = shards[0]["prefix"], shards[0]["rest"], int(shards[0]["count"])
-    width = min(len(shard["number"]) for shard in shards)
-    # Some writers count from 1.
-    first = int(count in present)
-    absent = (number for number in range(first, first + count) if number not in present)
-    return (f"{prefix}{number:0{width}d}{rest}" for number in absent)
-
-
-def _warn_of_folders(source: NamedFile, entries: Entries, files: Sequence[NamedFile]) -> None:
-    """Warn of folders that are passed over, if they are partitions or the files hold nothing."""
-    names = [folder.basename for folder in _sorted(entries, "folder")]
-    if partitions := list(filter(_PARTITION.match, names)):
-        passed_over = f"partition folders such as {partitions[0]}"
-    elif (others := [name for name in names if name[0] not in "._"]) and all(map(_is_empty, files)):
-        passed_over = f"folders such as {others[0]}"
-    else:
-        return
-    warnings.warn(
-        f"{source}: only the files are read, and not {passed_over}; "
-        "a pattern that ends in /** reads both",
-        stacklevel=1,
+def _with_partitions(folder: NamedFile, entries: Entries, own: list[NamedFile]) -> list[NamedFile]:
+    """Return a folder's `own` files, or else those of its partitions, and leave out no records."""
+    partitions = [] if own else list(filter(_is_partition, _folders(entries)))
+    _refuse_passing_over(
+        folder, [one for one in _folders(entries) if own or not _is_partition(one)]
     )
+    return own or [file for partition in partitions for file in _partition_files(partition)]
+
+
+def _partition_files(partition: NamedFile) -> list[NamedFile]:
+    """A partition with no files is no error, as a folder that the caller named would be."""
+    entries = partition.children()
+    return _with_partitions(partition, entries, _data_files(entries))
+
+
+def _refuse_passing_over(source: NamedFile, folders: Sequence[NamedFile]) -> None:
+    for folder in folders:
+        if file := _first_record_file(folder):
+            raise ValueError(
+                f"{source} would be read without the records in its subfolders, such as {file}; "
+                "a pattern that ends in /** reads them too, and a list or a narrower pattern "
+                "leaves them out"
+            )
+
+
+def _first_record_file(top: NamedFile) -> NamedFile | None:
+    waiting = deque([top])
+    for _ in range(_FOLDERS_SEARCHED):
+        if not waiting:
+            break
+        entries = waiting.popleft().children()
+        files = _candidates(entries)
+        named = [file for file in files if _NAMED_AS_RECORDS.search(file.basename)]
+        samples = {_kind_of_name(file): file for file in files}
+        for file in named or list(samples.values())[:_KINDS_OF_NAME_OPENED]:
+            if _judge(file) == "records":
+                return file
+        waiting += _folders(entries)
+    return None
+
+
+def _judge(file: NamedFile) -> Literal["records", "unknown", "other"]:
+    """Only what is plainly something else is "other": a damaged shard must be reported."""
+    if _NAMED_AS_RECORDS.search(file.basename):
+        return "records"
+    if not (head := _head(file)):
+        return "unknown" if file.is_seekable() and not _MARKER.match(file.basename) else "other"
+    if is_records(sample := content_sample(head)):
+        return "records"
+    found = identify(sample)
+    return "unknown" if found is None or found.may_stand_for_records else "other"
+
+
+def _kind_of_name(file: NamedFile) -> str:
+    """Return a name's extension under any compression, or else the name without its numbers."""
+    name = re.sub(_COMPRESSED, "", file.basename)
+    extension = re.search(r"\.[A-Za-z]+$", name)
+    return extension[0] if extension else re.sub(r"\d+", "0", name)
+
+
+def _head(file: NamedFile) -> bytes:
+    return file.read_range(0, CONTENT_SAMPLE_SIZE) if file.is_seekable() else b""
 
 
 def _is_empty(file: NamedFile) -> bool:
-    return file.is_seekable() and not file.read_range(0, 1)
+    return file.is_seekable() and not _head(file)
 
 
-def _warn_of_splits(folder: NamedFile, files: Iterable[NamedFile]) -> None:
-    shards = (_TFDS_SHARD.fullmatch(file.basename) for file in files)
-    if len(splits := sorted({shard["split"] for shard in shards if shard})) > 1:
-        warnings.warn(
-            f"{folder} is a TFDS data set, and its splits {', '.join(splits)} are read together; "
-            f"choose one with tfrio.tfds.load, or with a pattern such as *-{splits[-1]}.tfrecord*",
-            stacklevel=1,
-        )
+def _is_partition(folder: NamedFile) -> bool:
+    return _PARTITION.match(folder.basename) is not None
+
+
+def _is_companion(file: NamedFile) -> bool:
+    return file.basename.endswith(_COMPANION_SUFFIXES)
+
+
+def _candidates(entries: Entries) -> list[NamedFile]:
+    files = _sorted(entries, "file")
+    return without_companions([file for file in files if not is_hidden(file.basename)])
+
+
+def _folders(entries: Entries) -> list[NamedFile]:
+    folders = _sorted(entries, "folder")
+    return [one for one in folders if not (_MARKER.match(one.basename) or is_hidden(one.basename))]
 
 
 def _sorted(entries: Entries, kind: Kind) -> list[NamedFile]:

@@ -6,22 +6,23 @@ import contextlib
 import errno
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any, TypeAlias
 
-from tfrio._errors import Damage, DamageHandler
-from tfrio._storage.files import File, Kind, LocalFile, NamedFile, ObjectFile, Range
-from tfrio._storage.listing import (
-    WILDCARD,
-    fits,
-    folder_files,
-    not_found,
-    pattern_files,
-    report_missing_shards,
-)
+from tfrio._errors import DamageHandler
+from tfrio._storage.files import Entries, File, LocalFile, NamedFile, ObjectFile, Range, not_found
+from tfrio._storage.listing import folder_files, pattern_files, without_companions
+from tfrio._storage.patterns import WILDCARD, fits
 from tfrio._storage.remote import RemoteFile, StorageOptions, read_remote
+from tfrio._storage.shard_sets import (
+    MOST_SHARDS,
+    absent_names,
+    report_missing,
+    shard_sets,
+    shard_suffix,
+    split_sharded,
+)
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | IO[bytes] | File
 Paths: TypeAlias = Path | Iterable[Path]
@@ -29,7 +30,6 @@ Paths: TypeAlias = Path | Iterable[Path]
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]*://")
 # Hadoop writes file:/path.
 _FILE_SCHEME = re.compile(r"file:(//(localhost(?=/))?|(?=/))")
-_SHARDED = re.compile(r"(.+)@([1-9][0-9]*)(\.[^/@]*)?", re.DOTALL)
 
 
 def as_file(path: Path, storage_options: StorageOptions = None) -> File:
@@ -64,7 +64,10 @@ def resolve(
 ) -> list[File]:
     """Return the files that `paths` names: a list's items in order, each one's matches sorted.
 
-    A folder or pattern that lacks a shard of a set is reported to `on_missing`, or as a warning.
+    Args:
+        on_missing: Is told of the shards that a set lacks, which otherwise are an error.
+        all_splits: Take a folder that holds both training and held-out records.
+        from_shell: `paths` is a command's arguments, where a shell may have expanded a pattern.
     """
     items: list[Any]
     if isinstance(paths, Mapping):
@@ -88,24 +91,14 @@ def resolve(
         if file is item:
             files.append(file)
         elif isinstance(file, NamedFile):
-            files += _expand(file, on_missing or _warn)
+            files += _expand(file, on_missing, all_splits)
         else:
             # Messages, damage and indexes go by a file's name, and most file objects have none.
             names[file.name] += 1
             if names[file.name] > 1:
                 file.name += f" ({names[file.name]})"
             files.append(file)
-    return files
-
-
-def shard_suffix(number: int, count: int) -> str:
-    return f"-{number:05d}-of-{count:05d}"
-
-
-def split_sharded(name: str) -> tuple[str, int, str] | None:
-    """Return the prefix, count and extension of a name such as `train@8.gz`."""
-    parts = _SHARDED.fullmatch(name)
-    return (parts[1], int(parts[2]), parts[3] or "") if parts else None
+    return _as_pattern(files, on_missing) if from_shell and len(files) == len(items) else files
 
 
 def same_file(one: File, other: File) -> bool:
@@ -140,43 +133,65 @@ def _identity(file: File) -> object:
     return status.st_dev, status.st_ino
 
 
-def _expand(file: NamedFile, on_missing: DamageHandler) -> Sequence[NamedFile]:
+def _expand(
+    file: NamedFile, on_missing: DamageHandler | None, all_splits: bool
+) -> Sequence[NamedFile]:
     try:
-        kind = file.kind()
+        kind, opened = file.look()
     except PermissionError:
         # A store that may not be listed refuses to say that a name is missing.
         if not split_sharded(file.path):
             raise
         kind = "missing"
     if kind == "file":
-        return [file]
+        return [opened]
     if kind == "folder":
-        files, pattern = folder_files(file), "*"
+        files, pattern = folder_files(file, all_splits), "*"
     elif sharded := split_sharded(file.path):
-        return _shards(file.at(sharded[0]), *sharded[1:])
+        prefix, count, extension = sharded
+        needs_all = on_missing is None or count > MOST_SHARDS
+        files, pattern = _shards(file.at(prefix), count, extension, needs_all), "*"
     elif WILDCARD.search(file.path):
-        files = pattern_files(file)
+        files = pattern_files(file, all_splits)
         # Where the pattern matched folders, it says nothing of the names in them.
         pattern = file.basename if fits(files[0].basename, file.basename) else "*"
     else:
         raise not_found(os.strerror(errno.ENOENT), file)
-    report_missing_shards(files, pattern, on_missing)
+    for shards in shard_sets(files):
+        absent = (name for name in absent_names(shards) if fits(name, pattern))
+        report_missing(shards[0], absent, on_missing)
     return files
 
 
-def _shards(prefix: NamedFile, count: int, extension: str) -> list[NamedFile]:
+def report_missing_shards(files: Iterable[NamedFile], pattern: str, report: DamageHandler) -> None:
+    _as_pattern(list(files), report)
+
+
+def _shards(prefix: NamedFile, count: int, extension: str, needs_all: bool) -> list[NamedFile]:
     # One listing saves a request for each shard, where the storage allows it.
-    listed: Mapping[NamedFile, Kind] = {}
+    listed: Entries = {}
     with contextlib.suppress(OSError):
         listed = prefix.parent.children()
     shards = []
     for number in range(count):
-        shard = prefix.sibling(shard_suffix(number, count) + extension)
-        if listed.get(shard) != "file" and not shard.exists():
+        shard = prefix.sibling(shard_suffix(number, count) + prefix.unescaped(extension))
+        if listed.get(shard) == "file" or ((needs_all or not listed) and shard.exists()):
+            shards.append(shard)
+        elif needs_all:
             raise not_found(f"One of {count} shards is missing", shard)
-        shards.append(shard)
+    if not shards:
+        raise not_found(f"All {count} shards are missing", shard)
     return shards
 
 
-def _warn(missing: Damage) -> None:
-    warnings.warn(f"{os.path.dirname(missing.path) or '.'}: {missing.reason}", stacklevel=1)
+def _as_pattern(files: list[File], on_missing: DamageHandler | None) -> list[File]:
+    """Check a list of local files as the pattern that a shell may have made it of."""
+    local = [file for file in files if isinstance(file, LocalFile)]
+    if not 1 < len(local) == len(files) or not (data := without_companions(local)):
+        return files
+    for shards in shard_sets(data):
+        # If any other shard of the set is there, the list is a choice among them.
+        folder = shards[0].file.parent
+        if len(shards) > 1 and not any(folder.child(one).exists() for one in absent_names(shards)):
+            report_missing(shards[0], absent_names(shards), on_missing)
+    return list(data)

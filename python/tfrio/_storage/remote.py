@@ -10,11 +10,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import quote, unquote
 
 from tfrio._arguments import import_extra
 from tfrio._storage.files import CHUNK_SIZE, Chunks, Kind, NamedFile, Range, Version
 from tfrio._storage.readers import SeekingReader
-from tfrio._storage.urls import explained, redacted, split_url, with_paths, without_credentials
+from tfrio._storage.urls import (
+    explained,
+    is_web,
+    redacted,
+    split_url,
+    with_paths,
+    without_credentials,
+)
 
 if TYPE_CHECKING:
     from tfrio._storage.stores import Store
@@ -72,7 +80,13 @@ class RemoteFile(NamedFile):
 
     @property
     def basename(self) -> str:
-        return split_url(self.name)[1].rstrip("/").rpartition("/")[2]
+        return self.unescaped(split_url(self.name)[1].rstrip("/").rpartition("/")[2])
+
+    def escaped(self, name: str) -> str:
+        return quote(name, "/=,+@:", errors="surrogateescape") if is_web(self.name) else name
+
+    def unescaped(self, part: str) -> str:
+        return unquote(part, errors="surrogateescape") if is_web(self.name) else part
 
     @property
     def address(self) -> str:

@@ -63,10 +63,14 @@ def _without_password(text: str) -> str:
     return _TOKEN_AS_USER.sub(r"\1***@", _PASSWORD.sub(r"\1:***@", text))
 
 
+def is_web(url: str) -> bool:
+    return url.replace("cache://::", "cache::").partition("://")[0].endswith(("http", "https"))
+
+
 def split_url(url: str) -> tuple[str, str, str]:
     """Return the text up to `://`, the address, and any chained links or web query after it."""
     before, mark, rest = url.replace("cache://::", "cache::").partition("://")
-    end = r"::|\?" if before.endswith(("http", "https")) else "::"
+    end = r"::|\?" if is_web(url) else "::"
     address = re.split(end, rest, maxsplit=1)[0]
     return before + mark, address, rest[len(address) :]
 

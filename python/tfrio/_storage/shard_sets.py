@@ -1,0 +1,122 @@
+"""What the names of files say of them: which set of shards each is in, and which split."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
+
+from tfrio._errors import Damage, DamageHandler
+from tfrio._storage.files import NamedFile, not_found
+
+# A larger number after `-of-` is no count of shards.
+MOST_SHARDS = 999_999
+
+_SHARDED = re.compile(r"(.+)@([1-9][0-9]*)(\.[^/@]*)?", re.DOTALL)
+_SHARD = re.compile(r"(.*\D|)(\d+)([-_]of[-_]0*(\d{1,6})(?:\..*)?)", re.DOTALL)
+_SHARDS_NAMED = 3
+_TFDS_SHARD = re.compile(r"[^-]+-(.+)\.tfrecord-\d+-of-\d+")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TRAINING = re.compile(r"train(ing|val)?(set|data)?")
+_HELD_OUT = re.compile(
+    r"(mini)?(test(ing|dev)?|val(id(ation|ate)?)?|eval(uation)?|dev|h[eo]ldout)(set|data)?"
+)
+
+
+class Shard(NamedTuple):
+    """A file whose name is `prefix`, `number` and `rest`, such as `-of-00008.gz`."""
+
+    file: NamedFile
+    prefix: str
+    number: str
+    rest: str
+    set_size: int
+
+
+def shard_suffix(number: int, count: int) -> str:
+    return f"-{number:05d}-of-{count:05d}"
+
+
+def split_sharded(name: str) -> tuple[str, int, str] | None:
+    """Return the prefix, count and extension of a name such as `train@8.gz`."""
+    parts = _SHARDED.fullmatch(name)
+    return (parts[1], int(parts[2]), parts[3] or "") if parts else None
+
+
+def shard_sets(files: Iterable[NamedFile]) -> list[list[Shard]]:
+    """Group the files that are shards by their sets. Two sets of one prefix are a ValueError."""
+    sets: dict[tuple[str, str], dict[str, list[Shard]]] = defaultdict(lambda: defaultdict(list))
+    firsts: dict[tuple[str, str], Shard] = {}
+    for file in files:
+        if not (parts := _SHARD.fullmatch(file.basename)):
+            continue
+        shard = Shard(file, parts[1], parts[2], parts[3], int(parts[4]))
+        folder = file.name.rpartition("/")[0]
+        first = firsts.setdefault((folder, shard.prefix), shard)
+        if first.rest != shard.rest:
+            raise ValueError(
+                f"{first.file} and {file.basename} are of two sets of shards with one prefix, "
+                f"which may hold the same records; remove one set, or choose one with a pattern "
+                f"such as '{shard.prefix}*{shard.rest}'"
+            )
+        sets[shard.prefix, shard.rest][folder].append(shard)
+    found = []
+    for folders in sets.values():
+        # One set may be spread over several folders. If a number repeats, each has its own.
+        together = list(itertools.chain.from_iterable(folders.values()))
+        is_spread = len({shard.number for shard in together}) == len(together)
+        found += [together] if is_spread else folders.values()
+    return found
+
+
+def absent_names(present: Sequence[Shard]) -> Iterator[str]:
+    """Yield the names of the shards that a set lacks."""
+    _, prefix, _, rest, size = present[0]
+    numbers = {int(shard.number) for shard in present}
+    width = min(len(shard.number) for shard in present)
+    # Some writers count from 1.
+    first = int(size in numbers)
+    absent = (number for number in range(first, first + size) if number not in numbers)
+    return (f"{prefix}{number:0{width}d}{rest}" for number in absent)
+
+
+def report_missing(beside: Shard, names: Iterable[str], report: DamageHandler | None) -> None:
+    """Report the shards of one set that are missing, if any are. With no `report`, raise."""
+    if not (some := list(itertools.islice(names, _SHARDS_NAMED + 1))):
+        return
+    listed = ", ".join(some[:_SHARDS_NAMED]) + ", ..." * (len(some) > _SHARDS_NAMED)
+    first = beside.file.parent.child(some[0])
+    reason = f"a set of {beside.set_size} shards is missing {listed}"
+    if report is None:
+        raise not_found(
+            f"{reason}; to read a part of a set, pass a list or a narrower pattern", first
+        )
+    report(Damage(str(first), 0, 0, reason))
+
+
+def refuse_several_splits(folder: NamedFile, files: Sequence[NamedFile], is_tfds: bool) -> None:
+    """Raise a ValueError if reading all `files` would train on records that are held out."""
+    shards = (_TFDS_SHARD.fullmatch(file.basename) for file in files) if is_tfds else ()
+    if len(splits := sorted({shard[1] for shard in shards if shard})) > 1:
+        raise ValueError(
+            f"{folder} is a TFDS data set with the splits {', '.join(splits)}; choose one with "
+            f"tfrio.tfds.load, or with a pattern such as '*-{splits[-1]}.tfrecord*'"
+        )
+    words = [Counter(map(str.lower, _WORD.findall(file.name))) for file in files]
+    # A word that all the names have, as in test_data/, tells none of them apart.
+    shared = reduce(and_, words)
+    training, held_out = None, None
+    for file, own in zip(files, words, strict=True):
+        if any(map(_TRAINING.fullmatch, own - shared)):
+            training = training or file
+        elif any(map(_HELD_OUT.fullmatch, own - shared)):
+            held_out = held_out or file
+    if training and held_out:
+        raise ValueError(
+            f"{folder} holds both training and held-out records ({training} and {held_out}); "
+            "choose with a pattern such as '*train*' or a list, or read all with '**'"
+        )
