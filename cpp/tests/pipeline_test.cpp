@@ -2,7 +2,6 @@
 
 #include <numeric>
 #include <random>
-#include <thread>
 
 #include "pipeline/stream_feed.h"
 #include "pipeline/table_feed.h"
@@ -10,6 +9,7 @@
 #include "tests/messages.h"
 #include "tests/records.h"
 #include "tests/temporary_file.h"
+#include "tests/workers.h"
 
 namespace tfrio::pipeline {
 namespace {
@@ -89,20 +89,17 @@ void collect(Job& job, Outcome& outcome) {
 Outcome consume(std::shared_ptr<Feed> feed, size_t workers, size_t most_jobs = SIZE_MAX) {
   const example::Schema schema = make_schema();
   feed->reading.schema = &schema;
-  pool::Pool pool;
-  pool.draw_from(std::move(feed), 2);
-  std::vector<std::thread> threads;
-  for (size_t i = 0; i < workers; ++i) threads.emplace_back([&] { pool.work(); });
+  const auto queue = std::make_shared<pool::JobQueue>();
+  queue->draw_from(std::move(feed), 2);
+  const pool::Workers helpers(queue, workers);
   Outcome outcome;
   for (size_t jobs = 0; jobs < most_jobs;) {
-    const std::unique_ptr<pool::Job> job = pool.next(std::chrono::milliseconds(10));
+    const std::unique_ptr<pool::Job> job = queue->next(std::chrono::milliseconds(10));
     if (!job) continue;
     ++jobs;
     collect(static_cast<Job&>(*job), outcome);
     if (job->is_last || job->error) break;
   }
-  pool.stop();
-  for (std::thread& thread : threads) thread.join();
   return outcome;
 }
 
