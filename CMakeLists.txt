@@ -4,6 +4,7 @@ project(tfrio LANGUAGES CXX)
 option(TFRIO_PYTHON "Build the extension module" ON)
 option(TFRIO_TESTS "Build the core's tests (needs doctest)" OFF)
 option(TFRIO_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
+option(TFRIO_LIBJPEG "Use libjpeg-turbo where it is found, and not Pillow" ON)
 option(TFRIO_WERROR "Treat warnings as errors" OFF)
 set(TFRIO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -30,10 +31,32 @@ endif()
 find_package(Threads REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS
   cpp/base/*.cpp cpp/crc32c/*.cpp cpp/wire/*.cpp cpp/record/*.cpp cpp/example/*.cpp
-  cpp/pool/*.cpp cpp/pipeline/*.cpp)
+  cpp/pool/*.cpp cpp/pipeline/*.cpp cpp/image/resize*.cpp)
 add_library(tfrio_core STATIC ${core_sources})
 target_include_directories(tfrio_core PUBLIC cpp)
 target_link_libraries(tfrio_core PUBLIC Threads::Threads)
+
+if(TFRIO_LIBJPEG)
+  find_package(JPEG)
+endif()
+if(JPEG_FOUND)
+  # Other libjpegs cannot decode a crop, and older versions crash on some crops.
+  include(CheckSourceCompiles)
+  set(CMAKE_REQUIRED_LIBRARIES JPEG::JPEG)
+  check_source_compiles(CXX [[
+    #include <cstdio>
+    #include <jpeglib.h>
+    static_assert(LIBJPEG_TURBO_VERSION_NUMBER >= 2001000);
+    int main() { return jpeg_skip_scanlines(nullptr, 0); }
+  ]] HAS_LIBJPEG_TURBO)
+endif()
+if(JPEG_FOUND AND HAS_LIBJPEG_TURBO)
+  target_sources(tfrio_core PRIVATE cpp/image/libjpeg.cpp)
+  target_link_libraries(tfrio_core PRIVATE JPEG::JPEG)
+else()
+  message(STATUS "Building without libjpeg-turbo 2.1 or later: Pillow will decode JPEG")
+  target_sources(tfrio_core PRIVATE cpp/image/no_libjpeg.cpp)
+endif()
 
 if(TFRIO_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)

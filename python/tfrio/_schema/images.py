@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from tfrio import _image
 from tfrio._arguments import int_at_least
 from tfrio._arrays import (
     BYTES_LIKE,
@@ -22,6 +23,7 @@ from tfrio._arrays import (
     rows_of,
     stack_leaves,
 )
+from tfrio._errors import ParseError
 from tfrio._schema.assembly import Decoded
 from tfrio._schema.partitions import ListError, refuse
 from tfrio._schema.plans import CustomSpec, Part, Plan
@@ -70,9 +72,11 @@ class ImageFeature(CustomSpec):
 
     def _decode(self, strings: Sequence[bytes], threads: int = 1) -> Any:
         """Decode images into one array, or a list if they differ. ListError names a bad one."""
-        from tfrio._schema.pixels import decode_images
-
-        return decode_images(strings, self.shape[-3:], self.dtype, threads)
+        wanted = _image.PixelFormat(self.shape[-1], self.dtype, "colors")
+        try:
+            return _image.decode_batch(strings, self.shape[-3:-1], wanted, None, threads)
+        except ParseError as error:
+            raise ListError(error.record or 0, str(error)) from None
 
     def _decode_lists(
         self, strings: Sequence[bytes], splits: Offsets, present: Any = True, threads: int = 1
@@ -127,6 +131,6 @@ def _encode(spec: ImageFeature, image: Any) -> bytes:
         image = image.item()
     if isinstance(image, BYTES_LIKE):
         return bytes(image)
-    from tfrio._schema.pixels import encode_png
-
-    return encode_png(image, spec.shape[-3:], spec.dtype)
+    pixels = _image.as_pixels(image, _image.PixelFormat(spec.shape[-1], spec.dtype))
+    _image.check_shape(pixels.shape, spec.shape[-3:])
+    return _image.encode(pixels, "png", 95)

@@ -9,9 +9,8 @@ import pytest
 import tfrio
 from support import require
 
-require("PIL", "simplejpeg")
+require("PIL")
 
-from tfrio._schema.small_pngs import decode_small_pngs  # noqa: E402
 
 COLOUR_TYPES = {1: 0, 3: 2, 4: 6}
 
@@ -41,7 +40,7 @@ def one_by_one(strings, channels):
 @pytest.mark.parametrize("channels", COLOUR_TYPES)
 def test_no_filter_reaches_into_the_image_above(channels):
     strings = [png(seed, channels) for seed in range(10)]
-    together = decode_small_pngs(strings, (4, 5, channels))
+    together = decode(strings, channels)
     np.testing.assert_array_equal(together, one_by_one(strings, channels))
 
 

@@ -13,7 +13,7 @@ from support import require
 from tfrio import ImageFeature
 from tfrio._schema.compiler import compile_schema
 
-require("PIL", "simplejpeg")
+require("PIL")
 
 from PIL import Image  # noqa: E402
 

@@ -1,0 +1,155 @@
+"""PNG. Pillow decodes it, but checks no checksum of the pixels, and makes missing rows black."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._arrays import Array
+from tfrio._image.encoded import MODES, PillowImage, broken, decoding
+from tfrio._image.pixels import UINT16, PixelFormat, pillow
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+# Width, height, bits a value, type of colour, two methods that are always 0, and interlacing.
+_HEADER = struct.Struct(">IIBBxxB")
+_HEADER_START = len(SIGNATURE) + 8
+# By the type of colour. Type 3 holds indexes into a palette.
+_CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}
+# Where each pass of interlacing starts, and its steps: across and down.
+_PASSES = [
+    (0, 0, 8, 8),
+    (4, 0, 8, 8),
+    (0, 4, 4, 8),
+    (2, 0, 4, 4),
+    (0, 2, 2, 4),
+    (1, 0, 2, 2),
+    (0, 1, 1, 2),
+]
+_BEST_DEFLATE_RATIO = 1032
+_MOST_BYTES_OF_SMALL = 16 << 10
+
+
+class Png(PillowImage):
+    def __init__(self, data: bytes) -> None:
+        if data[len(SIGNATURE) + 4 : _HEADER_START] != b"IHDR":
+            raise broken("the PNG has no header")
+        super().__init__(data)
+        *size, self._bits, colour, self._is_interlaced = _HEADER.unpack_from(data, _HEADER_START)
+        if size != [self.width, self.height]:
+            raise broken("the PNG has two headers")
+        self._stored_channels = _CHANNELS.get(colour, 1)
+        # Pillow opens 16-bit grey with alpha as RGBA.
+        self.channels = 2 if self._stored_channels == 2 else self.channels
+
+    def shape_as(self, wanted: PixelFormat) -> tuple[int, int, int]:
+        shape = super().shape_as(wanted)
+        if self._inflated_size() > _BEST_DEFLATE_RATIO * len(self._data):
+            raise broken(f"{len(self._data)} bytes cannot hold {self.height} x {self.width} pixels")
+        return shape
+
+    def decode_alike(self, strings: Sequence[bytes], channels: int) -> Array | None:
+        """Decode many small PNGs, such as MNIST's, as one tall image. This is the first.
+
+        Opening one takes Pillow several times as long as decoding it. Returns None unless all are
+        sound, have the same header, and need no conversion.
+        """
+        is_plain = self._bits == 8 and not self._is_interlaced and not self.has_palette
+        size = self._inflated_size()
+        if not is_plain or self._stored_channels != channels or size > _MOST_BYTES_OF_SMALL:
+            return None
+        # A filter may refer to the row above, which for an image's first row is all zeros.
+        if (rows := _core.inflate_pngs(strings, gap=size // self.height, size=size)) is None:
+            return None
+        mode, extent = MODES[channels], (self.width, len(strings) * (self.height + 1))
+        try:
+            tall = pillow().frombytes(mode, extent, zlib.compress(rows, 0), "zip", mode)
+        except ValueError:
+            return None
+        return np.asarray(tall).reshape(-1, self.height + 1, self.width, channels)[:, 1:].copy()
+
+    def _load(self, raw_mode: str | None = None) -> Any:
+        header, stream = self._header, _pixel_stream(self._data)
+        with decoding():
+            arguments = raw_mode or header.tile[0].args, self._is_interlaced
+            image = pillow().frombytes(header.mode, header.size, stream, "zip", *arguments)
+            last_row = image.crop((0, self.height - 1, self.width, self.height)).tobytes()
+            # Only if the last row is blank can it be missing, so few images are inflated twice.
+            if self._is_interlaced or last_row.count(0) == len(last_row):
+                size = self._inflated_size()
+                if len(zlib.decompressobj().decompress(stream, size)) < size:
+                    raise broken("the PNG lacks rows")
+            if self.has_palette:
+                image.putpalette(header.palette.palette)
+        image.info = header.info
+        return image
+
+    def _needs_16_bits(self, wanted: PixelFormat) -> bool:
+        is_grey = min(self._stored_channels, wanted.channels or 0) <= 2
+        return self._bits == 16 and (is_grey or wanted.array_dtype == UINT16)
+
+    def _sixteen_bits(self) -> Array:
+        if self._stored_channels == 1:
+            pixels = super()._sixteen_bits()
+        elif self._stored_channels == 2:
+            pixels = np.asarray(self._load("RGBA")).view(">u2").astype(UINT16)
+        else:
+            # Pillow keeps the high bytes of colour. Told the other byte order, it keeps the low.
+            high, low = (np.asarray(self._load(f"{self._header.mode};16{end}")) for end in "BL")
+            pixels = high.astype(UINT16) << 8 | low
+        if (clear := self._header.info.get("transparency")) is None:
+            return pixels
+        return np.dstack([pixels, (pixels != clear).any(-1) * np.uint16(0xFFFF)])
+
+    def _floats(self) -> Array:
+        if (self._stored_channels, self._bits) != (4, 8):
+            return super()._floats()
+        return np.asarray(self._load()).view(np.float32)
+
+    def _inflated_size(self) -> int:
+        size = 0
+        for left, top, across, down in _PASSES if self._is_interlaced else [(0, 0, 1, 1)]:
+            if columns := len(range(left, self.width, across)):
+                row = 1 + (columns * self._stored_channels * self._bits + 7) // 8
+                size += row * len(range(top, self.height, down))
+        return size
+
+
+def encode_16_bits(pixels: Array, level: int) -> bytes:
+    """Pillow writes 16 bits only for grey."""
+    height, width, channels = pixels.shape
+    colour = next(colour for colour, count in _CHANNELS.items() if count == channels)
+    rows = pixels.astype(">u2", order="C").reshape(height, -1).view(np.uint8)
+    # Filter 2 stores each byte less the one above it.
+    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, 2, axis=1)
+    chunks = [
+        b"IHDR" + _HEADER.pack(width, height, 16, colour, 0),
+        b"IDAT" + zlib.compress(filtered.tobytes(), level),
+        b"IEND",
+    ]
+    return SIGNATURE + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+def _pixel_stream(data: bytes) -> bytes:
+    """Check each chunk's CRC, and join the IDAT chunks."""
+    view, start, parts = memoryview(data), len(SIGNATURE), []
+    while True:
+        end = start + 8 + int.from_bytes(view[start : start + 4], "big")
+        if end + 4 > len(view):
+            raise broken("the PNG is truncated")
+        name = bytes(view[start + 4 : start + 8])
+        if zlib.crc32(view[start + 4 : end]) != int.from_bytes(view[end : end + 4], "big"):
+            raise broken(f"the PNG's chunk {name!r} fails its checksum")
+        if name == b"IEND":
+            return b"".join(parts)
+        if name == b"IDAT":
+            parts.append(view[start + 8 : end])
+        start = end + 4
