@@ -51,8 +51,10 @@ def test_crc32c_refuses_wrong_arguments(arguments, error):
 
 
 def test_portable_kernels_can_be_forced():
-    printed = run_python("import tfrio; print(tfrio.kernels())", env={"TFRIO_KERNELS": "portable"})
-    assert printed.strip() == str({"crc32c": "portable", "varint": "portable"})
+    env = {"TFRIO_KERNELS": "portable,pillow"}
+    printed = run_python("import tfrio; print(tfrio.kernels())", env=env)
+    kernels = dict.fromkeys(["crc32c", "varint", "resize"], "portable")
+    assert printed.strip() == str(kernels | {"jpeg": "pillow"})
 
 
 def test_every_public_name_exists():

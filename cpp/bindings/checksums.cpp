@@ -1,5 +1,7 @@
 #include "bindings/python.h"
 #include "crc32c/crc32c.h"
+#include "image/jpeg.h"
+#include "image/resize.h"
 #include "wire/varint.h"
 
 namespace tfrio::bindings {
@@ -55,9 +57,11 @@ void bind_checksums(py::module_& module) {
       "kernels",
       [] {
         return py::dict(py::arg("crc32c") = crc32c::kernel_name(),
-                        py::arg("varint") = wire::kernel_name());
+                        py::arg("varint") = wire::kernel_name(),
+                        py::arg("resize") = image::kernel_name(),
+                        py::arg("jpeg") = image::uses_libjpeg() ? "libjpeg-turbo" : "pillow");
       },
-      "Return the names of the CRC and varint kernels in use.");
+      "Return the names of the kernels in use, and of the library that decodes JPEG.");
 }
 
 }  // namespace tfrio::bindings

@@ -17,7 +17,7 @@ def masked_crc32c(data: Buffer) -> int:
     """Return the CRC-32C of `data` in the masked form that a record stores."""
 
 def kernels() -> dict[str, str]:
-    """Return the names of the "crc32c" and "varint" kernels in use."""
+    """Return the names of the kernels in use, and of the library that decodes JPEG."""
 
 # The Python classes and functions that the core uses. Each module hands over its own.
 
@@ -377,7 +377,42 @@ def locate_values(
 def running_crc32c(data: Buffer, bounds: Offsets) -> Offsets:
     """Return the CRC-32C of `data[bounds[0]:bound]` for each of the ascending `bounds`."""
 
-# Small streams.
+# Images. Pixels are C-contiguous uint8 arrays, and a crop is (top, left, height, width).
 
-def inflate_each(streams: list[bytes], gap: int, size: int) -> bytes | None:
-    """Join each ZLIB stream's content after `gap` zeros, if all are sound and hold `size` bytes."""
+def uses_libjpeg() -> bool: ...
+def jpeg_shape(data: bytes) -> tuple[int, int, int]:
+    """Read the header. CMYK has 4 channels. A broken JPEG is a ValueError, here and below."""
+
+def decode_jpeg(
+    data: bytes,
+    crop: Sequence[int],
+    out: Array,
+    fast_dct: bool,
+    fancy_upsampling: bool,
+    ratio: int,
+) -> None:
+    """Resize the crop to fill `out`."""
+
+def decode_jpegs(
+    queue: JobQueue,
+    strings: Sequence[bytes],
+    out: Array,
+    fit: str | None,
+    most_pixels: int,
+) -> list[int]:
+    """Fill each image of `out`, and return the numbers of those that could not be."""
+
+def encode_jpeg(
+    pixels: Array,
+    quality: int,
+    subsample: bool,
+    progressive: bool,
+    optimize: bool,
+    density: tuple[int, int, int],
+) -> bytes: ...
+def resize_image(pixels: Array, crop: Sequence[int], out: Array) -> None: ...
+def middle_crop(size: Sequence[int], wanted: Sequence[int]) -> tuple[int, int, int, int]:
+    """Return the largest middle part that has the proportions of `wanted`."""
+
+def inflate_pngs(strings: Sequence[bytes], gap: int, size: int) -> bytes | None:
+    """Join each PNG's `size` bytes of rows after `gap` zeros, if all are sound and alike."""
