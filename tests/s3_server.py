@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support import require
-from tfrio._storage.remote import filesystem
+from tfrio._storage.clients import filesystem
 
 
 @pytest.fixture(scope="module")

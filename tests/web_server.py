@@ -34,6 +34,7 @@ class WebServer(http.server.ThreadingHTTPServer):
         half of the body) or "hang" (stay silent).
     ranges: whether Range is obeyed.
     omit: names of headers to leave out of replies.
+    headers: more headers for every reply.
     requests, sent: the log of requests, and the number of bytes in the bodies of replies.
     """
 
@@ -41,9 +42,9 @@ class WebServer(http.server.ThreadingHTTPServer):
     request_queue_size = 512
 
     def __init__(self, root, *, latency=0.0, fault=None, ranges=True, omit=(), handler=None):
-        super().__init__(("127.0.0.1", 0), handler or _FileHandler)
+        super().__init__(("127.0.0.1", 0), handler or FileHandler)
         self.root, self.latency, self.fault = root, latency, fault
-        self.ranges, self.omit = ranges, omit
+        self.ranges, self.omit, self.headers = ranges, omit, {}
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.lock, self.closed = threading.Lock(), threading.Event()
         self.clear_log()
@@ -92,7 +93,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def reply(self, status, headers=(), size=0, read=None):
         self.send_response_only(status)
-        for name, value in {"Content-Length": size, **dict(headers)}.items():
+        for name, value in {"Content-Length": size, **dict(headers), **self.server.headers}.items():
             if name not in self.server.omit:
                 self.send_header(name, value)
         if "Content-Length" in self.server.omit:
@@ -109,7 +110,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(piece)
 
 
-class _FileHandler(_Handler):
+class FileHandler(_Handler):
     def serve(self):
         name = urllib.parse.unquote(self.path.partition("?")[0])
         path = os.path.join(self.server.root, name.lstrip("/"))
@@ -123,7 +124,9 @@ class _FileHandler(_Handler):
 
     def serve_listing(self, path):
         names = (entry.name + "/" * entry.is_dir() for entry in os.scandir(path))
-        page = "".join(f'<a href="{name}">{name}</a>' for name in names).encode()
+        page = "".join(
+            f'<a href="{urllib.parse.quote(name)}">{name}</a>' for name in names
+        ).encode()
         self.reply(200, {"Content-Type": "text/html"}, len(page), lambda size: page[:size])
 
     def serve_file(self, file):

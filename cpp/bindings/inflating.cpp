@@ -1,14 +1,36 @@
-// zlib's inflate, stopping between DEFLATE blocks. No Python module says where those lie.
+// What inflating in Python needs of the core.
 #include <zlib.h>
 
 #include <array>
 
+#include "bindings/hooks.h"
 #include "bindings/python.h"
+#include "record/file.h"
 
 namespace tfrio::bindings {
 namespace {
 
-// Inflates one GZIP or ZLIB stream. One thread may use it at a time.
+// Returns bytes of the version that was opened. A stream's own checksum comes too late to keep the
+// records of a file that is rewritten in place from following the old ones.
+py::object read_confirmed(record::File& file, uint64_t offset, size_t size) {
+  const uint64_t left = *file.size() - std::min(offset, *file.size());
+  py::object result = py::bytes(nullptr, std::min<uint64_t>(size, left));
+  auto* const data = reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(result.ptr()));
+  const std::span<uint8_t> into(data, PyBytes_GET_SIZE(result.ptr()));
+  try {
+    const WithoutGil unlocked;
+    const size_t count = file.read(offset, into);
+    file.confirm();
+    if (count < into.size()) throw record::InputDamage(record::kFileShrank);
+  } catch (const record::InputDamage& damage) {
+    py::set_error(hook(&Hooks::stream_error), damage.what());
+    throw py::error_already_set();
+  }
+  return result;
+}
+
+// zlib's inflate of one GZIP or ZLIB stream, stopping between DEFLATE blocks. No Python module says
+// where those lie. One thread may use it at a time.
 class BlockFinder {
  public:
   explicit BlockFinder(int window_bits) {
@@ -63,6 +85,14 @@ class BlockFinder {
 
 void bind_inflating(py::module_& module) {
   using namespace py::literals;
+  py::class_<record::File>(module, "OpenFile")
+      .def(py::init([](py::handle path, int descriptor) {
+             const std::string name = from_text(path);
+             const WithoutGil unlocked;
+             return std::make_unique<record::File>(name, descriptor);
+           }),
+           "path"_a, "descriptor"_a)
+      .def("read", &read_confirmed, "offset"_a, "size"_a);
   py::class_<BlockFinder>(module, "BlockFinder")
       .def(py::init<int>(), "window_bits"_a)
       .def("inflate", &BlockFinder::inflate, "data"_a, "at_least"_a)

@@ -165,6 +165,32 @@ def test_flush_makes_the_records_readable(tmp_path, compression, level):
     assert tfrio.verify(tmp_path / "a") == (3, [])
 
 
+@pytest.mark.parametrize("on_damage", [None, print])
+def test_a_file_that_is_rewritten_in_place_gives_no_new_records(tmp_path, on_damage):
+    def version(mark):
+        return gzip.compress(frame(*[mark * 1000] * 2000), 0, mtime=0)
+
+    (path := tmp_path / "a").write_bytes(version(b"o"))
+    records = tfrio.read_records(path, on_damage=on_damage)
+    seen = {next(records)}
+    path.write_bytes(version(b"n"))
+    with pytest.raises(tfrio.DataLossError, match="after it was opened"):
+        seen.update(records)
+    assert seen == {b"o" * 1000}
+
+
+@pytest.mark.parametrize("change", ["replaced", "appended to"])
+def test_a_reader_outlasts_a_change_that_leaves_its_bytes(tmp_path, change):
+    (path := tmp_path / "a").write_bytes(gzip.compress(frame(*RECORDS), 0))
+    records = tfrio.read_records(path)
+    first = next(records)
+    if change == "replaced":
+        path.unlink()
+    with path.open("ab") as file:
+        file.write(gzip.compress(frame(b"new")))
+    assert [first, *records] == RECORDS
+
+
 def test_the_standard_zlib_is_enough(tmp_path):
     script = """
         import sys

@@ -84,6 +84,11 @@ def test_a_folder_may_have_subfolders_that_hold_no_records(folder):
     assert folder.read("out/*") == ["out/a"]
 
 
+def test_a_set_of_shards_is_whole_without_the_folders_beside_it(folder):
+    folder.put("t-0-of-1", "old/t-0-of-1")
+    assert folder.read() == ["t-0-of-1"]
+
+
 def test_a_folder_in_a_partition_is_not_passed_over_in_silence(folder):
     folder.put("out/day=1/run/a", "out/day=2/a", "out/day=3/_temporary/a")
     with pytest.raises(ValueError, match="subfolders, such as .*day=1/run/a"):

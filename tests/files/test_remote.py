@@ -13,8 +13,8 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import COMPRESS, payloads
 from support import frame, require, run_python
+from tfrio._storage.clients import filesystem
 from tfrio._storage.paths import fetch_ranges, resolve
-from tfrio._storage.remote import filesystem
 from web_server import proxy
 
 require("fsspec")

@@ -17,14 +17,14 @@ from numbered import FEATURES, ids, write_shards
 from s3_server import s3_options  # noqa: F401
 from streams import payloads
 from support import frame, require, run_python
+from tfrio._storage.clients import filesystem
 from tfrio._storage.paths import as_file, fetch_ranges
-from tfrio._storage.remote import filesystem
 from tfrio.compat import gfile
 from web_server import WebServer, one_in, proxy
 
 require("fsspec", "aiohttp")
 
-from tfrio._storage import stores, web  # noqa: E402
+from tfrio._storage.stores import base, web  # noqa: E402
 
 RECORDS = payloads(400, size=4000)
 DATA = frame(*RECORDS)
@@ -32,8 +32,8 @@ DATA = frame(*RECORDS)
 
 @pytest.fixture(autouse=True)
 def small_requests_and_short_pauses(monkeypatch):
-    monkeypatch.setattr(stores, "_REQUEST_SIZE", 20_000)
-    monkeypatch.setattr(web, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(base, "_REQUEST_SIZE", 20_000)
+    monkeypatch.setattr(web, "_RETRY", web._RETRY.new(backoff_factor=0.001))
 
 
 @pytest.fixture
@@ -73,6 +73,10 @@ def once(fault, method="GET"):
     return lambda request: faults.pop() if faults and request.method == method else None
 
 
+def is_fetched_ahead(request):
+    return request.range and not request.range.startswith(("bytes=0-", "bytes=512-"))
+
+
 def counted(fault, faults):
     def choose(request):
         if chosen := fault(request):
@@ -91,7 +95,7 @@ def test_an_epoch_over_http_survives_one_fault_in_ten(tmp_path, server, ranges):
     for order in [{}, {"shuffle": True}, {"shuffle_buffer": 8}]:
         local = tfrio.Loader(paths, FEATURES, 8, **order)
         assert ids(tfrio.Loader(urls, FEATURES, 8, **order)) == ids(local)
-    for _ in range(5):
+    for _ in range(10):
         assert read(f"{server.url}/a*") == RECORDS
     assert len(faults) > 5
 
@@ -136,10 +140,11 @@ def test_a_cut_reply_is_continued_from_where_it_stopped(server, omit):
     assert [request.range for request in server.requests] == ["bytes=1000-2999", "bytes=2000-2999"]
 
 
-def test_a_server_that_gives_no_length_is_warned_of(server):
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+def test_a_server_that_gives_no_length_is_refused(server, chain):
     server.ranges, server.omit = False, ["Content-Length"]
-    with pytest.warns(UserWarning, match="no length"):
-        assert read(f"{server.url}/a") == RECORDS
+    with pytest.raises(OSError, match="no length"):
+        next(tfrio.read_records(f"{chain}{server.url}/a"))
 
 
 def test_a_server_that_ignores_range_gives_the_right_bytes(server):
@@ -186,8 +191,8 @@ def test_a_change_is_noticed_by_a_client_that_remembers_listings(tmp_path):
             self.dircache.pop(path, None)
 
     (tmp_path / "a").write_bytes(b"old")
-    store = stores.Store(Remembering(), str(tmp_path / "a"), "a")
-    version = store.version()
+    store = base.Store(Remembering(), str(tmp_path / "a"), "a")
+    version = store.open()
     (tmp_path / "a").write_bytes(b"longer")
     with pytest.raises(tfrio.DataLossError, match="has changed"):
         next(store.stream(version, 0))
@@ -255,15 +260,15 @@ def test_a_client_that_retries_is_not_retried_again(bucket):
     bucket.server.clear_log()
     bucket.server.fault = lambda request: 500
     with pytest.raises(OSError, match="500|Internal") as caught:
-        file.read_range(0, 10)
+        file.read_range(1000, 1010)
     assert (caught.value.errno, caught.value.filename) == (errno.EIO, file.name)
     assert len(bucket.server.requests) == 2
 
 
 def test_ranges_are_fetched_together_and_each_byte_once(server):
     def meet(request):
-        # The first request is made alone. The next three each wait for the others.
-        if request.range and not request.range.startswith("bytes=0-") and next(turns, None):
+        # The next three after those that are made alone each wait for the others.
+        if is_fetched_ahead(request) and next(turns, None):
             barrier.wait(60)
 
     barrier, turns = threading.Barrier(3), iter([1, 2, 3])
@@ -318,8 +323,8 @@ def test_an_open_file_streams_and_seeks(server):
 
 def test_ctrl_c_ends_a_wait_for_a_silent_server(server):
     def interrupt(request):
-        if request.range and not request.range.startswith("bytes=0-"):
-            if next(waiting) == stores._REQUESTS_AHEAD + 1:
+        if is_fetched_ahead(request):
+            if next(waiting) == base._REQUESTS_AHEAD + 1:
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             return "hang"
 
@@ -378,8 +383,11 @@ def test_a_cache_fetches_a_file_once(tmp_path, server, cache):
     assert read(f"{cache}::{server.url}/a", **options) == RECORDS
     assert server.sent == 0
     (tmp_path / "a").write_bytes(frame(b"new"))
-    with pytest.raises(OSError, match="clear the cache"):
-        read(f"{cache}::{server.url}/a", **options)
+    assert read(f"{cache}::{server.url}/a", **options) == [b"new"]
+    (tmp_path / "a").write_bytes(frame(b"NEW"))
+    assert read(f"{cache}::{server.url}/a", **options) == [b"NEW"]
+    copies = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    assert [copy.read_bytes() for copy in copies] == [frame(b"NEW")]
 
 
 def test_the_root_of_an_archive(tmp_path):

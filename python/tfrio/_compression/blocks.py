@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import array
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Array, Offsets
-from tfrio._compression.inflate import inflate_from, stream_error
+from tfrio._compression.inflate import inflate, inflate_from, stream_error
 from tfrio._compression.options import window_bits
 from tfrio._storage import END_SIZE, Chunks, Compression, FileFingerprint
 
@@ -146,35 +146,48 @@ class BlockRecorder:
 
 def find_blocks(chunks: Iterable[bytes], compression: Compression, into: BlockRecorder) -> Chunks:
     """Inflate any writer's streams as `inflate` does, and record blocks on the way."""
-    stream, position, due = None, 0, 0
-    history, opening = b"", _Opening(into)
+    finder = _Finder(into)
     try:
-        for chunk in chunks:
-            data, content = memoryview(chunk), b""
-            while data or (stream and content):
-                if stream is None:
-                    stream = _core.BlockFinder(window_bits(compression))
-                    history, due = b"", position
-                content, used, spare_bits = stream.inflate(data, max(due - position, 0))
-                into.feed(data[:used])
-                opening.feed(data[:used], len(content))
-                data, position = data[used:], position + len(content)
-                history = (history + content[-HISTORY_SIZE:])[-HISTORY_SIZE:]
-                if spare_bits is not None:
-                    opening.finish()
-                    into.start_block(position, spare_bits)
-                    opening = _Opening(into, history, spare_bits)
-                    due = position + into.affordable_block_size()
-                if content:
-                    yield content
-                if stream.failure:
-                    raise stream_error(compression, stream.failure)
-                if stream.eof:
-                    stream = None
-        if stream is not None:
-            raise stream_error(compression)
+        yield from inflate(chunks, compression, finder.start_stream)
     finally:
-        opening.finish()
+        finder.opening.finish()
+
+
+class _Finder:
+    """The engine for `inflate` that stops between DEFLATE blocks, to start blocks of ours there."""
+
+    def __init__(self, recorder: BlockRecorder) -> None:
+        self._recorder, self._position = recorder, 0
+        self.opening = _Opening(recorder)
+
+    def start_stream(self, compression: Compression) -> _Finder:
+        self._compression = compression
+        self._stream = _core.BlockFinder(window_bits(compression))
+        self._history, self._due = b"", self._position
+        return self
+
+    def feed(self, data: bytes) -> Generator[bytes, None, bytes | None]:
+        stream, rest, content = self._stream, memoryview(data), b""
+        while not stream.eof and (rest or content):
+            content, used, spare_bits = stream.inflate(rest, max(self._due - self._position, 0))
+            self._record(rest[:used], content, spare_bits)
+            rest = rest[used:]
+            if content:
+                yield content
+            if stream.failure:
+                raise stream_error(self._compression, stream.failure)
+        return bytes(rest) if stream.eof else None
+
+    def _record(self, stored: memoryview, content: bytes, spare_bits: int | None) -> None:
+        self._recorder.feed(stored)
+        self.opening.feed(stored, len(content))
+        self._position += len(content)
+        self._history = (self._history + content[-HISTORY_SIZE:])[-HISTORY_SIZE:]
+        if spare_bits is not None:
+            self.opening.finish()
+            self._recorder.start_block(self._position, spare_bits)
+            self.opening = _Opening(self._recorder, self._history, spare_bits)
+            self._due = self._position + self._recorder.affordable_block_size()
 
 
 class _Opening:

@@ -6,9 +6,9 @@ import contextlib
 import functools
 import importlib
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from tfrio._compression.options import fast_zlib, full_zlib, window_bits
 from tfrio._errors import StreamError
@@ -20,49 +20,77 @@ _EMPTY_FIXED_BLOCK = 0b010, 10
 _EMPTY_DYNAMIC_BLOCK = 0x4D5FF10000000000081C004, 91
 
 
-def inflate(chunks: Iterable[bytes], compression: Compression) -> Chunks:
-    """Yield the content of concatenated streams, and raise StreamError where they are damaged."""
-    library, stream = full_zlib(), None
-    for data in chunks:
-        output = b""
-        while data or (stream and len(output) == CHUNK_SIZE):
-            stream = stream or library.decompressobj(window_bits(compression))
+class Engine(Protocol):
+    """Inflates one GZIP or ZLIB stream."""
+
+    def feed(self, data: bytes) -> Generator[bytes, None, bytes | None]:
+        """Yield the content of `data`. If the stream ends, return the bytes after it."""
+
+
+class _Careful:
+    """Gives every byte before any damage."""
+
+    def __init__(self, compression: Compression) -> None:
+        self._compression = compression
+        self._stream = full_zlib().decompressobj(window_bits(compression))
+
+    def feed(self, data: bytes) -> Generator[bytes, None, bytes | None]:
+        stream, output = self._stream, b""
+        while not stream.eof and (data or len(output) == CHUNK_SIZE):
             checkpoint = stream.copy()
             try:
                 output = stream.decompress(data, CHUNK_SIZE)
-            except library.error as error:
+            except full_zlib().error as error:
                 if output := _before_damage(checkpoint, data, CHUNK_SIZE):
                     yield output
-                raise stream_error(compression, str(error).rpartition(": ")[2]) from None
+                raise stream_error(self._compression, str(error).rpartition(": ")[2]) from None
             if output:
                 yield output
-            data, stream = (
-                (stream.unused_data, None) if stream.eof else (stream.unconsumed_tail, stream)
-            )
+            data = stream.unconsumed_tail
+        return stream.unused_data if stream.eof else None
+
+
+class _Fast:
+    """Uses isal, which cannot copy its state, so what it decoded just before damage is lost."""
+
+    def __init__(self, compression: Compression) -> None:
+        igzip: Any = _igzip()
+        wrapper = igzip.DECOMP_GZIP if compression == "GZIP" else igzip.DECOMP_ZLIB
+        self._compression, self._error = compression, igzip.error
+        self._stream = igzip.IgzipDecompressor(wrapper)
+
+    def feed(self, data: bytes) -> Generator[bytes, None, bytes | None]:
+        stream, output = self._stream, b""
+        while not stream.eof and (data or len(output) == CHUNK_SIZE):
+            try:
+                output, data = stream.decompress(data, CHUNK_SIZE), b""
+            except self._error as error:
+                raise stream_error(self._compression, str(error)) from None
+            if output:
+                yield output
+        return stream.unused_data if stream.eof else None
+
+
+def inflate(
+    chunks: Iterable[bytes],
+    compression: Compression,
+    engine: Callable[[Compression], Engine] = _Careful,
+) -> Chunks:
+    """Yield the content of concatenated streams, and raise StreamError where they are damaged."""
+    stream = None
+    for chunk in chunks:
+        data: bytes | None = chunk
+        while data:
+            stream = stream or engine(compression)
+            if (data := (yield from stream.feed(data))) is not None:
+                stream = None
     if stream is not None:
         raise stream_error(compression)
 
 
 def inflate_fast(chunks: Iterable[bytes], compression: Compression) -> Chunks:
-    """As `inflate`, but what was decoded just before any damage is lost."""
-    if (igzip := _igzip()) is None:
-        yield from inflate(chunks, compression)
-        return
-    wrapper = igzip.DECOMP_GZIP if compression == "GZIP" else igzip.DECOMP_ZLIB
-    stream = None
-    for data in chunks:
-        output = b""
-        while data or (stream and len(output) == CHUNK_SIZE):
-            stream = stream or igzip.IgzipDecompressor(wrapper)
-            try:
-                output = stream.decompress(data, CHUNK_SIZE)
-            except igzip.error as error:
-                raise stream_error(compression, str(error)) from None
-            if output:
-                yield output
-            data, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
-    if stream is not None:
-        raise stream_error(compression)
+    """As `inflate`, for a file that `with_fallback` can read again if it is damaged."""
+    return inflate(chunks, compression, _Fast if _igzip() else _Careful)
 
 
 def with_fallback(content: Chunks, start_again: Callable[[], Chunks]) -> Chunks:

@@ -94,7 +94,7 @@ def open_segment(
         elif not progress and not _compression(head, stated):
             yield Segment(file.name, descriptor, hint=_hint(head))
         else:
-            read = functools.partial(_read_from_start, descriptor)
+            read = functools.partial(_read_from_start, _core.OpenFile(file.name, descriptor))
             yield from _open_stream(file, read, stated, inflater, progress)
         check_version(file)
     finally:
@@ -149,9 +149,9 @@ def _open_stream(
         yield Segment(str(file), functools.partial(next, content, b""), bool(compression), hint)
 
 
-def _read_from_start(descriptor: int) -> Chunks:
+def _read_from_start(file: _core.OpenFile) -> Chunks:
     position = 0
-    while chunk := os.pread(descriptor, CHUNK_SIZE, position):
+    while chunk := file.read(position, CHUNK_SIZE):
         position += len(chunk)
         yield chunk
 

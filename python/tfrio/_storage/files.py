@@ -38,6 +38,12 @@ class Version(NamedTuple):
     size: int | None
     tag: str = ""
     has_ranges: bool = True
+    # A web server's Content-Encoding.
+    encoding: str = ""
+    # The first bytes, if the reply that told the version brought any.
+    head: bytes = b""
+    # For a file that is cached or decoded, the version that it is made from.
+    origin: Version | None = None
 
     @property
     def end(self) -> int:

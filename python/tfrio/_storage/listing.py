@@ -10,7 +10,7 @@ from typing import Literal
 from tfrio._storage.files import INDEX_SUFFIX, Entries, Kind, NamedFile, not_found
 from tfrio._storage.formats import CONTENT_SAMPLE_SIZE, content_sample, identify, is_records
 from tfrio._storage.patterns import is_hidden, matches
-from tfrio._storage.shard_sets import refuse_several_splits
+from tfrio._storage.shard_sets import is_shard, refuse_several_splits
 
 _COMPRESSED = r"(\.(gz|gzip|z|zz|zlib))?$"
 _NAMED_AS_RECORDS = re.compile(
@@ -95,11 +95,14 @@ def _data_files(entries: Entries) -> list[NamedFile]:
 
 def _with_partitions(folder: NamedFile, entries: Entries, own: list[NamedFile]) -> list[NamedFile]:
     """Return a folder's `own` files, or else those of its partitions, and leave out no records."""
-    partitions = [] if own else list(filter(_is_partition, _folders(entries)))
-    _refuse_passing_over(
-        folder, [one for one in _folders(entries) if own or not _is_partition(one)]
-    )
-    return own or [file for partition in partitions for file in _partition_files(partition)]
+    partitions = list(filter(_is_partition, _folders(entries)))
+    others = [one for one in _folders(entries) if not _is_partition(one)]
+    if not own:
+        _refuse_passing_over(folder, others)
+        return [file for partition in partitions for file in _partition_files(partition)]
+    # The names of a set of shards say that it is the whole of its data.
+    _refuse_passing_over(folder, partitions if all(map(is_shard, own)) else partitions + others)
+    return own
 
 
 def _partition_files(partition: NamedFile) -> list[NamedFile]:

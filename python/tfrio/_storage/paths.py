@@ -11,10 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any, TypeAlias
 
 from tfrio._errors import DamageHandler
+from tfrio._storage.clients import StorageOptions
 from tfrio._storage.files import Entries, File, LocalFile, NamedFile, ObjectFile, Range, not_found
 from tfrio._storage.listing import folder_files, pattern_files, without_companions
 from tfrio._storage.patterns import WILDCARD, fits
-from tfrio._storage.remote import RemoteFile, StorageOptions, read_remote
+from tfrio._storage.remote import RemoteFile, read_remote
 from tfrio._storage.shard_sets import (
     MOST_SHARDS,
     absent_names,
@@ -23,6 +24,7 @@ from tfrio._storage.shard_sets import (
     shard_suffix,
     split_sharded,
 )
+from tfrio._storage.urls import without_credentials
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | IO[bytes] | File
 Paths: TypeAlias = Path | Iterable[Path]
@@ -125,7 +127,7 @@ def fetch_ranges(files: Sequence[File], starts: Sequence[int], ends: Sequence[in
 def _identity(file: File) -> object:
     if isinstance(file, RemoteFile):
         fs, path = file.locate()
-        return fs.unstrip_protocol(path)
+        return without_credentials(fs.unstrip_protocol(path))
     try:
         status = os.stat(file.stream.fileno() if isinstance(file, ObjectFile) else file.name)
     except (OSError, AttributeError):

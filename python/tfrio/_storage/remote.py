@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
-import os
-import weakref
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from tfrio._arguments import import_extra
-from tfrio._storage.files import CHUNK_SIZE, Chunks, Kind, NamedFile, Range, Version
+from tfrio._storage.clients import StorageOptions, filesystem, has_protocol
+from tfrio._storage.files import CHUNK_SIZE, Chunks, File, Kind, NamedFile, Range, Version
+from tfrio._storage.formats import SAMPLE_SIZE
 from tfrio._storage.readers import SeekingReader
 from tfrio._storage.urls import (
     explained,
@@ -27,30 +29,9 @@ from tfrio._storage.urls import (
 if TYPE_CHECKING:
     from tfrio._storage.stores import Store
 
-StorageOptions: TypeAlias = Mapping[str, Any] | None
-
-# A forked child shares its parent's sockets and their poller. If it collected a client that it
-# inherited, that would take the sockets out of the poller, and the parent would wait for good.
-_clients: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-_inherited: list[Any] = []
-os.register_at_fork(after_in_child=lambda: _inherited.extend(_clients.values()))
-
-
-def filesystem(url: str, storage_options: StorageOptions = None) -> tuple[Any, str]:
-    """Return the file system of `url`, and the path within it.
-
-    A file system does not survive `fork`, so ask each time: fsspec keeps one for each process.
-    """
-    with explained(url):
-        fs, path = import_extra("fsspec", "remote").url_to_fs(url, **(storage_options or {}))
-    _clients[id(fs)] = fs
-    # For the root of dir://, fsspec gives the path of the next link in the chain.
-    return fs, "" if url.startswith("dir://::") else path
-
-
-def has_protocol(fs: Any, *protocols: str) -> bool:
-    own = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
-    return any(protocol in own for protocol in protocols)
+# The request that opens a file brings this much of it, or with `found` this much.
+_HEAD_SIZE = SAMPLE_SIZE
+_SMALL_FILE = 4 << 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,11 +77,18 @@ class RemoteFile(NamedFile):
         return self._all_at([path])[0]
 
     def kind(self) -> Kind:
+        return self._look(0)[0]
+
+    def look(self) -> tuple[Kind, RemoteFile]:
+        return self._look(_HEAD_SIZE)
+
+    def found(self) -> File | None:
         try:
-            with self.errors():
-                return self._store().kind()
-        except FileNotFoundError:
-            return "missing"
+            return self if self.version else replace(self, version=self._open(_SMALL_FILE))
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.EISDIR, errno.EACCES):
+                return None
+            raise
 
     def children(self) -> dict[NamedFile, Kind]:
         with self.errors():
@@ -108,10 +96,10 @@ class RemoteFile(NamedFile):
         return dict(zip(self._all_at(kinds), kinds.values(), strict=True))
 
     def pinned(self) -> RemoteFile:
-        return self if self.version else replace(self, version=self._version(self._store()))
+        return self if self.version else replace(self, version=self._open(_HEAD_SIZE))
 
     def size(self) -> int:
-        size = (self.version or self._version(self._store())).size
+        size = (self.version or self._open(0)).size
         if size is None:
             raise OSError(f"{self}: the server does not tell the size of this file")
         return size
@@ -129,10 +117,10 @@ class RemoteFile(NamedFile):
         return stream
 
     def chunks(self, start: int = 0) -> Chunks:
-        store = self._store()
-        version = self._version(store)
-        with store.reading(), contextlib.closing(store.stream(version, start)) as replies:
-            for reply in replies:
+        version, store = self.version or self._open(0 if start else CHUNK_SIZE), self._store()
+        rest = store.stream(version, max(start, len(version.head)))
+        with store.reading(), contextlib.closing(rest):
+            for reply in itertools.chain([version.head[start:]], rest):
                 yield from (reply[i : i + CHUNK_SIZE] for i in range(0, len(reply), CHUNK_SIZE))
 
     def read_range(self, start: int, end: int) -> bytes:
@@ -174,11 +162,22 @@ class RemoteFile(NamedFile):
                 fs.mv(path, destination.path)
 
     def _store(self) -> Store:
-        return _store(*self.locate(), self.name)
+        fs, path = self.locate()
+        from tfrio._storage.stores import store_for
 
-    def _version(self, store: Store) -> Version:
+        return store_for(fs, path, self.name)
+
+    def _look(self, prefetch: int) -> tuple[Kind, RemoteFile]:
+        try:
+            with self.errors():
+                kind, version = self._store().look(prefetch)
+        except FileNotFoundError:
+            return "missing", self
+        return kind, replace(self, version=version)
+
+    def _open(self, prefetch: int) -> Version:
         with self.errors():
-            return self.version or store.version()
+            return self._store().open(prefetch)
 
     def _all_at(self, paths: Iterable[str]) -> list[RemoteFile]:
         urls = with_paths(self.name, self.path, paths)
@@ -189,31 +188,19 @@ def read_remote(wanted: Sequence[tuple[RemoteFile, Sequence[Range]]]) -> list[li
     """Return the bytes of each file's ranges, which stop at its end."""
     from tfrio._storage.stores import read_all
 
-    jobs, clipped = [], []
+    jobs, results = [], []
     for file, ranges in wanted:
-        store = file._store()
-        version = file._version(store)
-        clipped.append([(start, min(end, version.end)) for start, end in ranges])
-        # Servers refuse a range that holds nothing.
-        jobs.append((store, version, [(start, end) for start, end in clipped[-1] if start < end]))
-    return [
-        [next(replies) if start < end else b"" for start, end in ranges]
-        for ranges, replies in zip(clipped, map(iter, read_all(jobs)), strict=True)
-    ]
-
-
-def _store(fs: Any, path: str, url: str) -> Store:
-    # These load asyncio and aiohttp, which `import tfrio` should not wait for.
-    from fsspec.implementations.cached import CachingFileSystem
-
-    from tfrio._storage.stores import AsyncStore, CachedStore, Store
-
-    if isinstance(fs, CachingFileSystem):
-        return CachedStore(fs, path, url, origin=_store(fs.fs, path, url))
-    if has_protocol(fs, "http", "https"):
-        from tfrio._storage.web import WebStore
-
-        return WebStore(fs, path, url)
-    # dir:: claims to be asynchronous, whatever it wraps.
-    is_async = fs.async_impl and getattr(fs, "fs", fs).async_impl
-    return (AsyncStore if is_async else Store)(fs, path, url)
+        # If the file has yet to be opened, that request may bring all that is wanted.
+        prefetch = max((end for start, end in ranges if start == 0), default=0)
+        version = file.version or file._open(prefetch)
+        clipped = [(start, min(end, version.end)) for start, end in ranges]
+        # None stands for a range to fetch. Servers refuse one that holds nothing.
+        known = [
+            version.head[start:end] if end <= max(start, len(version.head)) else None
+            for start, end in clipped
+        ]
+        if unknown := [one for one, data in zip(clipped, known, strict=True) if data is None]:
+            jobs.append((file._store(), version, unknown))
+        results.append(known)
+    fetched = itertools.chain.from_iterable(read_all(jobs))
+    return [[next(fetched) if data is None else data for data in known] for known in results]

@@ -47,6 +47,10 @@ def split_sharded(name: str) -> tuple[str, int, str] | None:
     return (parts[1], int(parts[2]), parts[3] or "") if parts else None
 
 
+def is_shard(file: NamedFile) -> bool:
+    return _SHARD.fullmatch(file.basename) is not None
+
+
 def shard_sets(files: Iterable[NamedFile]) -> list[list[Shard]]:
     """Group the files that are shards by their sets. Two sets of one prefix are a ValueError."""
     sets: dict[tuple[str, str], dict[str, list[Shard]]] = defaultdict(lambda: defaultdict(list))

@@ -97,23 +97,39 @@ def explained(url: str) -> Iterator[None]:
     except (Error, Warning, ImportError, MemoryError):
         raise
     except Exception as error:
-        if type(error) in _CALLERS_MISTAKES or "://" in str(getattr(error, "filename", "")):
+        shown, said = redacted(url), str(error)
+        is_mistake, has_secret = type(error) in _CALLERS_MISTAKES, redacted(said) != said
+        if not has_secret and (is_mistake or "://" in str(getattr(error, "filename", ""))):
             raise
-        shown, (number, reason) = redacted(url), _diagnose(error)
+        if is_mistake:
+            raise type(error)(redacted(said)) from None
+        number, reason = _diagnose(error)
         if not reason or reason in url:
             reason = os.strerror(number)
-        # The client's own error may quote the password.
-        raise OSError(number, redacted(reason), shown) from error if shown == url else None
+        # The client's own error may quote a secret of this URL, or of one that it led to.
+        cause = None if has_secret or shown != url else error
+        raise OSError(number, redacted(reason), shown) from cause
+
+
+def status_of(error: BaseException) -> int | None:
+    """Return the HTTP status in an error of aiohttp, gcsfs, Azure, requests or httpx."""
+    reply = getattr(error, "response", None)
+    places = [(error, "status"), (error, "code"), (error, "status_code"), (reply, "status_code")]
+    found = (getattr(owner, name, None) for owner, name in places)
+    return next((status for status in found if isinstance(status, int) and status >= 100), None)
 
 
 def _diagnose(error: BaseException) -> tuple[int, str]:
     # fsspec reports every failure of a web server as a missing file.
     if error.__cause__ and type(error.__cause__).__module__.startswith("aiohttp"):
         error = error.__cause__ if isinstance(error, FileNotFoundError) else error
-    if status := getattr(error, "status", None):
-        reason = f"HTTP {status} {getattr(error, 'message', '')}".strip()
+    if status := status_of(error):
+        reason = f"HTTP {status} {getattr(error, 'message', error)}".strip()
         return _ERRNO_OF_STATUS.get(status, errno.EIO), reason
     for kind, number in _ERRNO_OF_CLASS.items():
         if isinstance(getattr(error, "os_error", error), kind):
             return number, getattr(error, "strerror", None) or str(error)
-    return errno.EIO, str(error) if type(error) is OSError else f"{type(error).__name__}: {error}"
+    if type(error) is not OSError:
+        return errno.EIO, f"{type(error).__name__}: {error}"
+    # This is how gcsfs reports a 403.
+    return errno.EACCES if str(error).startswith("Forbidden") else errno.EIO, str(error)

@@ -1,4 +1,4 @@
-"""Requests for one object of an fsspec file system, with every reply checked."""
+"""Requests for one object of any fsspec file system, with every reply checked."""
 
 from __future__ import annotations
 
@@ -8,25 +8,28 @@ import contextlib
 import errno
 import io
 import itertools
+import os
 import posixpath
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from tfrio._errors import DataLossError
 from tfrio._pool import is_stopping, ordered_map
-from tfrio._storage.files import CHUNK_SIZE, Kind, Range, Version
-from tfrio._storage.urls import explained, redacted
+from tfrio._storage.files import CHUNK_SIZE, Chunks, Kind, Range, Version
+from tfrio._storage.urls import explained, redacted, status_of
 
 _REQUEST_SIZE = 4 << 20
 _REQUESTS_AHEAD = 7
 # For a client that makes one request at a time.
-_LONE_REQUEST_SIZE = 16 << 20
+LONE_REQUEST_SIZE = 16 << 20
 _RANGES_AT_ONCE = 64
 _SECONDS_BETWEEN_CHECKS = 0.05
 # What file systems call the thing that changes with an object's content, the most exact first.
+# On GCS the etag also changes with the object's metadata.
 _TAGS = (
-    *("ETag", "etag", "generation", "blob_id", "sha", "CRC"),
+    *("generation", "ETag", "etag", "blob_id", "sha", "CRC"),
     *("mtime", "modify", "modificationTime", "created"),
 )
 
@@ -34,9 +37,27 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
+class Reply(NamedTuple):
+    """A range's bytes, and the version that the same reply says they are of."""
+
+    data: bytes
+    version: Version
+
+    @classmethod
+    def of(cls, data: bytes, content_range: str | None, tag: object) -> Reply:
+        part = parse_content_range(content_range or "")
+        return cls(data, Version(part[1] if part else len(data), str(tag or "").strip('"')))
+
+    def opening(self, prefetch: int) -> Version:
+        return self.version._replace(head=self.data[:prefetch])
+
+
 @dataclass
 class Store:
-    """An object behind a client that blocks. The ranges asked for lie within the version's size."""
+    """An object behind a client that blocks. The ranges asked for lie within the version's size.
+
+    Such a client gives bytes without their version, so each batch of reads is confirmed after it.
+    """
 
     fs: Any
     path: str
@@ -46,28 +67,34 @@ class Store:
         self._forget_listings()
         return getattr(self.fs, method)(self.path, **arguments)
 
-    def kind(self) -> Kind:
-        return _kind(self.call("info"))
+    def look(self, prefetch: int = 0) -> tuple[Kind, Version]:
+        """Return what is there. Up to `prefetch` first bytes come too, if that takes no request."""
+        info = self.call("info")
+        return kind_in(info), version_in(info)
+
+    def open(self, prefetch: int = 0) -> Version:
+        """As `look`, for what must be a file."""
+        kind, version = self.look(prefetch)
+        if kind == "folder":
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        return version
 
     def listing(self) -> dict[str, Kind]:
         """Return the paths in this folder. Where a name is both, a folder hides an empty object."""
         infos = self.call("ls", detail=True)
-        infos = sorted(infos, key=lambda info: (bool(info.get("size")), _kind(info) == "folder"))
-        kinds = {info["name"].rstrip("/"): _kind(info) for info in infos}
+        infos = sorted(infos, key=lambda info: (bool(info.get("size")), kind_in(info) == "folder"))
+        kinds = {info["name"].rstrip("/"): kind_in(info) for info in infos}
         kinds.pop(self.path.rstrip("/"), None)
         return kinds
 
-    def version(self) -> Version:
-        return _version(self.call("info"))
-
     def read(self, version: Version, ranges: Sequence[Range]) -> list[bytes]:
         with self._open() as file:
-            return self._checked(version, ranges, [_read(file, *one) for one in ranges])
+            return self._confirmed(version, ranges, [_read(file, *one) for one in ranges])
 
-    def stream(self, version: Version, start: int) -> Generator[bytes, None, None]:
+    def stream(self, version: Version, start: int) -> Chunks:
         with self._open() as file:
-            for one in _requests(start, version.end, _LONE_REQUEST_SIZE):
-                if not (data := self._checked(version, [one], [_read(file, *one)])[0]):
+            for one in requests(start, version.end, LONE_REQUEST_SIZE):
+                if not (data := self._confirmed(version, [one], [_read(file, *one)])[0]):
                     return
                 yield data
 
@@ -84,6 +111,23 @@ class Store:
         name = redacted(self.url)
         return DataLossError(f"{name}: the file {how} since it was opened", path=name)
 
+    def checked(self, version: Version, one: Range, reply: Reply) -> bytes:
+        """Return a reply's bytes, if they are the whole range and of the right version."""
+        if (reply.version.size, reply.version.tag) != (version.size, version.tag):
+            raise self.changed()
+        (start, end), size = one, len(reply.data)
+        if size != end - start and (version.size is not None or size > end - start):
+            raise OSError(f"asked for {end - start} bytes at byte {start}, and got {size}")
+        return reply.data
+
+    def _confirmed(
+        self, version: Version, ranges: Sequence[Range], data: list[bytes], info: Any = None
+    ) -> list[bytes]:
+        # An object that is still the same after the read was the same during it.
+        now = version_in(info or self.call("info"))
+        pairs = zip(ranges, data, strict=True)
+        return [self.checked(version, one, Reply(part, now)) for one, part in pairs]
+
     def _forget_listings(self) -> None:
         """Some clients, such as FTP's, describe a file from their last listing of its folder."""
         self.fs.invalidate_cache(self.path)
@@ -94,76 +138,36 @@ class Store:
         file: IO[bytes] = self.fs.open(self.path, "rb", cache_type="none")
         return file
 
-    def _checked(self, version: Version, ranges: Sequence[Range], data: list[bytes]) -> list[bytes]:
-        # An object that is still the same after the read was the same during it.
-        if self.version() != version:
-            raise self.changed()
-        return _whole(version, ranges, data)
-
-
-@dataclass
-class CachedStore(Store):
-    """An object behind one of fsspec's caches, which decide when to look at the original again."""
-
-    origin: Store
-
-    def kind(self) -> Kind:
-        return self.origin.kind()
-
-    def listing(self) -> dict[str, Kind]:
-        return self.origin.listing()
-
-    def version(self) -> Version:
-        expected, size = self.origin.version().size, self._size()
-        if expected not in (size, None) and not self.fs.compression:
-            raise OSError("the cached copy is partial or out of date; clear the cache")
-        return Version(size)
-
-    def _open(self) -> IO[bytes]:
-        file: IO[bytes] = self.fs.open(self.path, "rb")
-        return file
-
-    def _checked(self, version: Version, ranges: Sequence[Range], data: list[bytes]) -> list[bytes]:
-        if self._size() != version.size:
-            raise self.changed()
-        return _whole(version, ranges, data)
-
-    def _size(self) -> int:
-        with self._open() as file:
-            return file.seek(0, io.SEEK_END)
-
 
 class AsyncStore(Store):
-    """An object behind a client on fsspec's event loop, such as s3fs, which retries by itself."""
+    """An object behind a client on fsspec's event loop, which retries by itself."""
 
     def call(self, method: str, **arguments: Any) -> Any:
         return self.wait(self._call(method, **arguments))
 
-    def kind(self) -> Kind:
-        info = self.call("info")
+    def look(self, prefetch: int = 0) -> tuple[Kind, Version]:
+        kind, version = super().look()
         # An object can have a folder's name: Hadoop and others mark folders with empty ones.
-        if _kind(info) == "file" and (not info["size"] or self.url.endswith("/")):
-            try:
-                return "folder" if self.listing() else "file"
-            except (PermissionError, FileNotFoundError, NotADirectoryError):
-                return "file"
-        return _kind(info)
+        if kind == "file" and (not version.size or self.url.endswith("/")):
+            with contextlib.suppress(PermissionError, FileNotFoundError, NotADirectoryError):
+                kind = "folder" if self.listing() else "file"
+        return kind, version
 
     def read(self, version: Version, ranges: Sequence[Range]) -> list[bytes]:
         return self.wait(self.fetch(version, ranges))
 
-    def stream(self, version: Version, start: int) -> Generator[bytes, None, None]:
+    def stream(self, version: Version, start: int) -> Chunks:
         def read(one: Range) -> list[bytes]:
             return self.wait(self._pieces(version, one))
 
         if version.size is None:
             yield from super().stream(version, start)
             return
-        requests = _requests(start, version.size, _REQUEST_SIZE)
+        ranges = requests(start, version.size, _REQUEST_SIZE)
         # Nothing is fetched ahead for a reader that wants only the first few records.
-        if first := next(requests, None):
+        if first := next(ranges, None):
             yield from read(first)
-        replies = ordered_map(read, requests, _REQUESTS_AHEAD + 1, ahead=_REQUESTS_AHEAD)
+        replies = ordered_map(read, ranges, _REQUESTS_AHEAD + 1, ahead=_REQUESTS_AHEAD, waits=True)
         with contextlib.closing(replies):
             yield from itertools.chain.from_iterable(replies)
 
@@ -173,13 +177,11 @@ class AsyncStore(Store):
 
         try:
             data = await each(get, ranges)
-        except OSError as error:
-            # This is how S3 refuses a range beyond the end of an object that has shrunk.
-            if error.errno == errno.EINVAL:
-                await self._confirm(version)
+        except Exception as error:
+            if is_beyond_end(error) and version_in(await self._call("info")).size != version.size:
+                raise self.changed() from error
             raise
-        await self._confirm(version)
-        return _whole(version, ranges, data)
+        return self._confirmed(version, ranges, data, await self._call("info"))
 
     def wait(self, work: Coroutine[Any, Any, _Result]) -> _Result:
         """Run `work` on the event loop. Ctrl-C, or this thread being told to stop, cancels it."""
@@ -199,10 +201,6 @@ class AsyncStore(Store):
     async def _call(self, method: str, **arguments: Any) -> Any:
         self._forget_listings()
         return await getattr(self.fs, f"_{method}")(self.path, **arguments)
-
-    async def _confirm(self, version: Version) -> None:
-        if _version(await self._call("info")) != version:
-            raise self.changed()
 
 
 async def each(
@@ -234,7 +232,7 @@ def read_all(jobs: Sequence[tuple[Store, Version, Sequence[Range]]]) -> list[lis
             data: list[bytes] = await store.fetch(version, ranges)
         return data
 
-    stores = [store for store, *_ in jobs if isinstance(store, AsyncStore)]
+    stores = [one for one, version, _ in jobs if isinstance(one, AsyncStore) and not version.origin]
     if stores and len(stores) == len(jobs):
         return stores[0].wait(each(fetch, jobs))
     results = []
@@ -244,12 +242,37 @@ def read_all(jobs: Sequence[tuple[Store, Version, Sequence[Range]]]) -> list[lis
     return results
 
 
-def _requests(start: int, end: int, later_size: int) -> Iterator[Range]:
+def requests(start: int, end: int, later_size: int) -> Iterator[Range]:
     """Yield a small file whole. Of a large one, yield a small range first."""
     size = CHUNK_SIZE if end - start > _REQUEST_SIZE else _REQUEST_SIZE
     while start < end:
         yield start, min(start + size, end)
         start, size = start + size, later_size
+
+
+def range_header(one: Range) -> str:
+    return f"bytes={one[0]}-{one[1] - 1}"
+
+
+def parse_content_range(header: str) -> tuple[int, int | None] | None:
+    """Return where a part starts, and the size of the whole file if that is known."""
+    part = re.fullmatch(r"bytes (\d+)-\S+/(\d+|\*)", header)
+    return (int(part[1]), None if part[2] == "*" else int(part[2])) if part else None
+
+
+def is_beyond_end(error: Exception) -> bool:
+    """Tell whether a store refused a range because the object ends before it."""
+    return status_of(error) == 416 or getattr(error, "errno", None) == errno.EINVAL
+
+
+def version_in(info: Mapping[str, Any]) -> Version:
+    tag = next((str(info[key]) for key in _TAGS if info.get(key)), "")
+    return Version(info.get("size"), tag.strip('"'))
+
+
+def kind_in(info: Mapping[str, Any]) -> Kind:
+    # Some tools mark a folder in an object store with an empty object whose name ends in a slash.
+    return "folder" if info["type"] == "directory" or info["name"].endswith("/") else "file"
 
 
 def _read(file: IO[bytes], start: int, end: int) -> bytes:
@@ -258,19 +281,3 @@ def _read(file: IO[bytes], start: int, end: int) -> bytes:
         return file.getvalue()[start:end]
     file.seek(start)
     return file.read(end - start)
-
-
-def _whole(version: Version, ranges: Sequence[Range], replies: list[bytes]) -> list[bytes]:
-    for (start, end), data in zip(ranges, replies, strict=True):
-        if len(data) != end - start and (version.size is not None or len(data) > end - start):
-            raise OSError(f"asked for {end - start} bytes at byte {start}, and got {len(data)}")
-    return replies
-
-
-def _version(info: Mapping[str, Any]) -> Version:
-    return Version(info.get("size"), next((str(info[key]) for key in _TAGS if info.get(key)), ""))
-
-
-def _kind(info: Mapping[str, Any]) -> Kind:
-    # Some tools mark a folder in an object store with an empty object whose name ends in a slash.
-    return "folder" if info["type"] == "directory" or info["name"].endswith("/") else "file"
