@@ -53,15 +53,20 @@ std::shared_ptr<Shard> keeping(py::object objects, Shard shard) {
 }
 
 std::shared_ptr<Shard> shard_on_disk(py::handle path, py::object offsets,
-                                     std::shared_ptr<FileVersion> version, bool indexed) {
+                                     std::shared_ptr<FileVersion> version, bool indexed,
+                                     bool check_crc, uint64_t max_record_size) {
   return keeping(offsets, {.path = from_text(path),
                            .input = std::make_shared<record::MappedFile>(std::move(version)),
                            .offsets = int64_view(offsets),
-                           .is_indexed = indexed});
+                           .is_indexed = indexed,
+                           .check_crc = check_crc,
+                           .max_record_size = max_record_size,
+                           .checksums = std::make_unique<record::KnownChecksums>()});
 }
 
 std::shared_ptr<Shard> shard_in_memory(py::handle path, py::handle content, py::handle offsets,
-                                       uint64_t first_record, bool indexed) {
+                                       uint64_t first_record, bool indexed, bool check_crc,
+                                       uint64_t max_record_size) {
   const BytesView view(content);
   const std::span<const int64_t> starts = int64_view(offsets);
   if (starts.empty() || starts[0] < 0) throw py::value_error("offsets must start at 0 or later");
@@ -71,7 +76,9 @@ std::shared_ptr<Shard> shard_in_memory(py::handle path, py::handle content, py::
                   .offsets = starts,
                   .input_start = static_cast<uint64_t>(starts[0]),
                   .first_record = first_record,
-                  .is_indexed = indexed});
+                  .is_indexed = indexed,
+                  .check_crc = check_crc,
+                  .max_record_size = max_record_size});
 }
 
 std::shared_ptr<Table> make_table(const py::iterable& objects) {
@@ -142,9 +149,11 @@ void bind_tables(py::module_& module) {
       .def("check", &check_version);
   py::class_<Shard, std::shared_ptr<Shard>>(module, "Shard")
       .def_static("on_disk", &shard_on_disk, "path"_a, "offsets"_a, "version"_a.none(false),
-                  py::kw_only(), "indexed"_a = false)
+                  py::kw_only(), "indexed"_a = false, "check_crc"_a = true,
+                  "max_record_size"_a = UINT64_MAX)
       .def_static("in_memory", &shard_in_memory, "path"_a, "content"_a, "offsets"_a,
-                  "first_record"_a, py::kw_only(), "indexed"_a = false)
+                  "first_record"_a, py::kw_only(), "indexed"_a = false, "check_crc"_a = true,
+                  "max_record_size"_a = UINT64_MAX)
       .def("__len__",
            [](const Shard& shard) { return std::max<size_t>(shard.offsets.size(), 1) - 1; });
   py::class_<Table, std::shared_ptr<Table>>(module, "RecordTable")

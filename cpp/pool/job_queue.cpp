@@ -1,6 +1,7 @@
 #include "pool/job_queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pool/pool.h"
 #include "pool/spin.h"
@@ -11,6 +12,7 @@ namespace {
 constexpr std::chrono::milliseconds kLongWait{1000};
 
 thread_local const JobQueue* queue_helped = nullptr;
+thread_local JobQueue* queue_of_running_job = nullptr;
 
 struct FunctionJob final : Job {
   explicit FunctionJob(std::function<void()> its_function) : function(std::move(its_function)) {}
@@ -20,6 +22,16 @@ struct FunctionJob final : Job {
 };
 
 }  // namespace
+
+void for_each(size_t count, const std::function<void(size_t)>& call) {
+  const auto inner = std::make_shared<JobQueue>();
+  if (JobQueue* outer = queue_of_running_job) {
+    const JobQueue::Lock lock(outer->mutex_);
+    inner->pool_ = outer->pool_;
+    inner->most_helpers_ = outer->most_helpers_;
+  }
+  inner->for_each(count, call);
+}
 
 bool is_worker() { return queue_helped; }
 
@@ -222,6 +234,7 @@ void JobQueue::run(Entry& entry, Lock& lock) {
   --unstarted_;
   Job& job = *entry.job;
   bool is_interrupted = false;
+  JobQueue* const enclosing = std::exchange(queue_of_running_job, this);
   lock.unlock();
   try {
     job.run();
@@ -232,6 +245,7 @@ void JobQueue::run(Entry& entry, Lock& lock) {
     job.error = std::current_exception();
   }
   lock.lock();
+  queue_of_running_job = enclosing;
   exhausted_ |= feed_ && job.error;
   bytes_held_ += job.bytes - entry.bytes;
   last_job_bytes_ = entry.bytes = job.bytes;

@@ -83,6 +83,7 @@ class JobQueue : public std::enable_shared_from_this<JobQueue> {
 
  private:
   friend class Pool;
+  friend void for_each(size_t count, const std::function<void(size_t)>& call);
   using Lock = std::unique_lock<std::mutex>;
 
   struct Entry {
@@ -125,6 +126,10 @@ class JobQueue : public std::enable_shared_from_this<JobQueue> {
   bool exhausted_ = false;
   std::atomic<bool> stopped_ = false;
 };
+
+// As JobQueue::for_each, from inside a job, with the helpers that the job's queue may have.
+// Outside a job, the calls are made one after another.
+void for_each(size_t count, const std::function<void(size_t)>& call);
 
 // Whether this is one of the pool's threads, at work on a job.
 bool is_worker();

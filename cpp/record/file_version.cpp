@@ -128,9 +128,12 @@ void FileVersion::check_records(const Descriptor& file, const struct stat& statu
   accept(status);
 }
 
-// Passes a file that has grown, or whose name, links or permissions are all that changed.
+// Passes a file that has grown, or whose name, links, permissions or inode are all that changed. A
+// FUSE mount gives a file a new inode number once the kernel has forgotten it.
 void FileVersion::check_appended(const Descriptor& file, struct stat status, uint64_t size_before) {
-  if (hash_identity(status) != last_identity_) throw InputDamage(kFileChanged);
+  if (hash_identity(status) != last_identity_ && hash_write(status) != last_write_) {
+    throw InputDamage(kFileChanged);
+  }
   for (int waits = 0;
        hash_write(status) != last_write_ && static_cast<uint64_t>(status.st_size) <= size_before;) {
     if (++waits > kMostWaitsForAppend) throw InputDamage(kFileChanged);

@@ -116,7 +116,8 @@ std::shared_ptr<Descriptor> MappedFile::open() {
   if (std::shared_ptr<Descriptor> file = if_open()) return file;
   const auto file = std::make_shared<Descriptor>(version_->path());
   version_->check(*file);
-  if (identity_ == 0) identity_ = hash_identity(file->status());
+  // Unless it is mapped, the file that was open before can no longer be read or checked.
+  if (identity_ == 0 || !mapping_) identity_ = hash_identity(file->status());
   OpenFile evicted{this, file};
   const std::lock_guard lock(open_files_mutex);
   std::swap(open_files[slot_], evicted);

@@ -24,6 +24,7 @@ Scanner::Scanner(const Segment& segment, const std::string* path, const ReadOpti
       damage_(damage),
       compressed_(segment.compressed),
       hint_(segment.hint),
+      stated_(segment.stated),
       number_(segment.first_record) {}
 
 bool Scanner::next_unbuffered(Record& record, Need need) {
@@ -33,6 +34,7 @@ bool Scanner::next_unbuffered(Record& record, Need need) {
   if (verdict != Verdict::kSound && verdict != Verdict::kUnread && !is_clean_end) {
     if (!options_.recover) throw DataLoss(location(), describe(verdict));
     verdict = skip_damage(verdict);
+    stated_.records.reset();
   }
   if (verdict == Verdict::kUnread) {
     record = {nullptr, payload_size(window_.data()), location()};
@@ -42,8 +44,24 @@ bool Scanner::next_unbuffered(Record& record, Need need) {
     accept(record);
   } else {
     finished_ = true;
+    if (is_clean_end) check_end();
   }
   return !finished_;
+}
+
+void Scanner::check_end() {
+  const uint64_t size = window_.offset();
+  std::string reason;
+  if (size < stated_.least_size) {
+    reason = stated_.if_smaller;
+  } else if (stated_.records && number_ != *stated_.records) {
+    reason = "the data set's metadata gives this file " + std::to_string(*stated_.records) +
+             " records, and it has " + std::to_string(number_);
+  } else {
+    return;
+  }
+  if (!options_.recover) throw DataLoss(location(), reason);
+  damage_.push_back({*path_, size, std::max(size, stated_.least_size), std::move(reason)});
 }
 
 // Judges the record at the start of the window, reading as much of it as that takes.

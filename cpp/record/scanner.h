@@ -8,6 +8,13 @@
 
 namespace tfrio::record {
 
+// What an index or a data set's metadata says of a file. Only that can show a cut between records.
+struct Stated {
+  std::optional<uint64_t> records;
+  uint64_t least_size = 0;
+  std::string if_smaller;  // The reason given for a file that ends before `least_size`.
+};
+
 // A run of records in one input.
 struct Segment {
   std::string path;
@@ -21,6 +28,7 @@ struct Segment {
   uint64_t skip = 0;
   std::optional<uint64_t> take;
   bool takes_last = false;  // The input must end after the records taken.
+  Stated stated;
 };
 
 class Scanner {
@@ -67,6 +75,7 @@ class Scanner {
   }
 
   bool next_unbuffered(Record& record, Need need);
+  void check_end();
   Verdict examine(Need need);
   std::string describe(Verdict verdict) const;
   Verdict skip_damage(Verdict verdict);
@@ -81,6 +90,7 @@ class Scanner {
   std::vector<Damage>& damage_;
   bool compressed_;
   std::string hint_;
+  Stated stated_;
   uint64_t number_;
   uint64_t bytes_rescanned_ = 0;  // Of damaged records that were then searched inside.
   bool finished_ = false;

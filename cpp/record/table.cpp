@@ -37,9 +37,8 @@ long faults_that_read_disk() {
 }
 
 // Of an entry over the limit only the header is read, to tell what is wrong.
-uint64_t bytes_to_read(uint64_t extent, const ReadOptions& options) {
-  const bool is_too_large =
-      extent > kFramingSize && extent - kFramingSize > options.max_record_size;
+uint64_t bytes_to_read(uint64_t extent, uint64_t max_record_size) {
+  const bool is_too_large = extent > kFramingSize && extent - kFramingSize > max_record_size;
   return is_too_large ? kHeaderSize : extent;
 }
 
@@ -48,7 +47,7 @@ uint64_t bytes_to_read(uint64_t extent, const ReadOptions& options) {
                                     const Shard& shard, const ReadOptions& options) {
   const uint64_t extent = record.size + kFramingSize, start = record.location.offset;
   const std::string reason =
-      header_fault(bytes, extent, options)
+      header_fault(bytes, extent, shard.restrict(options))
           .value_or(bytes.size() < extent ? or_stale(kEndsEarly) : kBadPayload);
   const bool is_another_record = bytes.size() >= kHeaderSize && header_is_sound(bytes.data()) &&
                                  payload_size(bytes.data()) != record.size;
@@ -76,6 +75,7 @@ Table::Table(std::vector<std::shared_ptr<const Shard>> shards) : shards_(std::mo
     if (shard->offsets.empty()) throw std::invalid_argument("offsets must include the end");
     first_indices_.push_back(size() + shard->offsets.size() - 1);
     total_bytes_ += static_cast<uint64_t>(shard->offsets.back()) - shard->offsets.front();
+    checks_every_shard_ &= shard->check_crc;
   }
 }
 
@@ -96,10 +96,18 @@ Table::Rows Table::read(std::span<const int64_t> indices, const ReadOptions& opt
   std::vector<Run> runs = find_runs(indices, options, need, rows);
   fetch(runs, rows);
   const uint8_t* bytes = rows.memory.data();
+  // One run of each file that may have changed. The first is always among them, so that a change
+  // is soon noticed even if the records that are read are as they were.
+  std::vector<const Run*> doubtful;
+  std::vector<bool> is_doubtful(shards_.size());
   for (const Run& run : runs) {
-    check(run, bytes, options, need, rows);
+    const bool is_known = check(run, bytes, options, need, rows);
     bytes += run.size;
+    if ((is_known && !doubtful.empty()) || is_doubtful[run.shard]) continue;
+    doubtful.push_back(&run);
+    is_doubtful[run.shard] = true;
   }
+  confirm(doubtful, rows);
   return rows;
 }
 
@@ -140,21 +148,25 @@ std::vector<Table::Run> Table::find_runs(std::span<const int64_t> indices,
     if (start < static_cast<int64_t>(shard.input_start) || end < start) {
       throw std::invalid_argument("record offsets must ascend");
     }
-    const uint64_t extent = end - start, size = bytes_to_read(extent, options);
+    const uint64_t extent = end - start,
+                   size = bytes_to_read(extent, shard.restrict(options).max_record_size);
     rows.records[row].size = extent - kFramingSize;
     rows.records[row].location = {&shard.path, shard.first_record + entry,
                                   static_cast<uint64_t>(start)};
 
     const uint64_t offset = start - shard.input_start;
+    const uint32_t* checksum = shard.checksums ? shard.checksums->find(entry) : nullptr;
+    if (checksum) __builtin_prefetch(checksum);
     if (need == Need::kLocation && size >= kLargePayload && offset + size <= shard.input->size()) {
       rows.unread.push_back({row, &shard});
       may_extend = false;
     } else if (may_extend && indices[row] == indices[row - 1] + 1 && runs.back().shard == which) {
       runs.back().size += size;
       runs.back().end_row = row + 1;
+      if (!checksum) runs.back().checksums = nullptr;
       may_extend = size == extent;
     } else {
-      runs.emplace_back() = {which, offset, size, row, row + 1};
+      runs.emplace_back() = {which, offset, size, row, row + 1, nullptr, checksum};
       may_extend = size == extent;
     }
   }
@@ -191,14 +203,6 @@ void Table::fetch(std::vector<Run>& runs, Rows& rows) const {
     for (const auto& [run, memory] : to_read) {
       current = run;
       run->missing = run->size - shards_[run->shard]->input->read(run->offset, {memory, run->size});
-    }
-
-    std::vector<bool> is_confirmed(shards_.size());
-    for (const Run& run : runs) {
-      if (is_confirmed[run.shard]) continue;
-      current = &run;
-      shards_[run.shard]->input->confirm();
-      is_confirmed[run.shard] = true;
     }
   } catch (const InputDamage& damage) {
     throw DataLoss(rows.records[current->first_row].location, damage.what());
@@ -242,25 +246,51 @@ bool Table::copy_from_views(std::span<const Run> runs, uint8_t* into) const {
   });
 }
 
-inline void Table::check(const Run& run, const uint8_t* frame, const ReadOptions& options,
+// Returns whether all the records are sound, and known to be of the version that was opened.
+inline bool Table::check(const Run& run, const uint8_t* frame, const ReadOptions& options,
                          Need need, Rows& rows) const {
+  const Shard& shard = *shards_[run.shard];
+  const bool checks_crc = options.check_crc && shard.check_crc;
+  bool is_known = run.checksums;
   size_t left = run.size - run.missing;
   for (size_t row = run.first_row; row < run.end_row; ++row) {
     Record& record = rows.records[row];
     const uint64_t extent = record.size + kFramingSize;
     const bool is_sound =
         extent >= kFramingSize && extent <= left && payload_size(frame) == record.size &&
-        (!options.check_crc ||
+        (!checks_crc ||
          (header_is_sound(frame) &&
           (need != Need::kChecked || payload_is_sound({frame + kHeaderSize, record.size}))));
     if (is_sound) {
       record.data = frame + kHeaderSize;
+      is_known = is_known &&
+                 load<uint32_t>(record.data + record.size) == run.checksums[row - run.first_row];
     } else {
-      rows.faults.push_back(fault_of(row, record, {frame, left}, *shards_[run.shard], options));
+      is_known = false;
+      rows.faults.push_back(fault_of(row, record, {frame, left}, shard, options));
     }
     const size_t step = std::min<uint64_t>(extent, left);
     frame += step;
     left -= step;
+  }
+  return is_known;
+}
+
+void Table::confirm(std::span<const Run* const> runs, const Rows& rows) const {
+  const KnownChecksums::Guard guard = [this](const std::function<void()>& copy) {
+    return reads_without_views_ <= 0 && copy_guarded(copy) && reads_without_views_ <= 0;
+  };
+  for (const Run* run : runs) {
+    const Shard& shard = *shards_[run->shard];
+    try {
+      if (shard.checksums && run != runs.front()) {
+        shard.checksums->confirm(*shard.input, shard.offsets, guard);
+      } else {
+        shard.input->confirm();
+      }
+    } catch (const InputDamage& damage) {
+      throw DataLoss(rows.records[run->first_row].location, damage.what());
+    }
   }
 }
 

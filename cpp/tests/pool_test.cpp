@@ -2,6 +2,7 @@
 
 #include <doctest.h>
 
+#include <latch>
 #include <thread>
 #include <vector>
 
@@ -89,6 +90,21 @@ TEST_CASE("jobs may use queues of their own, however few threads the pool has") 
     });
     CHECK_EQ(runs, std::vector<int>(runs.size(), 1));
   }
+}
+
+TEST_CASE("a job may share its work with the helpers of its queue") {
+  struct Meeting final : Job {
+    void run() override {
+      std::latch all_three(3);
+      for_each(3, [&](size_t) { all_three.arrive_and_wait(); });
+    }
+  };
+  const auto queue = std::make_shared<JobQueue>();
+  const Workers workers(queue, 3);
+  queue->submit(std::make_unique<Meeting>());
+  std::unique_ptr<Job> job;
+  while (!job) job = queue->next(std::chrono::milliseconds(10));
+  CHECK_FALSE(job->error);
 }
 
 TEST_CASE("for_each throws the error of the lowest number") {

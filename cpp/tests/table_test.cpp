@@ -82,6 +82,42 @@ TEST_CASE("a mapped file that shrinks or is written anew is data loss") {
   }
 }
 
+TEST_CASE("a shuffle over many files confirms few of them, and gives no changed record") {
+  struct Counted final : Input {
+    explicit Counted(const test::TemporaryFile& its_file) : file(mapped(its_file)) {}
+    std::optional<uint64_t> size() const override { return file->size(); }
+    size_t read(uint64_t at, std::span<uint8_t> into) override { return file->read(at, into); }
+    Bytes view() override { return file->view(); }
+    void confirm() override {
+      ++confirmations;
+      file->confirm();
+    }
+
+    std::shared_ptr<Input> file;
+    int confirmations = 0;
+  };
+  const Data data;
+  for (const std::string& other : {std::string(), data.bytes.substr(0, 5000), Data('b').bytes}) {
+    const test::TemporaryFile first(data.bytes), second(data.bytes);
+    const auto counted = std::make_shared<Counted>(second);
+    const auto shard_of = [&](std::shared_ptr<Input> input) {
+      return std::make_shared<Shard>(Shard{.path = "data",
+                                           .input = std::move(input),
+                                           .offsets = data.offsets,
+                                           .checksums = std::make_unique<KnownChecksums>()});
+    };
+    const Table table({shard_of(mapped(first)), shard_of(counted)});
+    std::vector<int64_t> indices{0};
+    for (const int64_t index : shuffled()) indices.push_back(kRecords + index);
+    for (int read = 0; read < 200; ++read) {
+      CHECK(table.read(indices, {}, Need::kChecked).faults.empty());
+    }
+    CHECK_LT(counted->confirmations, 100);
+    second.write(other);
+    CHECK_THROWS_AS(table.read(indices, {.recover = true}, Need::kChecked), DataLoss);
+  }
+}
+
 TEST_CASE("a mapped file may grow") {
   const Data data;
   const test::TemporaryFile file(data.bytes);
