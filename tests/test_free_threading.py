@@ -11,6 +11,7 @@ import pytest
 import tfrio
 from numbered import FEATURES, flat, ids, payload, write_shards
 from support import run_python
+from tfrio import proto
 
 THREADS = 4
 
@@ -121,3 +122,20 @@ def test_strings_that_workers_made_are_freed_as_the_caller_drops_them(tmp_path, 
         assert tracemalloc.get_traced_memory()[1] < 50_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_messages_are_shared_while_their_arguments_change():
+    messages = [proto.Int64List(value=[number]) for number in range(300)]
+    steps, entries = [], {}
+
+    def change_or_use(thread):
+        for number, message in enumerate(messages):
+            feature = proto.Feature(int64_list=message)
+            steps[:] = [feature] * (1 + number % 5)
+            entries[str(thread)] = proto.FeatureList(feature=steps)
+            proto.FeatureLists(feature_list=entries).SerializeToString()
+            del entries[str(thread)]
+        return [message.value for message in messages]
+
+    for seen in on_all_threads(change_or_use):
+        assert list(map(list, seen)) == [[number] for number in range(300)]

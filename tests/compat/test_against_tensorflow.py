@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import tfrio
-from support import require, run_python
+from support import ROOT, require, run_python
 
 require("tensorflow")
 
 SCRIPT = Path(__file__).with_name("either_import.py").read_text(encoding="utf-8")
 
-# TensorFlow is slow to start, so the one run also checks that the two sets of classes coexist.
+# TensorFlow is slow to start, so the one run also compares the two sets of message classes.
 BEFORE = "import tfrio.proto\n"
 AFTER = """
 import io
@@ -30,6 +30,11 @@ def layout(message):
 
 for name in tfrio.compat.train.__all__:
     assert layout(getattr(tfrio.proto, name)) == layout(getattr(tf.train, name)), name
+
+sys.path.append(os.environ["TESTS"])
+from compat.random_messages import compare
+
+assert compare(tf.train, range(100, 140)) > 3000
 
 theirs, file = example(3), io.BytesIO()
 with tfrio.TFRecordWriter(file) as writer:
@@ -50,7 +55,8 @@ for name in NUMBERS:
 def folders(tmp_path_factory):
     ours, theirs = tmp_path_factory.mktemp("ours"), tmp_path_factory.mktemp("theirs")
     run_python(SCRIPT + "assert 'tensorflow' not in sys.modules", "tfrio.compat", ours)
-    run_python(BEFORE + SCRIPT + AFTER, "tensorflow", theirs, ours, timeout=280)
+    tests = {"TESTS": str(ROOT / "tests")}
+    run_python(BEFORE + SCRIPT + AFTER, "tensorflow", theirs, ours, env=tests, timeout=280)
     return ours, theirs
 
 

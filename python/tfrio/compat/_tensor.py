@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tfrio import _core
 from tfrio._arrays import STRING, Array, as_array, as_dtype, dtype_name, natural_array
 
 # A record as it was read, with its file and its number there, for errors to name.
@@ -101,6 +102,9 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
         return f"Tensor({np.asarray(self)[()]}, shape={self.shape}, dtype={dtype_name(self.dtype)})"
 
     __str__ = __repr__
+
+
+_core.add_plain_array_class(Tensor)
 
 
 def wrap(array: Array) -> Tensor:
