@@ -345,6 +345,13 @@ def is_stopping() -> bool:
 
 # Inflating.
 
+class OpenFile:
+    """A duplicate of a regular file's descriptor, held to the file's present version and size."""
+
+    def __init__(self, path: str, descriptor: int) -> None: ...
+    def read(self, offset: int, size: int) -> bytes:
+        """Raise StreamError if the file has been cut or rewritten."""
+
 class BlockFinder:
     """Inflates one stream with zlib, and says where its DEFLATE blocks start."""
 
