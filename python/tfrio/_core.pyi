@@ -235,18 +235,32 @@ class Shard:
     """Neighbouring records of one file. It shares `offsets`, which are as from `scan_offsets`.
 
     If they are `indexed` rather than scanned, a sound record of another length is an error even
-    under `on_damage`. `path` is the name in messages.
+    under `on_damage`. `path` is the name in messages. `check_crc` and `max_record_size` restrict
+    a reader's own.
     """
 
     @staticmethod
     def on_disk(
-        path: str, offsets: Offsets, version: FileVersion, *, indexed: bool = False
+        path: str,
+        offsets: Offsets,
+        version: FileVersion,
+        *,
+        indexed: bool = False,
+        check_crc: bool = True,
+        max_record_size: int = ...,
     ) -> Shard:
         """The whole of a local file, which stays mapped for as long as the shard lives."""
 
     @staticmethod
     def in_memory(
-        path: str, content: Buffer, offsets: Offsets, first_record: int, *, indexed: bool = False
+        path: str,
+        content: Buffer,
+        offsets: Offsets,
+        first_record: int,
+        *,
+        indexed: bool = False,
+        check_crc: bool = True,
+        max_record_size: int = ...,
     ) -> Shard:
         """Records that are fetched already. `content` starts at the file's byte `offsets[0]`."""
 
