@@ -55,6 +55,11 @@ record::Segment to_segment(py::handle object) {
   if (const py::object take = object.attr("take"); !take.is_none())
     segment.take = take.cast<uint64_t>();
   segment.takes_last = object.attr("takes_last").cast<bool>();
+  if (const py::object stated = object.attr("stated"); !stated.is_none()) {
+    const auto [records, least_size, if_smaller] =
+        stated.cast<std::tuple<std::optional<uint64_t>, uint64_t, py::object>>();
+    segment.stated = {records, least_size, from_text(if_smaller)};
+  }
   return segment;
 }
 

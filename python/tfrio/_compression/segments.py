@@ -53,6 +53,9 @@ class Segment(NamedTuple):
     take: int | None = None
     # The file must end after the records taken.
     takes_last: bool = False
+    # What an index or metadata says of the file: its number of records, the least size of its
+    # content, and the reason to give if it is smaller.
+    stated: tuple[int | None, int, str] | None = None
 
 
 Segments: TypeAlias = Generator[Segment, None, None]

@@ -77,9 +77,10 @@ class S3Store(CloudStore):
 
 class GcsStore(CloudStore):
     async def _get(self, one: Range) -> Reply:
-        is_zonal = getattr(self.fs, "_is_zonal_bucket", None)
-        # A zonal bucket is read by gRPC, which has no such headers.
-        if is_zonal and await is_zonal(self.fs.split_path(self.path)[0]):
+        # Newer clients read some kinds of bucket by gRPC, which has no such headers.
+        names = ("_uses_grpc_data_path", "_is_zonal_bucket")
+        uses_grpc = next((getattr(self.fs, name) for name in names if hasattr(self.fs, name)), None)
+        if uses_grpc and await uses_grpc(self.fs.split_path(self.path)[0]):
             data = await self.fs._cat_file(self.path, start=one[0], end=one[1])
         else:
             wanted = {"Range": range_header(one)}
