@@ -69,12 +69,26 @@ bool Writer::discard() {
   const auto turn = take_turn();
   bool was_open = false;
   uninterrupted([&] {
-    was_open = !std::exchange(is_closed_, true);
+    was_open = !is_closed_.exchange(true);
+    error_ = py::none();
     blocks_.take_block();
     reuse_.reset();
     if (was_open) use_sink([this] { call(sink_.abort); });
   });
   return was_open;
+}
+
+bool Writer::closes_after(py::handle error) {
+  if (sink_.is_atomic || health_ == Health::kFailed) return false;
+  if (!process_.is_current()) return true;
+  const auto turn = take_turn();
+  if (!is_closed_) error_ = py::reinterpret_borrow<py::object>(error);
+  return true;
+}
+
+void Writer::send_next_record() {
+  const auto turn = take_turn();
+  sends_next_record_ = true;
 }
 
 // Whoever has the writer may need the GIL, so a thread that has to wait lets go of the GIL first.
@@ -115,7 +129,7 @@ void Writer::count_record(size_t size) {
 }
 
 void Writer::send_if_full() {
-  if (!blocks_.is_full()) return;
+  if (!blocks_.is_full() && !sends_next_record_) return;
   uninterrupted([this] { send(); });
   const size_t size = std::exchange(oversized_, 0);
   if (size > 0 && PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
@@ -128,6 +142,7 @@ void Writer::send_if_full() {
 
 void Writer::send() {
   if (blocks_.is_empty()) return;
+  sends_next_record_ = false;
   use_sink([this] { call(sink_.write, to_array(blocks_.take_block(), NPY_UINT8)); });
 }
 
@@ -136,7 +151,7 @@ void Writer::commit() {
   require_sound();
   try {
     send();
-    use_sink([this] { call(sink_.commit); });
+    use_sink([this] { call(sink_.commit, std::exchange(error_, py::none())); });
   } catch (const py::error_already_set& interrupt) {
     if (sink_.is_atomic || health_ != Health::kInterrupted) throw;
     py::error_already_set cause = interrupt;

@@ -34,8 +34,10 @@ class Writer {
   void close();
   // Returns whether the writer was still open.
   bool discard();
-  // Whether an exception that leaves a `with` block should close the writer, or else discard it.
-  bool closes_on_error() const { return !sink_.is_atomic && health_ != Health::kFailed; }
+  // Whether the writer should be closed after `error`, or else discarded. Closing passes it on.
+  bool closes_after(py::handle error);
+  void send_next_record();
+  bool is_open() const { return process_.is_current() && !is_closed_; }
 
  private:
   // After a failure nobody knows how much was written, and more could follow half a record. An
@@ -61,6 +63,7 @@ class Writer {
   const OwningProcess process_;
   std::atomic<uint64_t> records_written_ = 0;
   std::atomic<Health> health_ = Health::kSound;
+  std::atomic<bool> is_closed_ = false;
 
   // It is recursive so that a signal handler, which runs between blocks, may close the writer.
   std::recursive_mutex mutex_;
@@ -68,7 +71,8 @@ class Writer {
   record::BlockWriter blocks_;
   size_t oversized_ = 0;  // The size of a record in `blocks_` that readers refuse by default.
   bool is_in_sink_ = false;
-  bool is_closed_ = false;
+  bool sends_next_record_ = false;
+  py::object error_ = py::none();
 };
 
 }  // namespace tfrio::bindings

@@ -1,6 +1,4 @@
 // Encoding and writing, for Python.
-#include <fcntl.h>
-
 #include "bindings/gatherer.h"
 #include "bindings/pool.h"
 #include "bindings/writer.h"
@@ -34,41 +32,34 @@ py::tuple distribute_records(py::handle block, size_t first, size_t count) {
   return py::make_tuple(arrays, next);
 }
 
-// It has a descriptor of its own, so that the file may be closed while the job waits or runs.
+// It borrows the descriptor, since on some mounts closing a duplicate uploads the whole file.
 class AppendJob final : public pool::Job {
  public:
-  AppendJob(int descriptor, const BytesView& data)
-      : owner_(share(py::reinterpret_borrow<py::object>(data.owner()))),
-        data_(data.bytes()),
-        descriptor_(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)),
-        error_number_(descriptor_ < 0 ? errno : 0) {}
-  ~AppendJob() override {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
+  AppendJob(int descriptor, std::string head, const BytesView& data)
+      : descriptor_(descriptor),
+        head_(std::move(head)),
+        owner_(share(py::reinterpret_borrow<py::object>(data.owner()))),
+        data_(data.bytes()) {}
 
-  void run() override {
-    if (descriptor_ < 0) return;
-    error_number_ = record::append(descriptor_, data_);
-    // A network file system may report a failed write only now.
-    if (::close(std::exchange(descriptor_, -1)) != 0 && error_number_ == 0) error_number_ = errno;
-  }
+  void run() override { error_number_ = record::append(descriptor_, as_bytes(head_), data_); }
 
   int error_number() const { return error_number_; }
 
  private:
+  int descriptor_;
+  std::string head_;
   SharedObject owner_;
   Bytes data_;
-  int descriptor_;
-  int error_number_;
+  int error_number_ = 0;
 };
 
-void submit_append(Pool& pool, int descriptor, py::handle data) {
-  pool.core().submit(std::make_unique<AppendJob>(descriptor, BytesView(data)));
+void submit_append(JobQueue& queue, int descriptor, std::string head, py::handle data) {
+  queue.core().submit(std::make_unique<AppendJob>(descriptor, std::move(head), BytesView(data)));
 }
 
-int await_append(Pool& pool) {
-  if (pool.core().pending() == 0) throw py::index_error("no job is pending");
-  const std::unique_ptr<pool::Job> job = pool.next();
+int await_append(JobQueue& queue) {
+  if (queue.core().pending() == 0) throw py::index_error("no job is pending");
+  const std::unique_ptr<pool::Job> job = queue.next();
   const auto* append = dynamic_cast<const AppendJob*>(job.get());
   if (!append) throw py::type_error("the oldest job does not append");
   return append->error_number();
@@ -97,7 +88,9 @@ auto on_writer(Result (Writer::*method)(Arguments...)) {
 // In Python, `__enter__` and `__exit__` could be interrupted before their first lines.
 void leave_block(py::handle self, py::handle, py::handle error, py::handle) {
   Writer& writer = writer_of(self);
-  if (error.is_none() || writer.closes_on_error()) {
+  if (PyErr_GivenExceptionMatches(error.ptr(), PyExc_GeneratorExit)) {
+    call(self.attr("_drop"));  // Nothing has failed: the generator that holds it was dropped.
+  } else if (error.is_none() || writer.closes_after(error)) {
     call(self.attr("close"));  // A subclass may have its own.
   } else {
     writer.discard();
@@ -137,8 +130,8 @@ PyMethodDef raw_methods[] = {
 void bind_writing(py::module_& module) {
   module.def("encode", &encode, "values"_a, "feature_lists"_a = py::none());
   module.def("distribute_records", &distribute_records, "block"_a, "first"_a, "count"_a);
-  module.def("submit_append", &submit_append, "pool"_a, "descriptor"_a, "data"_a);
-  module.def("await_append", &await_append, "pool"_a);
+  module.def("submit_append", &submit_append, "queue"_a, "descriptor"_a, "head"_a, "data"_a);
+  module.def("await_append", &await_append, "queue"_a);
   py::class_<Writer>(module, "Writer", py::custom_type_setup([](PyHeapTypeObject* type) {
                        type->ht_type.tp_methods = raw_methods;
                      }))
@@ -150,9 +143,11 @@ void bind_writing(py::module_& module) {
       .def("_write_batch", on_writer(&Writer::write_batch), "columns"_a,
            "feature_lists"_a = py::none())
       .def("flush", on_writer(&Writer::flush),
-           "Hand the records so far to the system. Those of an atomic writer stay hidden.")
+           "Publish the records so far. Those of an atomic, sharded or remote writer stay hidden.")
       .def("close", on_writer(&Writer::close),
            "Finish the output, or raise OSError if any of it was lost. A second call does nothing.")
+      .def_property_readonly("_is_open", [](py::handle self) { return writer_of(self).is_open(); })
+      .def("_send_next_record", on_writer(&Writer::send_next_record))
       .def("_discard", on_writer(&Writer::discard))
       .def("__enter__", [](py::object self) { return self; })
       .def("__exit__", &leave_block);

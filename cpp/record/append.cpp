@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,14 +32,20 @@ void reserve([[maybe_unused]] int descriptor, [[maybe_unused]] size_t size) {
 
 }  // namespace
 
-int append(int descriptor, Bytes bytes) {
+int append(int descriptor, Bytes head, Bytes rest) {
   // macOS refuses to write 2 GiB at once.
   constexpr size_t kLargestWrite = 1 << 30;
-  reserve(descriptor, bytes.size());
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor, bytes.data(), std::min(bytes.size(), kLargestWrite));
+  reserve(descriptor, head.size() + rest.size());
+  while (!head.empty() || !rest.empty()) {
+    const iovec parts[] = {
+        {const_cast<uint8_t*>(head.data()), head.size()},
+        {const_cast<uint8_t*>(rest.data()), std::min(rest.size(), kLargestWrite)}};
+    const ssize_t count = ::writev(descriptor, parts, std::size(parts));
     if (count < 0 && errno != EINTR) return errno;
-    if (count > 0) bytes = bytes.subspan(count);
+    if (count <= 0) continue;
+    const size_t of_head = std::min<size_t>(count, head.size());
+    head = head.subspan(of_head);
+    rest = rest.subspan(count - of_head);
   }
   return 0;
 }

@@ -5,7 +5,7 @@
 
 namespace tfrio::record {
 
-// Returns 0, or the `errno` of the write that failed.
-int append(int descriptor, Bytes bytes);
+// Writes both with one call, as a rule. Returns 0, or the `errno` of the write that failed.
+int append(int descriptor, Bytes head, Bytes rest);
 
 }  // namespace tfrio::record

@@ -104,8 +104,6 @@ def test_a_failed_job_changes_nothing(tmp_path, arguments):
     before = snapshot(tmp_path)
     with pytest.raises(KeyError):
         write(tmp_path / "t", failing(), "GZIP", **arguments)
-    with pytest.warns(RuntimeWarning, match="never closed"):
-        tfrio.ShardedWriter(tmp_path / "t", **arguments).write(b"dropped")
     assert snapshot(tmp_path) == before
 
 

@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -111,8 +112,8 @@ def test_a_closed_writer(path):
         pickle.dumps(writer)
 
 
-def test_an_exception_keeps_what_a_plain_writer_had(path):
-    with pytest.raises(KeyError), tfrio.TFRecordWriter(path, "GZIP") as writer:
+def test_an_exception_keeps_what_was_written_in_place(path):
+    with pytest.raises(KeyError), tfrio.TFRecordWriter(path, "GZIP", atomic=False) as writer:
         writer.write(b"a")
         raise KeyError
     assert gzip.decompress(path.read_bytes()) == frame(b"a")
@@ -229,11 +230,14 @@ def test_append_refuses_what_would_not_read_back(path, existing, options):
         tfrio.TFRecordWriter(path, options, append=True)
 
 
-def test_append_warns_of_an_empty_member_at_which_tensorflow_stops(path):
-    path.write_bytes(COMPRESS["GZIP"](frame(b"a")) + COMPRESS["GZIP"](b""))
-    with pytest.warns(UserWarning, match="TensorFlow will silently pass over"):
+def test_append_refuses_an_empty_member_at_which_tensorflow_stops(path):
+    path.write_bytes(data := COMPRESS["GZIP"](frame(b"a")) + COMPRESS["GZIP"](b""))
+    with pytest.raises(ValueError, match="empty GZIP member.*repair"):
         write(path, [b"b"], append=True)
-    assert list(tfrio.read_records(path)) == [b"a", b"b"]
+    assert path.read_bytes() == data
+    write(path, [], "GZIP")
+    write(path, [b"b"], append=True)
+    assert zlib.decompress(path.read_bytes(), 31) == frame(b"b")
 
 
 def test_the_index_covers_every_record_also_when_appending(path):

@@ -24,7 +24,7 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import DECOMPRESS
 from support import frame
-from tfrio._storage.output import OutputSet
+from tfrio._storage.output import Transaction
 from tfrio._storage.paths import as_file
 from tfrio._storage.remote import filesystem
 from web_server import proxy
@@ -74,7 +74,7 @@ def exception():
 def is_finalizer(frame):
     """Python ignores an exception in one."""
     names = {caller.f_code.co_name for caller, _ in traceback.walk_stack(frame)}
-    return bool(names & {"__del__", "_abandon_if_alive"})
+    return bool(names & {"__del__", "_drop_if_alive"})
 
 
 def at_every_line(fault, job):
@@ -122,7 +122,8 @@ def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
 
     def job():
         completed.clear()
-        with tfrio.TFRecordWriter(path, quick(compression), index=True, threads=threads) as writer:
+        arguments = {"index": True, "threads": threads, "atomic": False}
+        with tfrio.TFRecordWriter(path, quick(compression), **arguments) as writer:
             for record in RECORDS:
                 writer.write(record)
                 completed.append(record)
@@ -212,10 +213,10 @@ def test_random_interrupts_lose_no_completed_call(tmp_path, compression, threads
     for _ in range(TRIES):
         completed, stream = [0], io.BytesIO()
         target = stream if kind == "file object" else tmp_path / "t"
-        kind_of_writer = partial(tfrio.ShardedWriter, shards=3)
-        writer = (kind_of_writer if kind == "shards" else tfrio.TFRecordWriter)(
-            target, quick(compression), threads=threads
-        )
+        if kind == "shards":
+            writer = tfrio.ShardedWriter(target, quick(compression), shards=3, threads=threads)
+        else:
+            writer = tfrio.TFRecordWriter(target, quick(compression), atomic=False, threads=threads)
         interrupt(partial(job, writer, completed), rng.uniform(0.002, 0.02))
         writer.close()
         stream.seek(0)
@@ -325,15 +326,17 @@ def test_an_earlier_set_that_cannot_be_put_back_is_kept_and_named(tmp_path, monk
         raise OSError(errno.EROFS, "read-only")
 
     (tmp_path / "a").write_bytes(b"precious")
-    output = OutputSet(as_file(tmp_path / "a"))
+    output = Transaction(as_file(tmp_path / "a"))
     elsewhere = pickle.loads(pickle.dumps(output))
     output.start()
     Path(output.staged("new").name).touch()
     monkeypatch.setattr(os, "replace", replace_once)
     with pytest.raises(OSError, match=re.escape(output.folder.name)):
-        output.commit({output.staged("new"): as_file(tmp_path / "a")}, [as_file(tmp_path / "a")])
+        output.commit(
+            {output.staged("new"): as_file(tmp_path / "a")}, lambda: [as_file(tmp_path / "a")]
+        )
     elsewhere.abort()
-    assert [path.read_bytes() for path in tmp_path.glob(".*/old-*")] == [b"precious"]
+    assert [path.read_bytes() for path in tmp_path.glob(".*/.*.old-*")] == [b"precious"]
 
 
 def test_a_failed_job_keeps_shards_that_are_links(tmp_path):

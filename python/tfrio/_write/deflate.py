@@ -112,13 +112,18 @@ class Deflater:
         appends_nothing = self._start and not self._pending and not self._block_size
         return [] if appends_nothing else [self._cut(is_last=True)]
 
-    def join(self, piece: Piece, deflated: bytes) -> bytes:
-        """Return the next bytes of the file."""
+    def begin(self) -> bytes:
+        """Return the stream's header, unless that has been given out."""
         header = self._header() if self._size == self._start else b""
-        checksum = fast_zlib().crc32 if self._is_gzip else fast_zlib().adler32
-        self._checksum = checksum(piece.content, self._checksum)
         self._size += len(header)
         self._recorder.feed(header)
+        return header
+
+    def join(self, piece: Piece, deflated: bytes) -> bytes:
+        """Return the next bytes of the file."""
+        header = self.begin()
+        checksum = fast_zlib().crc32 if self._is_gzip else fast_zlib().adler32
+        self._checksum = checksum(piece.content, self._checksum)
         if self._is_indexed and not piece.history:
             self._recorder.start_block(self._content_size)
         self._content_size += len(piece.content)

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
-from tfrio._compression import Options, compression_of
+from tfrio._compression import Options, as_options, compression_of
 from tfrio._index import FileSet, Report, check_files
-from tfrio._storage import ObjectFile, Path, Paths, as_file, same_file
-from tfrio._write.writer import TFRecordWriter
+from tfrio._storage import Path, Paths, as_file, same_file
+from tfrio._write.backlog import Backlog
+from tfrio._write.base import BaseWriter
+from tfrio._write.lone_file import LoneFile
+from tfrio._write.names import options_for
 
 
 def repair(
@@ -25,9 +28,9 @@ def repair(
 
     Args:
         source: The files to read, as `paths` of `read_records`. They are never changed.
-        destination: The path, URL or binary file object to write.
+        destination: The path, URL or binary file object to write. It gets the source's mode.
         options: How to compress the copy, as for `TFRecordWriter`. By default it is compressed as
-            the first source is; "" makes it plain.
+            its name says, or else as the first source is; "" makes it plain.
         compression_type: How `source` is compressed, if that is not to be detected.
         storage_options: What fsspec needs to open a URL.
         max_record_size: A larger record is taken for damage.
@@ -47,11 +50,13 @@ def copy_sound(fileset: FileSet, destination: Path, options: Options = None) -> 
     first, target = fileset.files[0], as_file(destination, fileset.storage_options)
     if any(same_file(file, target) for file in fileset.files):
         raise ValueError(f"repair never changes its source; give another name than {target}")
-    if options is None and first.is_seekable():
-        options = compression_of(first, fileset.compression)
+    settings = options_for(target.basename if target.address else "", options)
+    if options is None and not settings.compression_type and first.is_seekable():
+        settings = as_options(compression_of(first, fileset.compression))
 
     def copy(recovering: FileSet) -> int:
-        with TFRecordWriter(target, options, atomic=not isinstance(target, ObjectFile)) as writer:
+        sink = LoneFile(target, settings, Backlog(None, settings), atomic=True, like=fileset.files)
+        with BaseWriter(str(target), sink, needs_close=True) as writer:
             for record in recovering.records():
                 writer.write(record)
         return writer.records_written

@@ -1,124 +1,171 @@
-"""Sets of shards, which are written out of sight and then replace the earlier set."""
+"""Sinks that spread records over the staged files of a transaction."""
 
 from __future__ import annotations
 
+import array
+import contextlib
 import os
-import re
-import shutil
 import tempfile
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
-from tfrio._storage import INDEX_SUFFIX, File, NamedFile, OutputSet, shard_suffix
+from tfrio._storage import INDEX_SUFFIX, NamedFile
+from tfrio._storage.output import Transaction
 from tfrio._write.backlog import Backlog
-from tfrio._write.sink import FileSink, index_of
+from tfrio._write.record_file import RecordFile
+
+UNLIMITED = 2**62
 
 # Records gather until each shard gets a write of a useful size, within a bound on memory.
 _GATHERED_PER_SHARD = 32 << 10
 _MOST_GATHERED = 32 << 20
 # A compressed shard holds back a third of a megabyte.
 _MOST_COMPRESSED = 256
+_SHARE_OF_DESCRIPTORS = 1 / 8
 
 
-class ShardSet:
-    """Shards in a hidden folder beside where they will appear. None keeps a file open."""
+class Shard(NamedTuple):
+    """A finished shard, where it is staged. `size` counts framed records, before compression."""
+
+    file: NamedFile
+    index: NamedFile | None
+    records: int
+    size: int
+
+
+class _ShardFile(RecordFile):
+    stays_open = True
+    records = size = 0
+
+    def write(self, block: Array) -> None:
+        self.records += len(_core.record_offsets(block.data)) - 1
+        self.size += block.nbytes
+        super().write(block)
+
+    def commit(self) -> None:
+        self.finish()
+        for output in self._outputs:
+            output.commit()
+
+    def release(self) -> None:
+        for output in () if self.stays_open else self._outputs:
+            output.release()
+
+    _after_write = release
+
+
+class ShardFiles:
+    """Numbered files that are staged as `name-0` and so on, and share one backlog."""
 
     def __init__(
         self,
-        prefix: NamedFile,
-        extension: str,
+        transaction: Transaction,
+        name: str,
         options: TFRecordOptions,
         index: bool,
         threads: int | None,
     ) -> None:
-        self._prefix, self._extension = prefix, extension
-        self._options, self._has_indexes = options, index
-        # The working directory may change before the shards are published.
-        self._anchor = prefix.at(os.path.abspath(prefix.path)) if prefix.is_local else prefix
-        self.output = OutputSet(self._anchor)
+        self.transaction, self.options = transaction, options
+        self._name, self._has_indexes = name, index
         self._backlog = Backlog(threads, options)
-        self._count = 0
-        self._open: dict[int, FileSink] = {}
-        self.paths: list[str] = []
+        self._open: dict[int, _ShardFile] = {}
+        # If not, each is opened again for each write, which some mounts make costly or refuse.
+        self.stay_open = True
+        self.finished: list[Shard] = []
 
-    def can_keep_open(self, count: int) -> bool:
-        """Each open upload holds a buffer of many megabytes."""
-        is_small = not self._options.compression_type or count <= _MOST_COMPRESSED
-        return self._anchor.is_local and is_small
-
-    def shard(self, number: int) -> FileSink:
+    def __getitem__(self, number: int) -> _ShardFile:
         if number not in self._open:
-            file, index = self.output.staged(str(number)), self._has_indexes
-            sink = FileSink(file, self._options, self._backlog, index=index, staged=True)
-            self._open[number], self._count = sink, max(self._count, number + 1)
-            sink.start()
+            data, *index = map(self.transaction.output, self._names(number))
+            file = _ShardFile(data, index[0] if index else None, self.options, self._backlog)
+            file.stays_open, self._open[number] = self.stay_open, file
+            file.start()
+            file.release()
         return self._open[number]
 
-    def finish(self, number: int) -> None:
-        """End a shard, which is empty if nothing was written to it."""
-        self.shard(number).commit()
+    def finish_next(self) -> None:
+        """End the first unfinished shard, which is empty if nothing was written to it."""
+        file = self[number := len(self.finished)]
+        file.commit()
+        data, *index = map(self.transaction.staged, self._names(number))
+        self.finished.append(Shard(data, index[0] if index else None, file.records, file.size))
         del self._open[number]
 
     def flush(self) -> None:
         self._backlog.wait()
 
-    def publish(self) -> None:
-        """Put the finished shards in place of all earlier ones, whatever their count was."""
+    def close(self) -> None:
+        """End the threads, and let go of any unfinished files."""
         self._backlog.close()
-        suffixes = [shard_suffix(n, self._count) + self._extension for n in range(self._count)]
-        files = {
-            self.output.staged(str(number)): self._anchor.sibling(suffix)
-            for number, suffix in enumerate(suffixes)
-        }
-        if self._has_indexes:
-            files = {self._index(old): self._index(new) for old, new in files.items()} | files
-        self.output.commit(files, self._earlier())
-        self.paths = [self._prefix.sibling(suffix).name for suffix in suffixes]
+        for file in self._open.values():
+            file.abort()
 
-    def abort(self) -> None:
-        self._backlog.close()
-        for sink in self._open.values():
-            sink.abort()
-        self.output.abort()
-
-    def _index(self, file: File) -> NamedFile:
-        index = index_of(file, self._options)
-        assert isinstance(index, NamedFile)
-        return index
-
-    def _earlier(self) -> list[NamedFile]:
-        shard = rf"{re.escape(self._anchor.basename)}-\d{{5,}}-of-\d{{5,}}"
-        shard, index = shard + re.escape(self._extension), re.escape(INDEX_SUFFIX)
-        pattern = re.compile(rf"{shard}({index})?|\.{shard}\.\w+{index}")
-        entries = self._anchor.parent.children().items()
-        return [
-            file for file, kind in entries if kind != "folder" and pattern.fullmatch(file.basename)
-        ]
+    def _names(self, number: int) -> list[str]:
+        name = f"{self._name}-{number}"
+        return [name, name + INDEX_SUFFIX] if self._has_indexes else [name]
 
 
-class RoundRobin:
-    """A sink that sends record i to shard `i % count`.
-
-    If the shards cannot all be open, their records wait in local files until the end.
-    """
+class Rolling:
+    """A sink that fills one shard after another. A record over `max_bytes` gets one to itself."""
 
     is_atomic = True
 
-    def __init__(self, shards: ShardSet, count: int) -> None:
-        self._shards, self._count = shards, count
-        self._next = self._gathered = 0
-        self._blocks: list[Array] = []
-        self._spool: str | None = None
+    def __init__(
+        self, files: ShardFiles, max_records: int = UNLIMITED, max_bytes: int = UNLIMITED
+    ) -> None:
+        self._files, self._max_records, self._max_bytes = files, max_records, max_bytes
 
     def start(self) -> None:
-        self._shards.output.start()
-        if not self._shards.can_keep_open(self._count):
+        pass
+
+    def write(self, block: Array) -> None:
+        offsets = _core.record_offsets(block.data)
+        while len(offsets) > 1:
+            file = self._files[len(self._files.finished)]
+            room = offsets[0] + self._max_bytes - file.size
+            fitting = int(np.searchsorted(offsets, room, side="right")) - 1
+            count = min(fitting, self._max_records - file.records)
+            if count <= 0 and file.records:
+                self._files.finish_next()
+                continue
+            count = max(count, 1)
+            file.write(block[offsets[0] : offsets[count]])
+            offsets = offsets[count:]
+
+    def flush(self) -> None:
+        self._files.flush()
+
+    def commit(self, error: BaseException | None) -> None:
+        self._files.finish_next()
+        self._files.close()
+
+    def abort(self) -> None:
+        self._files.close()
+
+
+class RoundRobin:
+    """A sink that sends record i to shard `i % count`."""
+
+    is_atomic = True
+
+    def __init__(self, files: ShardFiles, count: int) -> None:
+        self._files, self._count = files, count
+        self._next = self._gathered = 0
+        self._blocks: list[Array] = []
+        self._spool: _Spool | None = None
+
+    def start(self) -> None:
+        folder = self._files.transaction.folder
+        is_compressed = bool(self._files.options.compression_type)
+        # Each open upload holds a buffer of many megabytes.
+        if not folder.is_local or (is_compressed and self._count > _MOST_COMPRESSED):
             # The system's temporary folder may be small, so it serves only for remote shards.
-            hidden = self._shards.output.folder
-            self._spool = tempfile.mkdtemp(dir=hidden.path if hidden.is_local else None)
+            self._spool = _Spool(folder.path if folder.is_local else None, self._count)
+        elif self._count > os.sysconf("SC_OPEN_MAX") * _SHARE_OF_DESCRIPTORS:
+            self._files.stay_open = False
 
     def write(self, block: Array) -> None:
         self._blocks.append(block)
@@ -128,22 +175,22 @@ class RoundRobin:
 
     def flush(self) -> None:
         self._distribute()
-        self._shards.flush()
+        self._files.flush()
 
-    def commit(self) -> None:
+    def commit(self, error: BaseException | None) -> None:
         self._distribute()
         for number in () if self._spool else range(self._count):
-            self._shards.shard(number).end()
+            self._files[number].end()
         for number in range(self._count):
             if self._spool:
-                self._unspool(number)
-            self._shards.finish(number)
-        self._remove_spool()
-        self._shards.publish()
+                self._spool.copy(number, self._files[number])
+            self._files.finish_next()
+        self.abort()
 
     def abort(self) -> None:
-        self._remove_spool()
-        self._shards.abort()
+        self._files.close()
+        if self._spool:
+            self._spool.close()
 
     def _distribute(self) -> None:
         blocks, self._blocks, self._gathered = self._blocks, [], 0
@@ -153,50 +200,32 @@ class RoundRobin:
         parts, self._next = _core.distribute_records(block.data, self._next, self._count)
         for number, part in enumerate(parts):
             if part.size and self._spool:
-                with open(f"{self._spool}/{number}", "ab") as file:
-                    file.writelines([part.nbytes.to_bytes(8, "little"), part.data])
+                self._spool.add(number, part)
             elif part.size:
-                self._shards.shard(number).write(part)
-
-    def _unspool(self, number: int) -> None:
-        with open(f"{self._spool}/{number}", "a+b") as file:
-            file.seek(0)
-            while size := int.from_bytes(file.read(8), "little"):
-                self._shards.shard(number).write(np.frombuffer(file.read(size), np.uint8))
-        os.remove(file.name)
-
-    def _remove_spool(self) -> None:
-        if self._spool:
-            shutil.rmtree(self._spool, ignore_errors=True)
+                self._files[number].write(part)
 
 
-class Rolling:
-    """A sink that fills one shard after another. A record over `max_bytes` gets one to itself."""
+class _Spool:
+    """A nameless local file, where records wait if their shards cannot all be open."""
 
-    is_atomic = True
+    def __init__(self, folder: str | None, shards: int) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        # For each shard, where its blocks start and how long they are, in turn.
+        self._extents = [array.array("q") for _ in range(shards)]
 
-    def __init__(self, shards: ShardSet, max_records: int, max_bytes: int) -> None:
-        self._shards, self._max_records, self._max_bytes = shards, max_records, max_bytes
-        self._number = self._records = self._bytes = 0
-        self.start, self.flush, self.abort = shards.output.start, shards.flush, shards.abort
+    def add(self, shard: int, block: Array) -> None:
+        self._extents[shard].extend([self._file.tell(), block.nbytes])
+        self._file.write(block.data)
+        # Left in the buffer, these bytes would be written again by a forked child.
+        self._file.flush()
 
-    def write(self, block: Array) -> None:
-        offsets = _core.record_offsets(block.data)
-        while len(offsets) > 1:
-            room = offsets[0] + self._max_bytes - self._bytes
-            fitting = int(np.searchsorted(offsets, room, side="right")) - 1
-            count = min(fitting, self._max_records - self._records)
-            if count <= 0 and self._records:
-                self._shards.finish(self._number)
-                self._number, self._records, self._bytes = self._number + 1, 0, 0
-                continue
-            count = max(count, 1)
-            part = block[offsets[0] : offsets[count]]
-            self._shards.shard(self._number).write(part)
-            self._records += count
-            self._bytes += part.nbytes
-            offsets = offsets[count:]
+    def copy(self, shard: int, destination: RecordFile) -> None:
+        extents = self._extents[shard]
+        for start, size in zip(extents[::2], extents[1::2], strict=True):
+            self._file.seek(start)
+            destination.write(np.frombuffer(self._file.read(size), np.uint8))
 
-    def commit(self) -> None:
-        self._shards.finish(self._number)
-        self._shards.publish()
+    def close(self) -> None:
+        # After a failed write, closing tries that write again.
+        with contextlib.suppress(OSError):
+            self._file.close()

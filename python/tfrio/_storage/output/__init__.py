@@ -1,0 +1,12 @@
+"""The one way to publish output: a file, or a set of files, appears whole or not at all."""
+
+from tfrio._storage.output.files import OutputFile
+from tfrio._storage.output.single import lock_to_append, open_output
+from tfrio._storage.output.transaction import Transaction
+
+__all__ = ["OutputFile", "Transaction", "lock_to_append", "open_output"]
+
+
+class OutputSet(Transaction):
+    def commit(self, files, earlier):  # noqa: ANN001, ANN202
+        super().commit(files, lambda: earlier)
