@@ -19,8 +19,7 @@ from tfrio._storage.formats import (
     identify,
     is_records,
 )
-from tfrio._storage.output import OutputSet, open_output
-from tfrio._storage.output_files import LocalOutput
+from tfrio._storage.output import OutputFile, Transaction, lock_to_append, open_output
 from tfrio._storage.paths import (
     Path,
     Paths,
@@ -52,14 +51,14 @@ __all__ = [
     "File",
     "FileFingerprint",
     "LocalFile",
-    "LocalOutput",
     "NamedFile",
     "ObjectFile",
-    "OutputSet",
+    "OutputFile",
     "Path",
     "Paths",
     "PinnedFile",
     "RemoteFile",
+    "Transaction",
     "absolute",
     "as_file",
     "check_version",
@@ -67,6 +66,7 @@ __all__ = [
     "fetch_ranges",
     "identify",
     "is_records",
+    "lock_to_append",
     "matches",
     "named_file",
     "once_only",

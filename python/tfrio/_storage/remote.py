@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-from tfrio._arguments import import_extra
 from tfrio._storage.clients import StorageOptions, filesystem, has_protocol
 from tfrio._storage.files import CHUNK_SIZE, Chunks, File, Kind, NamedFile, Range, Version
 from tfrio._storage.formats import SAMPLE_SIZE
@@ -149,17 +148,14 @@ class RemoteFile(NamedFile):
                 else:
                     child.remove()
             if self.kind() == "folder":
-                fs.rmdir(path)
+                # On WebHDFS, `rmdir` does nothing.
+                (fs.rm_file if has_protocol(fs, "webhdfs") else fs.rmdir)(path)
 
     def move_to(self, destination: NamedFile) -> None:
-        fs, path = self.locate()
+        from tfrio._storage.moves import move
+
         with self.errors():
-            if import_extra("fsspec", "remote").AbstractFileSystem.mv is type(fs).mv:
-                # This is all that the inherited `mv` does, after reading the names as patterns.
-                fs.cp_file(path, destination.path)
-                fs.rm_file(path)
-            else:
-                fs.mv(path, destination.path)
+            move(*self.locate(), destination.path)
 
     def _store(self) -> Store:
         fs, path = self.locate()
