@@ -128,6 +128,15 @@ def parse_error(
     return kind(message, path=path, record=record, feature=feature)
 
 
+def add_origin(error: Exception, origin: str) -> None:
+    """Keep the error's class, and put `origin` in its message if that is plain text."""
+    if error.args == (str(error),):
+        error.args = (f"{error} ({origin})",)
+    if origin not in str(error):
+        # This is `add_note`, which Python 3.10 lacks.
+        vars(error).setdefault("__notes__", []).append(origin)
+
+
 def _nearest_keys(wanted: str, keys: Sequence[str]) -> str:
     from difflib import SequenceMatcher
 
