@@ -35,6 +35,7 @@ from tfrio._storage.pipes import pipe_chunks
 from tfrio._storage.readers import ChunkReader
 from tfrio._storage.remote import RemoteFile
 from tfrio._storage.shard_sets import shard_suffix, split_sharded
+from tfrio._storage.tfds_folder import TfdsFolder, TfdsSplit, reading_metadata
 from tfrio._storage.urls import redacted
 from tfrio._storage.urls import redacted as without_password
 from tfrio._storage.versions import PinnedFile, absolute, check_version, pin, version_of
@@ -58,6 +59,8 @@ __all__ = [
     "Paths",
     "PinnedFile",
     "RemoteFile",
+    "TfdsFolder",
+    "TfdsSplit",
     "Transaction",
     "absolute",
     "as_file",
@@ -73,6 +76,7 @@ __all__ = [
     "open_output",
     "pin",
     "pipe_chunks",
+    "reading_metadata",
     "redacted",
     "report_missing_shards",
     "resolve",

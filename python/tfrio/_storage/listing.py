@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Literal
 
+from tfrio._errors import Damage, DamageHandler
 from tfrio._storage.files import INDEX_SUFFIX, Entries, Kind, NamedFile, not_found
 from tfrio._storage.formats import CONTENT_SAMPLE_SIZE, content_sample, identify, is_records
 from tfrio._storage.patterns import is_hidden, matches
 from tfrio._storage.shard_sets import is_shard, refuse_several_splits
+from tfrio._storage.tfds_folder import INFO, VERSION, TfdsFolder
 
 _COMPRESSED = r"(\.(gz|gzip|z|zz|zlib))?$"
 _NAMED_AS_RECORDS = re.compile(
@@ -38,16 +40,31 @@ _FOLDERS_SEARCHED = 64
 _KINDS_OF_NAME_OPENED = 8
 
 
-def folder_files(folder: NamedFile, all_splits: bool) -> list[NamedFile]:
+def folder_files(
+    folder: NamedFile, all_splits: bool, on_missing: DamageHandler | None = None
+) -> list[NamedFile]:
     """Return the files in a folder that may hold records, or else those of its partitions."""
     entries = folder.children()
-    if not (files := _data_files(entries)) and not any(map(_is_partition, _folders(entries))):
+    files = _data_files(entries)
+    is_bare = not files and not any(map(_is_partition, _folders(entries)))
+    is_tfds = any(entry.basename == INFO for entry in entries)
+    if is_bare or is_tfds:
+        tfds = TfdsFolder.find(folder, look_below=True)
+        if tfds and any(tfds.counts.values()):
+            if not is_tfds:
+                # Earlier versions are meant to be left out, but nothing else is.
+                others = [one for one in _folders(entries) if not VERSION.fullmatch(one.basename)]
+                inside = tfds.root.path + "/"
+                _refuse_passing_over(
+                    folder, [one for one in others if not inside.startswith(one.path + "/")]
+                )
+            return _tfds_files(tfds, files, all_splits, on_missing)
+    if is_bare:
         reason = "No TFRecord files directly in the folder; a pattern with /** reads its subfolders"
         raise not_found(reason, folder)
     if not (files := _with_partitions(folder, entries, files)):
         raise not_found("No TFRecord files in the folder's partitions", folder)
     if not all_splits:
-        is_tfds = any(entry.basename == "dataset_info.json" for entry in entries)
         refuse_several_splits(folder, files, is_tfds)
     return files
 
@@ -84,6 +101,34 @@ def without_companions(files: Sequence[NamedFile]) -> list[NamedFile]:
     # Earth Engine also calls the mixer of patches.tfrecord.gz just patches.json.
     mixers = {_EARTH_ENGINE_SUFFIX.sub("", file.basename) + ".json" for file in records}
     return [one for one in files if not (one.basename in mixers or _METADATA.search(one.basename))]
+
+
+def _tfds_files(
+    folder: TfdsFolder, found: list[NamedFile], all_splits: bool, on_missing: DamageHandler | None
+) -> list[NamedFile]:
+    """Return the shards that the metadata lists, and any other files that were `found`."""
+    splits = [name for name, count in folder.counts.items() if count]
+    if len(splits) > 1 and not all_splits:
+        pattern = folder.shard(splits[0], 0).basename.rpartition("00000")[0]
+        raise ValueError(
+            f"{folder.root} is a TFDS data set with the splits {', '.join(sorted(splits))}; "
+            f"choose one with tfrio.tfds.load, or with a pattern such as '{pattern}*'"
+        )
+    files = set(found)
+    for split in splits:
+        shards = folder.shards(split)
+        present = {shard for shard in shards if shard in files or shard.exists()}
+        absent = [shard for shard in shards if shard not in present]
+        # The gaps in a set of shards show in their names, and are reported with those of others.
+        if absent and not any(map(is_shard, present)):
+            reason = f"the split {split!r} lacks {len(absent)} of its {len(shards)} shards"
+            if on_missing is None:
+                raise not_found(reason, absent[0])
+            on_missing(Damage(str(absent[0]), 0, 0, reason))
+        files |= present
+    if not files:
+        raise not_found("None of the shards of this TFDS data set is here", folder.root)
+    return sorted(files, key=lambda file: file.name)
 
 
 def _data_files(entries: Entries) -> list[NamedFile]:

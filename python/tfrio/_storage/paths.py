@@ -148,7 +148,7 @@ def _expand(
     if kind == "file":
         return [opened]
     if kind == "folder":
-        files, pattern = folder_files(file, all_splits), "*"
+        files, pattern = folder_files(file, all_splits, on_missing), "*"
     elif sharded := split_sharded(file.path):
         prefix, count, extension = sharded
         needs_all = on_missing is None or count > MOST_SHARDS

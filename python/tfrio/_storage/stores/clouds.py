@@ -6,6 +6,7 @@ fsspec's `cat_file` drops those headers. Each class makes the call that it would
 from __future__ import annotations
 
 import contextlib
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -75,8 +76,15 @@ class S3Store(CloudStore):
         return reply
 
 
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """gcsfs logs a traceback for the refused range that tells us that an object is empty."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, Exception) and is_beyond_end(error))
+
+
 class GcsStore(CloudStore):
     async def _get(self, one: Range) -> Reply:
+        logging.getLogger("gcsfs").addFilter(_is_worth_logging)
         # Newer clients read some kinds of bucket by gRPC, which has no such headers.
         names = ("_uses_grpc_data_path", "_is_zonal_bucket")
         uses_grpc = next((getattr(self.fs, name) for name in names if hasattr(self.fs, name)), None)
