@@ -437,3 +437,30 @@ def middle_crop(size: Sequence[int], wanted: Sequence[int]) -> tuple[int, int, i
 
 def inflate_pngs(strings: Sequence[bytes], gap: int, size: int) -> bytes | None:
     """Join each PNG's `size` bytes of rows after `gap` zeros, if all are sound and alike."""
+
+# Messages.
+
+def stand_in_class(
+    name: str,
+    target: type,
+    base: type,
+    fields: Sequence[tuple[str, int, str, type | None]],
+    is_oneof: bool,
+) -> type:
+    """Make the class that stands in for protobuf's class `target`.
+
+    Its constructor encodes `fields`: each a name, a number, what it holds ("bytes", "floats",
+    "int64s", "message", "messages" or "map"), and the stand-in for its messages.
+    """
+
+def forwarding(function: Callable[..., Any]) -> Any:
+    """Return a method that calls `function` on protobuf's objects, and returns stand-ins."""
+
+def unwrap(value: Any, /) -> Any:
+    """Return `value` with protobuf's objects in place of stand-ins."""
+
+def set_unwrap_hook(hook: Callable[[Any], Any]) -> None:
+    """Give `unwrap` its function for lists, dicts and other containers."""
+
+def add_plain_array_class(subclass: type) -> None:
+    """Let messages encode a `subclass` of ndarray from its memory. Others may mask their items."""
