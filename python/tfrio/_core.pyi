@@ -134,7 +134,7 @@ class Writer:
         self,
         write: Callable[[Array], object],
         flush: Callable[[], object],
-        commit: Callable[[], object],
+        commit: Callable[[BaseException | None], object],
         abort: Callable[[], object],
         is_atomic: bool,
         main_thread: int,
@@ -151,10 +151,17 @@ class Writer:
         self, columns: Mapping[str, Any], feature_lists: Mapping[str, Any] | None = None, /
     ) -> None: ...
     def flush(self) -> None:
-        """Hand the records so far to the system. Those of an atomic writer stay hidden."""
+        """Publish the records so far. Those of an atomic, sharded or remote writer stay hidden."""
 
     def close(self) -> None:
         """Finish the output, or raise OSError if any of it was lost. A second call does nothing."""
+
+    @property
+    def _is_open(self) -> bool:
+        """Whether it is this process's, and neither closed nor discarded."""
+
+    def _send_next_record(self) -> None:
+        """Do not wait for the present block to fill."""
 
     def _discard(self) -> bool:
         """Call `abort` if the writer is open and is this process's, and tell whether it was."""
@@ -162,8 +169,8 @@ class Writer:
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
 
-def submit_append(queue: JobQueue, descriptor: int, data: Buffer) -> None:
-    """Add a job that writes `data` to a regular file. `descriptor` may be closed at once."""
+def submit_append(queue: JobQueue, descriptor: int, head: bytes, data: Buffer) -> None:
+    """Add a job that writes `head` and `data` to a regular file, which must stay open for it."""
 
 def await_append(queue: JobQueue) -> int:
     """Wait for the oldest job, which is such a one, and return its `errno` or 0."""
