@@ -14,8 +14,6 @@ from support import require
 from tfrio import FixedLenFeature, RaggedFeature, RawFeature, ShapedFeature, VarLenFeature
 from tfrio._survey import survey
 
-pytestmark = pytest.mark.filterwarnings("error:feature")
-
 
 @pytest.fixture
 def path(tmp_path):
@@ -132,6 +130,68 @@ def test_a_nested_schema_is_a_struct(path):
     assert rows_of(path, features) == [{"a": {"b": {"c": c}}} for c in (1, None, None)]
 
 
+@pytest.mark.parametrize("kind", [pa.list_, pa.large_list])
+def test_a_list_of_structs_is_a_list_for_each_field(path, kind):
+    type = kind(
+        pa.struct({"label": pa.int64(), "box": pa.struct({"x": pa.float32()}), "note": pa.string()})
+    )
+    rows = [
+        [{"label": n, "box": {"x": n / 2}, "note": "a"} for n in row] for row in [[9], [1, 2], []]
+    ]
+    features = {"a": {"label": RaggedFeature("int64"), "box": {"x": VarLenFeature("float32")}}}
+    tfrio.arrow.write(pa.table({"a": pa.array([*rows, None], type)})[1:], path, features=features)
+    assert stored(path) == [
+        {"a/label": [1, 2], "a/box/x": [0.5, 1], "a/note": [b"a", b"a"]},
+        {"a/label": [], "a/box/x": [], "a/note": []},
+        {},
+    ]
+
+
+class Celsius(pa.ExtensionType):
+    def __init__(self, storage):
+        super().__init__(storage, "test.celsius")
+
+    def __arrow_ext_serialize__(self):
+        return b""
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage, serialized):
+        return cls(storage)
+
+
+@pytest.mark.parametrize(
+    ("values", "features"),
+    [
+        ([1.5, None], None),
+        ([[1, 2], []], None),
+        ([[[1], [2]], [[3], [4]]], {"a": FixedLenFeature([2, 1], "int64")}),
+        ([{"b": "x"}, None], {"a": {"b": FixedLenFeature([], "string")}}),
+    ],
+)
+def test_an_extension_is_written_as_its_storage(tmp_path, values, features):
+    plain = pa.array(values)
+    for name, array in [("a", plain), ("b", Celsius(plain.type).wrap_array(plain))]:
+        tfrio.arrow.write(pa.table({"a": array}), tmp_path / name, features=features)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_a_period_is_a_count_only_by_a_spec(path):
+    frame = pd.DataFrame({"a": [pd.Period("1970-03")]})
+    tfrio.arrow.write(frame, path, features={"a": FixedLenFeature([], "int64")})
+    assert stored(path) == [{"a": [2]}]
+
+
+@pytest.mark.parametrize("values", [[123456789, None], [1700000060.25, 1700000061.5]])
+def test_ids_and_times_are_rounded_only_by_a_spec(path, values):
+    with pytest.raises(ValueError, match="float32"):
+        tfrio.arrow.write(pd.DataFrame({"a": values}), path)
+    assert not path.exists()
+    tfrio.arrow.write(
+        pd.DataFrame({"a": values}), path, features={"a": FixedLenFeature([], "float32")}
+    )
+    assert stored(path)[0] == {"a": [np.float32(values[0])]}
+
+
 @pytest.mark.parametrize("spec", [ShapedFeature("int64"), ShapedFeature("uint8", raw=True)])
 def test_an_inferred_tensor_is_its_values_and_its_shape(path, spec):
     with tfrio.TFRecordWriter(path, features={"a": spec}) as writer:
@@ -152,7 +212,7 @@ def test_a_tensor_column_keeps_its_shape(path):
 
 @pytest.mark.parametrize("shape", [(None, None, 3), (2, None, 3), (None, 2, None, 3)])
 def test_images_are_their_pixels(path, shape):
-    require("PIL", "simplejpeg")
+    require("PIL")
     features = {"a": tfrio.ImageFeature(shape)}
     images = [np.arange(6 * n, dtype=np.uint8).reshape(2, n, 3) for n in (4, 5)]
     cells = [image if len(shape) == 3 else np.stack([image] * 2) for image in images]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tfrio
-from support import frame
+from support import frame, require
 from tfrio._cli import main, progress
 
 RECORDS = [tfrio.encode_example({"id": n}) for n in range(30)]
@@ -45,11 +45,51 @@ def test_verify_finds_the_gap_in_a_pattern_that_the_shell_expanded(capsys):
     assert main(["verify", *listed]) == 0
 
 
-def test_other_commands_warn_of_it_in_one_line(capsys):
-    assert main(["count", "set"]) == 0
-    out, err = capsys.readouterr()
-    assert (out, err.count("\n")) == ("60\n", 1)
-    assert err.startswith("tfrio: ") and "t-00001-of-00003" in err
+@pytest.mark.parametrize("paths", ["set", "set/t-*", "set/t-00000-of-00003 set/t-00002-of-00003"])
+@pytest.mark.parametrize(
+    "command",
+    ["count {}", "head {}", "index {}", "inspect {}", "inspect --schema {}", "convert {} out"],
+)
+def test_every_command_fails_on_it(capsys, command, paths):
+    assert main(command.format(paths).split()) == 1
+    assert "t-00001-of-00003" in "".join(capsys.readouterr())
+    assert not os.path.exists("out")
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [("count", 0), ("verify", 0), ("index", 0), ("inspect", 0), ("head", 1), ("convert", 1)],
+)
+def test_a_folder_of_splits_can_be_checked_but_not_read_as_one(capsys, command, status):
+    os.mkdir("splits")
+    for split in ("train", "test"):
+        Path(f"splits/{split}.tfrecord").write_bytes(frame(*RECORDS))
+    assert main([command, "splits", *["out"] * (command == "convert")]) == status
+    assert ("train" in capsys.readouterr().err) == bool(status)
+
+
+def test_inspect_sees_the_cut_that_an_index_shows(capsys):
+    tfrio.build_index("plain")
+    os.truncate("plain", len(frame(*RECORDS[:20])))
+    assert main(["inspect", "plain"]) == 1
+    assert "index" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "convert plain {}/a",
+        "convert plain {}/",
+        "repair plain {}/b",
+        "index plain -o {}/c",
+        "head plain -n {}",
+    ],
+)
+def test_no_password_is_printed(capsys, tmp_path, command):
+    require("fsspec")
+    main(command.format(f"memory://user:secret@{tmp_path.name}").split())
+    said = "".join(capsys.readouterr())
+    assert tmp_path.name in said and "secret" not in said
 
 
 def test_a_compressed_file_gets_an_index_beside_it(capsys):

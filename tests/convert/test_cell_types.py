@@ -5,14 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from converting import assert_refused, column, convert, run_convert
-from support import require
-
-require("pyarrow")
-
-import pyarrow as pa  # noqa: E402
-
-import tfrio.arrow  # noqa: E402
+from converting import assert_refused, column, convert, typed
 
 
 def convert_cells(folder, cells, *options, delimiter=","):
@@ -46,6 +39,8 @@ def test_numbers(tmp_path, cells, values):
         ["NA"],
         ["Nan", "Infinity"],
         ["12", "007"],
+        ["02134", "90210", "K1A 0B1"],
+        ["good", "bad", "10", "-"],
         ["1", str(2**63)],
         ["1.5", str(-(2**63) - 1)],
         ["+4930123456"],
@@ -73,7 +68,7 @@ def test_the_schema_is_printed(tmp_path):
 def test_na_among_numbers_is_no_value(tmp_path):
     result = convert_cells(tmp_path, ["1", "NA", "3"])
     assert repr(column(result, "x")) == "[1, None, 3]"
-    assert "column 'x': took 'NA'" in result.err
+    assert result.err == ""
 
 
 @pytest.mark.parametrize(
@@ -90,15 +85,33 @@ def test_na_among_numbers_is_no_value(tmp_path):
 )
 def test_an_odd_cell_among_numbers_is_named(tmp_path, odd, remedy):
     result = convert_cells(tmp_path, ["1.50", odd, "3"])
+    assert_refused(result, "line 3: column 'x'", repr(odd), remedy, "--type x=string")
+    result = convert_cells(tmp_path, ["1.50", odd, "3"], "--type", "x=string")
     assert column(result, "x") == [b"1.50", odd.encode(), b"3"]
-    assert f"column 'x' is kept as text because of {odd!r}" in result.err
-    assert remedy in result.err
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["NA", "NA", "NA", "1", "n.a."],
+        ["-", "-", "-", "-", "5"],
+        ["#VALUE!", "#REF!", "2"],
+        ["TRUE", "FALSE", "#N/A", "#NAME?"],
+        ["$5", "$6.50"],
+        ["12 kg", "3 kg"],
+        ["1.5", "2.5", "007"],
+        ["1.5", "approx. 2", "3"],
+    ],
+)
+def test_no_cell_turns_numbers_into_text(tmp_path, cells):
+    assert_refused(convert_cells(tmp_path, cells), "column 'x' looks like numbers")
 
 
 @pytest.mark.parametrize(
     ("cells", "options", "values"),
     [
         (["1", "?"], ["--null", "?"], [1, None]),
+        (["9007199254740993.0", "1.5e3"], ["--type", "x=int64"], [2**53 + 1, 1500]),
         (["007", "12.0", "", "NA"], ["--type", "x=int64"], [7, 12, None, None]),
         (["1", "2"], ["--type", "x=float32"], [1.0, 2.0]),
         (["1", "NA"], ["--type", "x=string"], [b"1", b"NA"]),
@@ -150,25 +163,23 @@ def test_another_column_settles_the_decimal_mark(tmp_path):
 
 
 @pytest.mark.parametrize("cell", ["16777217", "1700000000.5", "52.52000659", "1e-50"])
-def test_lost_digits_are_named(tmp_path, cell):
-    result = convert_cells(tmp_path, ["0.5", cell])
-    assert column(result, "x") == [0.5, np.float32(cell)]
-    assert "column 'x': float32 cannot hold every digit" in result.err
-    assert convert_cells(tmp_path, ["0.5", cell], "--type", "x=float32").err == ""
+def test_measurements_are_rounded_whatever_their_order(tmp_path, cell):
+    result = convert_cells(tmp_path, [cell, "", "0.5"])
+    assert (column(result, "x"), result.err) == ([np.float32(cell), None, 0.5], "")
 
 
-def test_digits_that_float32_holds_get_no_warning(tmp_path):
+def test_every_spelling_of_a_float32_gives_it_back(tmp_path):
     random = np.random.default_rng(0)
     floats = (random.normal(size=2000) * 10.0 ** random.integers(-30, 30, 2000)).astype("f4")
-    cells = [spelling for x in floats for spelling in (str(x), f"{x:.9g}", f"{x:.5g}", float(x))]
-    assert convert_cells(tmp_path, [*cells, "0.1", "1000", "1e-3"]).err == ""
+    result = convert_cells(tmp_path, [cell for x in floats for cell in (f"{x:.9g}", float(x))])
+    assert (column(result, "x"), result.err) == (floats.repeat(2).tolist(), "")
 
 
-def test_a_change_of_type_after_a_million_rows(tmp_path):
-    source, destination = tmp_path / "t.csv", tmp_path / "t.tfrecord"
-    source.write_text("a,b\n" + "1,2\n" * 1_000_001 + "1.5,two\n")
-    result = run_convert(source, destination)
-    assert "column 'b' is kept as text because of 'two'" in result.err
-    table = tfrio.arrow.read(destination).read_all()
-    assert table.schema.field("a").type == pa.float32()
-    assert table.take([0, 1_000_001]).to_pylist() == [{"a": 1, "b": b"2"}, {"a": 1.5, "b": b"two"}]
+def test_a_change_of_type_in_the_last_row(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", 2**14)
+    text = "a,b\n" + "1,2\n" * 20_000 + "1.5,two\n"
+    assert_refused(convert(tmp_path, text), "line 20002: column 'b'", "'two'")
+    records = convert(tmp_path, text, "--type", "b=string").records
+    assert typed(records[::20_000]) == typed(
+        [{"a": [1.0], "b": [b"2"]}, {"a": [1.5], "b": [b"two"]}]
+    )

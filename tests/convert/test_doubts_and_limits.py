@@ -1,4 +1,4 @@
-"""What a conversion warns of, the second spellings that it accepts, and its limits."""
+"""What a conversion will not guess, the second spellings that it accepts, and its limits."""
 
 import gzip
 import json
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tfrio
-from converting import assert_refused, column, convert, run_convert, typed
+from converting import assert_refused, column, convert, read_back, run_convert, typed
 from support import require
 
 require("pyarrow")
@@ -28,20 +28,48 @@ def table(form, values):
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
-@pytest.mark.parametrize("id", [123456789, 123456790])
-def test_whole_numbers_that_float32_changes(tmp_path, form, id):
-    content = table(form, [float(id), None, 5.0])
-    [warning] = convert(tmp_path, content).err.splitlines()
-    assert f"{id} becomes 123456792; --type x=int64 keeps them" in warning
-    assert column(convert(tmp_path, content, "--type", "x=int64"), "x") == [id, None, 5]
-    assert convert(tmp_path, content, "--type", "x=float32").err == ""
-    assert convert(tmp_path, table(form, [2.0**30, None, 5.0])).err == ""
+@pytest.mark.parametrize(
+    ("values", "stored"),
+    [
+        ([123456789.0, None, 123456790.0, 5.0], [123456789, None, 123456790, 5]),
+        ([123456789, 5.0, math.nan], [123456789, 5, None]),
+        ([*[5.0] * 1500, 2.0**53 - 1], [*[5] * 1500, 2**53 - 1]),
+        ([1700000060.25, None, 1700000061.5], [b"1700000060.25", None, b"1700000061.5"]),
+        ([2.0**30, None, 1e12, 5.0], [2.0**30, None, float(np.float32(1e12)), 5.0]),
+        ([*[123456789.0] * 1500, 0.5], [*[123456792.0] * 1500, 0.5]),
+    ],
+    ids=["ids", "ids and NaN", "a late id", "times", "round numbers", "a late fraction"],
+)
+def test_ids_and_times_keep_every_digit(tmp_path, monkeypatch, form, values, stored):
+    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", 2**10)
+    result = convert(tmp_path, table(form, values))
+    assert (repr(column(result, "x")), result.err) == (repr(stored), "")
 
 
-@pytest.mark.parametrize("text", ["width height\n1.5 0.25\n", "Sizes\na^b\n1^2\n"])
-def test_a_table_of_one_column(tmp_path, text):
-    assert "the table has one column" in convert(tmp_path, text).err
-    assert convert(tmp_path, text, "--delimiter", ",").err == ""
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+def test_rounding_can_be_asked_for(tmp_path, form):
+    result = convert(tmp_path, table(form, [123456789.0, None]), "--type", "x=float32")
+    assert (column(result, "x"), result.err) == ([123456792.0, None], "")
+    assert_refused(convert(tmp_path, table(form, [0.5, 1e39])), "'x'", "range of float32")
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+def test_ids_in_lists_keep_every_digit(tmp_path, form):
+    result = convert(tmp_path, table(form, [[1, 123456789, 2**30], [], [2.0]]))
+    assert typed(result.records) == typed([{"x": [1, 123456789, 2**30]}, {"x": []}, {"x": [2]}])
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("width height\n1.5 0.25\n", "--delimiter ' '"),
+        ('id  name\n1   "Ann Lee"\n20  Bob\n', "--delimiter ' '"),
+        ("Sizes\na^b\n1^2\n", "--delimiter '^'"),
+    ],
+)
+def test_one_column_that_may_be_several(tmp_path, text, remedy):
+    assert_refused(convert(tmp_path, text), "the table has one column", remedy)
+    assert len(convert(tmp_path, text, "--delimiter", ",").records) == text.count("\n") - 1
 
 
 def test_a_stray_comma_is_not_taken_for_one_that_ends_each_row(tmp_path):
@@ -115,7 +143,8 @@ def test_parquet_files_of_different_types(tmp_path):
     paths = [tmp_path / f"{n}.parquet" for n in range(3)]
     for path, values in zip(paths, columns, strict=True):
         pq.write_table(pa.table({"x": values}), path)
-    assert "16777217" in run_convert(*paths[:2], tmp_path / "out").err
+    run_convert(*paths[:2], tmp_path / "out")
+    assert repr(read_back(tmp_path / "out")) == "[{'x': [16777216.0]}, {'x': [0.5]}]"
     assert_refused(run_convert(*paths, tmp_path / "out"), "2.parquet", "Field x", "--type")
 
 

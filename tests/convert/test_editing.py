@@ -162,9 +162,9 @@ def test_dropping_does_not_change_the_order(edit, little_memory):
 def test_a_key_that_no_record_has(edit):
     examples = [tfrio.encode_example({"a": 1}), tfrio.encode_example({"b": 1})]
     assert_refused(edit(examples, "--drop", "c"), "--drop names 'c'")
+    assert_refused(edit(examples, "--drop", "c", "--slice", ":1"), "--drop names 'c'")
     result = edit(examples, "--drop", "b", "--slice", ":1")
-    assert result.records == examples[:1]
-    assert "--drop names 'b'" in result.err
+    assert (result.records, result.err) == (examples[:1], "")
 
 
 def test_a_key_cannot_be_dropped_from_other_records(edit):

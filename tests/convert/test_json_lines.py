@@ -1,5 +1,6 @@
 """What JSON Lines can hold beyond a flat table."""
 
+import gc
 import math
 
 import pytest
@@ -90,16 +91,24 @@ def test_a_value_that_would_be_lost_is_refused(from_lines, value):
     assert_refused(from_lines(objects(value)), "'x'")
 
 
-def test_lost_digits_are_named(from_lines):
-    assert "column 'x': float32 cannot hold" in from_lines(objects(16777217, 0.5)).err
+def test_numbers_in_quotes_need_a_choice(from_lines):
+    lines = ['{"x": "1", "y": "7", "z": "1"}', '{"x": "2.5", "y": "", "z": "one"}']
+    assert_refused(from_lines(lines), "line 1: key 'x'", "--type x=float32", "goes for 'y'\n")
+    assert from_lines(lines, "--type", "x=float32", "--type", "y=string").records == [
+        {"x": [1.0], "y": [b"7"], "z": [b"1"]},
+        {"x": [2.5], "y": [b""], "z": [b"one"]},
+    ]
 
 
-def test_many_floats_are_all_watched(from_lines):
-    result = from_lines(objects(*[0.5] * 1500, 0.123456789123, *[0.5] * 1500))
-    assert len(result.records) == 3001 and "0.123456789123 becomes" in result.err
+def test_a_key_costs_no_object_that_the_garbage_collector_walks(tmp_path, monkeypatch):
+    """Its walks made ten times the keys cost twenty times as much."""
+    counts = []
 
+    def count_objects(types):
+        gc.collect()
+        counts.append(len(gc.get_objects()))
 
-def test_numbers_in_quotes_stay_text_and_are_named(from_lines):
-    result = from_lines(objects('"1"', '"2.5"'))
-    assert result.records == [{"x": [b"1"]}, {"x": [b"2.5"]}]
-    assert "--type x=float32" in result.err
+    monkeypatch.setattr("tfrio._cli.convert.say_types", count_objects)
+    for keys in (10, 2000):
+        convert(tmp_path, "".join(f'{{"a{n}": {n}, "b{n}": ["x"]}}\n' for n in range(keys)))
+    assert counts[1] - counts[0] < 200

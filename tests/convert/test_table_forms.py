@@ -66,6 +66,7 @@ DELIMITED_FORMS = {
     "rows of bare commas": CSV + ",,,\n,,,\n,\n",
     "comma after each row": CSV.replace("\n", ",\n"),
     "comma after each row but the header": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "the header again, as in joined files": CSV.replace("3,J", "\ufeffid,name,price,note\n3,J"),
     "exponents": CSV.replace("1234.5", "1.2345E+03"),
 }
 TITLES = [
@@ -119,10 +120,23 @@ def test_names(tmp_path, name, text):
 
 
 @pytest.mark.parametrize("title", TITLES)
-def test_a_title_is_skipped_and_reported(tmp_path, title):
+def test_a_title_is_skipped(tmp_path, title):
     result = convert(tmp_path, title + CSV)
     assert result.records == RECORDS
-    assert f"took line {title.count(chr(10)) + 1} as the header" in result.err
+    assert result.err == ""
+
+
+@pytest.mark.parametrize("top", ["name\n", "name,\n", "name\n\n", "#name\n"])
+def test_a_header_is_not_taken_for_a_title(tmp_path, top):
+    text = top + "Smith, John\nDoe, Jane\nRoe, Richard\n"
+    assert_refused(convert(tmp_path, text), "may be a title or the header", "--header-line 1")
+    assert len(convert(tmp_path, text, "--header-line", 1, "--delimiter", "tab").records) == 3
+
+
+def test_a_title_is_not_taken_for_the_header_of_one_column(tmp_path):
+    text = "People\n\nname\nAnn\nBob\n"
+    assert_refused(convert(tmp_path, text), "--header-line 3")
+    assert column(convert(tmp_path, text, "--header-line", 3), "name") == [b"Ann", b"Bob"]
 
 
 def test_a_title_above_decimal_commas(tmp_path):
@@ -162,12 +176,6 @@ def test_one_column(tmp_path):
         b"a, b",
         b"c, d",
     ]
-
-
-def test_a_row_of_totals_is_kept_and_reported(tmp_path):
-    result = convert(tmp_path, "name,n\na,1\nb,2\nTotal,3\n")
-    assert column(result, "n") == [1, 2, 3]
-    assert "the last row starts with 'Total'" in result.err
 
 
 def test_another_encoding_must_be_named(tmp_path):

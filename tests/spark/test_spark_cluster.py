@@ -157,17 +157,30 @@ def test_spark_reads_every_row_of_tensorflows_once(spark, tmp_path):
     assert sorted(row[:3] for row in rows) == expected
 
 
-def test_sql_reads_a_table_and_writes_through_a_view(spark, tmp_path):
+def test_sql_takes_a_view_and_refuses_a_table(spark, tmp_path):
     out = tmp_path / "a b"
     writer = spark.range(3, numPartitions=1).write.format("tfrio").mode("overwrite")
     writer.option("codec", "org.apache.hadoop.io.compress.GzipCodec").save(f"file:{out}")
     assert [path.read_bytes()[:2] for path in out.iterdir()] == [b"\x1f\x8b"]
     spark.sql(f"CREATE TABLE stored USING tfrio OPTIONS (path '{out}')")
-    with pytest.raises(Exception, match="CREATE TEMPORARY VIEW"):
-        spark.sql("INSERT INTO stored VALUES (6)")
+    for statement in ("INSERT INTO stored VALUES (6)", "SELECT * FROM stored"):
+        with pytest.raises(Exception, match="CREATE TEMPORARY VIEW"):
+            spark.sql(statement).collect()
     spark.sql(f"CREATE TEMPORARY VIEW passing USING tfrio OPTIONS (path '{out}')")
     spark.sql("INSERT INTO passing VALUES (7)")
-    assert sorted(row.id for row in spark.table("stored").collect()) == [0, 1, 2, 7]
+    assert sorted(row.id for row in spark.table("passing").collect()) == [0, 1, 2, 7]
+
+
+def test_partition_folders_are_columns(spark, tmp_path):
+    for number, folder in enumerate(
+        ["day=1/city=K%C3%B6ln", "day=2/city=__HIVE_DEFAULT_PARTITION__"]
+    ):
+        (tmp_path / folder).mkdir(parents=True)
+        with tfrio.TFRecordWriter(tmp_path / folder / "part-00000") as writer:
+            writer.write_example({"id": number})
+    frame = spark.read.format("tfrio").load(str(tmp_path))
+    assert frame.dtypes == [("id", "bigint"), ("day", "bigint"), ("city", "string")]
+    assert sorted(frame.collect()) == [(0, 1, "Köln"), (1, 2, None)]
 
 
 def test_the_manuals_code_runs(spark, tmp_path):

@@ -96,15 +96,21 @@ def test_a_hadoop_uri_is_a_local_path(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
-def test_a_table_is_read_by_its_stored_schema_but_never_written(tmp_path):
+def test_a_schema_holds_no_path_so_a_table_is_refused(tmp_path):
     write(source(tmp_path / "a"), IDS, [1])
-    write(source(tmp_path / "b"), IDS, [2])
-    stored = StructType.fromJson(source(f"file:{tmp_path}/a").schema().jsonValue())
-    assert read(TFRecordSource({}), stored) == [1]
-    assert read(source(tmp_path / "b"), stored) == [2]
-    with pytest.raises(ValueError, match="needs a path"):
-        TFRecordSource({}).writer(stored, True)
-    assert source(f"file:{tmp_path}/a", storageOptions='{"key": "testing"}').schema() == IDS
+    assert source(f"file:{tmp_path}/a").schema() == IDS
+    with pytest.raises(ValueError, match="CREATE TEMPORARY VIEW"):
+        TFRecordSource({}).reader(IDS)
+    with pytest.raises(ValueError, match="CREATE TEMPORARY VIEW"):
+        TFRecordSource({}).writer(IDS, True)
+
+
+def test_a_given_schema_takes_partitions_in_its_own_types(tmp_path):
+    for day in ("01", "02"):
+        write(source(tmp_path / f"day={day}"), IDS, [5])
+    assert read(source(tmp_path), StructType().add("day", "integer").add("id", "long")) == [1, 2]
+    assert read(source(tmp_path), StructType().add("day", "string")) == ["01", "02"]
+    assert read(source(tmp_path), IDS) == [5, 5]
 
 
 def test_a_file_that_changes_after_planning_is_noticed(tmp_path):

@@ -117,8 +117,8 @@ def test_a_task_that_starts_during_the_abort_leaves_nothing(tmp_path, monkeypatc
     remove_empty_folder = os.rmdir
 
     def start_a_task_first(*arguments, **options):
-        with pytest.raises(FileNotFoundError):
-            attempt(writer, [1])
+        monkeypatch.undo()
+        attempt(writer, [1])
         remove_empty_folder(*arguments, **options)
 
     monkeypatch.setattr(os, "rmdir", start_a_task_first)

@@ -19,7 +19,7 @@ from tfrio._arrow.building import (
     values_array,
     with_nulls,
 )
-from tfrio._arrow.types import BYTES, NUMBERS, TEXT, check_distinct, form_of
+from tfrio._arrow.types import BYTES, NUMBERS, TEXT, form_of
 from tfrio._errors import RowError
 from tfrio._schema import ListError, Part
 
@@ -44,7 +44,6 @@ def schema_of(columns: Sequence[Column]) -> pa.Schema:
 def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Schema:
     """Return a schema whose results are record batches. If `exhaustive`, other keys are errors."""
     schema = schema_of(columns)
-    check_distinct(schema.names)
     parts = [part for column in columns for part in column.parts] or [_NO_VALUES]
 
     def finish(decoded: dict[int, Any]) -> pa.RecordBatch:

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from tfrio import Ragged
 from tfrio._arrays import Array, Lists, Offsets, Strings, row_of, splits_of
-from tfrio._arrow.types import Form, form_of, is_list, plain_type
+from tfrio._arrow.building import bits, list_array
+from tfrio._arrow.types import Form, form_of, is_list, is_time, plain_type
 from tfrio._schema import Rows
 
 _OFFSET_DTYPES = {
@@ -22,7 +23,6 @@ _OFFSET_DTYPES = {
 }
 _LIST_OFFSET_DTYPES = {pa.ListArray: "i4", pa.LargeListArray: "i8"}
 _INDIRECT = (pa.ExtensionArray, pa.DictionaryArray, pa.RunEndEncodedArray)
-_TIMES = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time, pa.types.is_duration)
 
 
 def to_column(name: str, array: pa.Array, form: Form, first_row: int) -> Array | Lists:
@@ -43,7 +43,8 @@ def to_rows(name: str, array: pa.Array, wanted: np.dtype[Any], first_row: int) -
     """Return a column for a spec to store: an array, or a Ragged if its lists' lengths vary."""
     leaves, levels, present = _unnest(name, array, first_row)
     wants_integers = wanted.kind in "iu"
-    if wants_integers and any(is_time(leaves.type) for is_time in _TIMES):
+    if wants_integers and is_time(leaves.type):
+        leaves = getattr(leaves, "storage", leaves)
         leaves = leaves.view(pa.int32() if leaves.type.bit_width == 32 else pa.int64())
     dtype = form_of(name, leaves.type).dtype
     values: Any = _flat_values(leaves, dtype)
@@ -62,6 +63,18 @@ def to_rows(name: str, array: pa.Array, wanted: np.dtype[Any], first_row: int) -
     return Rows(Ragged(values, levels) if levels else values, present, first_row)
 
 
+def struct_columns(array: pa.Array) -> list[pa.Array]:
+    """Return a column for each of the `struct_fields` of an array."""
+    array = plain_array(array)
+    if not is_list(array.type):
+        return list(array.flatten())
+    offsets, validity = _list_offsets(array), bits(_flags(array.is_valid()))
+    return [
+        list_array(pa.large_list(items.type), len(array), offsets, items, validity)
+        for items in struct_columns(array.flatten())
+    ]
+
+
 def _are_exact_integers(values: Array) -> bool:
     return bool(((np.abs(values) < 2**53) & (np.floor(values) == values)).all())
 
@@ -70,7 +83,7 @@ def _unnest(
     name: str, array: pa.Array, first_row: int
 ) -> tuple[pa.Array, list[Offsets], Array | None]:
     """Return a column's values, its lists' offsets, and if it has nulls, which rows are not."""
-    array = _plain(array)
+    array = plain_array(array)
     present = _flags(array.is_valid()) if array.null_count else None
     if present is not None and not is_list(array.type):
         return _widened(array).drop_null(), [], present
@@ -78,7 +91,7 @@ def _unnest(
     while is_list(array.type):
         levels.append(_list_offsets(array))
         # This leaves out whatever lies under a null list.
-        array = _plain(array.flatten())
+        array = plain_array(array.flatten())
         if array.null_count:
             row = array.is_null().index(True).as_py()
             for offsets in reversed(levels):
@@ -114,7 +127,8 @@ def _ascends(splits: Offsets) -> bool:
     return not np.count_nonzero(splits[1:] <= splits[:-1])
 
 
-def _plain(array: pa.Array) -> pa.Array:
+def plain_array(array: pa.Array) -> pa.Array:
+    """Return the values that a dictionary, runs or an extension stand for."""
     while isinstance(array, _INDIRECT) and plain_type(array.type) != array.type:
         if isinstance(array, pa.ExtensionArray):
             array = array.storage

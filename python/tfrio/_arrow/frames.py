@@ -1,4 +1,4 @@
-"""A pandas frame's cells that hold arrays, which Arrow's own conversion changes or refuses."""
+"""A pandas frame as a table, with the cells and the index that Arrow would change or drop."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tfrio._arrays import located, unwrap
 from tfrio._arrow.building import tensor_array, with_nulls
 
 
-def convert_array_cells(frame: pd.DataFrame, keep_shapes: Container[str]) -> pd.DataFrame:
+def table_of(frame: pd.DataFrame, keep_shapes: Container[str]) -> pa.Table:
     """Return `frame` with Arrow lists for its columns of arrays or lists.
 
     A NaN in such a cell stays a value. An array is flattened, except in the columns `keep_shapes`.
@@ -29,7 +29,8 @@ def convert_array_cells(frame: pd.DataFrame, keep_shapes: Container[str]) -> pd.
             except (TypeError, ValueError) as error:
                 raise located(error, name) from None
             frame.isetitem(position, pd.arrays.ArrowExtensionArray(with_nulls(array, present)))
-    return frame
+    # By default, evenly spaced integers are kept in the metadata alone, even if they have a name.
+    return pa.Table.from_pandas(frame, preserve_index=frame.index.name is not None or None)
 
 
 def _as_lists(cells: list[Any], keep_shapes: bool) -> pa.Array:

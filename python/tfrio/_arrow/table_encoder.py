@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,9 @@ import pyarrow as pa
 
 from tfrio import ShapedFeature
 from tfrio._arrays import located, natural_array
-from tfrio._arrow.encoding import to_column, to_rows
-from tfrio._arrow.types import check_distinct, form_of
+from tfrio._arrow.encoding import struct_columns, to_column, to_rows
+from tfrio._arrow.types import check_distinct, column_names, form_of, struct_fields
 from tfrio._schema import Rows, Storage
-
-_UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class TableEncoder:
@@ -23,16 +21,10 @@ class TableEncoder:
 
     def __init__(self, schema: pa.Schema, storage: Storage | None = None) -> None:
         self._storage, self._plans = storage, storage.plans if storage else {}
-        self._names = schema.names
-        named = list(self._flat(self._names, schema))
+        self._names = column_names(schema)
+        named = list(self._flat(self._names, schema, lambda field: struct_fields(field.type)))
         check_distinct(name for name, _ in named)
-        # The row labels that filtering or shuffling leaves on a frame are not data.
-        labels = (schema.pandas_metadata or {}).get("index_columns", [])
-        types = {
-            name: field.type
-            for name, field in named
-            if not (name in labels and _UNNAMED_PANDAS_INDEX.fullmatch(name))
-        }
+        types = {name: field.type for name, field in named}
         if missing := self._plans.keys() - types.keys():
             raise ValueError(f"features names {min(missing)!r}, but the columns are {list(types)}")
         self._forms = {n: form_of(n, type) for n, type in types.items() if n not in self._plans}
@@ -53,7 +45,7 @@ class TableEncoder:
 
     def columns(self, batch: pa.RecordBatch, first_row: int) -> tuple[dict[str, Any], ...]:
         """Return the context and the feature lists of a batch, as a writer takes them."""
-        arrays = dict(self._flat(self._names, batch.columns))
+        arrays = dict(self._flat(self._names, batch.columns, struct_columns))
         context: dict[str, Any] = {}
         feature_lists: dict[str, Any] = {}
         if self._storage:
@@ -69,14 +61,16 @@ class TableEncoder:
             (feature_lists if form.feature_list else context)[name] = column
         return context, feature_lists
 
-    def _flat(self, names: list[str], items: Iterable[Any]) -> Iterator[tuple[str, Any]]:
-        """Name fields or arrays, and open the structs that have a spec inside."""
+    def _flat(
+        self, names: Sequence[str | None], items: Iterable[Any], opened: Callable[[Any], list[Any]]
+    ) -> Iterator[tuple[str, Any]]:
+        """Name fields or arrays, and open the structs, in lists or not, that have a spec inside."""
         for name, item in zip(names, items, strict=True):
-            is_struct = bool(self._plans) and pa.types.is_struct(item.type)
-            if is_struct and any(other.startswith(f"{name}/") for other in self._plans):
-                inner = [f"{name}/{field.name}" for field in item.type]
-                yield from self._flat(inner, item.flatten())
-            else:
+            fields = struct_fields(item.type) if self._plans else []
+            if fields and any(other.startswith(f"{name}/") for other in self._plans):
+                inner = [f"{name}/{field.name}" for field in fields]
+                yield from self._flat(inner, opened(item), opened)
+            elif name is not None:
                 yield name, item
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -22,8 +23,8 @@ NUMBERS = {
     pa.from_numpy_dtype(dtype): dtype
     for dtype in map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "e", "f", "d"])
 }
-# Other extension types, such as pandas' periods, mean more than their storage says.
-_PLAIN_EXTENSIONS = ("arrow.fixed_shape_tensor", "arrow.json", "arrow.uuid", "arrow.bool8")
+_TIMES = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time, pa.types.is_duration)
+_UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_(\d+)__")
 
 
 class Form(NamedTuple):
@@ -60,7 +61,7 @@ def form_of(name: str, type: pa.DataType) -> Form:
         raise _refusal(
             name, type, "make a column of each part, or give a struct a dict in features="
         )
-    elif pa.types.is_temporal(leaf):
+    elif is_time(leaf):
         raise _refusal(name, type, "cast it, or give it an int64 spec in features=")
     else:
         raise _refusal(name, type, "cast it to an integer, a float or a string")
@@ -71,11 +72,44 @@ def is_list(type: pa.DataType) -> bool:
     return isinstance(type, _LISTS)
 
 
+def is_time(type: pa.DataType) -> bool:
+    """Tell whether a type is stored as a count of some unit of time."""
+    is_period = getattr(type, "extension_name", None) == "pandas.period"
+    return is_period or any(is_kind(type) for is_kind in _TIMES)
+
+
+def struct_fields(type: pa.DataType) -> list[pa.Field]:
+    """Return the fields of a struct, or for lists of structs, a list of each field."""
+    type = plain_type(type)
+    if is_list(type):
+        return [
+            field.with_type(pa.large_list(field.type)) for field in struct_fields(type.value_type)
+        ]
+    return list(type) if pa.types.is_struct(type) else []
+
+
+def column_names(schema: pa.Schema) -> list[str | None]:
+    """Name an unnamed pandas index as `reset_index` does, or with None if it is not data.
+
+    Integers are the row numbers that filtering or shuffling leaves on a frame.
+    """
+    names: list[str | None] = schema.names
+    levels = {
+        i: m[1]
+        for i, name in enumerate(schema.names)
+        if (m := _UNNAMED_PANDAS_INDEX.fullmatch(name))
+    }
+    for position, level in levels.items():
+        name = "index" if len(levels) == 1 and "index" not in names else f"level_{level}"
+        names[position] = None if pa.types.is_integer(schema.field(position).type) else name
+    return names
+
+
 def plain_type(type: pa.DataType) -> pa.DataType:
     """Return the type of the values that a dictionary, runs or an extension stand for."""
     if pa.types.is_dictionary(type) or pa.types.is_run_end_encoded(type):
         return plain_type(type.value_type)
-    if isinstance(type, pa.BaseExtensionType) and type.extension_name in _PLAIN_EXTENSIONS:
+    if isinstance(type, pa.BaseExtensionType) and not is_time(type):
         # A tensor with its axes permuted is not stored in C order.
         axes = getattr(type, "permutation", None) or []
         if axes == sorted(axes):

@@ -11,15 +11,19 @@ import pyarrow as pa
 from tfrio import ShardedWriter, TFRecordWriter
 from tfrio._arrow.table_encoder import TableEncoder
 
-# The writer holds all that one call encodes, so a large batch goes in pieces.
-_BYTES_A_PIECE = 4 << 20
-_MAX_ROWS_A_PIECE = 8192
+# The writer holds all that one call encodes, so a large batch goes in slices.
+_BYTES_A_SLICE = 4 << 20
+_MAX_ROWS_A_SLICE = 8192
 
 
 def batches_of(data: Any, with_specs: Container[str]) -> pa.RecordBatchReader:
     # Through the C interface, a reader's own errors would lose their class.
     if isinstance(data, pa.RecordBatchReader):
         return data
+    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
+        from tfrio._arrow.frames import table_of
+
+        data = table_of(data, with_specs)
     if isinstance(data, pa.Table):
         return data.to_reader()
     if not hasattr(data, "__arrow_c_stream__"):
@@ -27,10 +31,6 @@ def batches_of(data: Any, with_specs: Container[str]) -> pa.RecordBatchReader:
             "data must be an Arrow table, batch or reader, or have `__arrow_c_stream__`, "
             f"not {type(data).__name__}"
         )
-    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
-        from tfrio._arrow.frames import convert_array_cells
-
-        data = convert_array_cells(data, with_specs)
     return pa.RecordBatchReader.from_stream(data)
 
 
@@ -38,7 +38,7 @@ def write_batches(
     writer: TFRecordWriter | ShardedWriter, batches: Iterable[pa.RecordBatch], encoder: TableEncoder
 ) -> int:
     rows = 0
-    for batch in _pieces(batches):
+    for batch in _slices(batches):
         context, feature_lists = encoder.columns(batch, rows)
         if feature_lists:
             writer.write_sequence_batch(context, feature_lists)
@@ -49,14 +49,14 @@ def write_batches(
     return rows
 
 
-def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         rows = len(batch)
         # The buffers' size is quick to find, but of a slice it counts the whole.
-        if 0 < rows <= _MAX_ROWS_A_PIECE and batch.get_total_buffer_size() <= _BYTES_A_PIECE:
+        if 0 < rows <= _MAX_ROWS_A_SLICE and batch.get_total_buffer_size() <= _BYTES_A_SLICE:
             yield batch
             continue
-        step = max(1, min(_MAX_ROWS_A_PIECE, rows * _BYTES_A_PIECE // max(1, _size_of(batch))))
+        step = max(1, min(_MAX_ROWS_A_SLICE, rows * _BYTES_A_SLICE // max(1, _size_of(batch))))
         for start in range(0, rows, step):
             yield batch.slice(start, step)
 

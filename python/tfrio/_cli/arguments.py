@@ -57,9 +57,11 @@ def standard_input() -> BinaryIO:
     return sys.stdin.buffer
 
 
-def input_files(args: argparse.Namespace, on_missing: DamageHandler | None = None) -> FileSet:
+def input_files(
+    args: argparse.Namespace, on_missing: DamageHandler | None = None, *, all_splits: bool = False
+) -> FileSet:
     """Return the files of `add_paths`, with the options of `add_reading`."""
     paths = [standard_input() if text == "-" else text for text in args.paths]
     compression = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}.get(args.input_compression)
-    files = resolve(paths, on_missing=on_missing)
+    files = resolve(paths, on_missing=on_missing, all_splits=all_splits, from_shell=True)
     return FileSet.of(files, compression, max_record_size=args.max_record_size)

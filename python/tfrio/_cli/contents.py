@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfrio import Damage, ParseError
+from tfrio import Damage
 from tfrio._cli.progress import tracked
 from tfrio._compression import compression_of
-from tfrio._index import FileSet
-from tfrio._survey import Range, Survey, payload_kind
+from tfrio._index import FileSet, check_files
+from tfrio._survey import Profile, Range
 
 _RECORDS_AT_ONCE = 1024
 
@@ -31,13 +30,11 @@ class Contents:
     records: int = 0
     record_sizes: Range = field(default_factory=Range)
     payload_bytes: int = 0
-    # These two cover the sample alone.
-    payloads: Counter[str] = field(default_factory=Counter)
-    survey: Survey = field(default_factory=Survey)
+    sample: Profile = field(default_factory=Profile)
 
     @property
     def sampled(self) -> bool:
-        return self.payloads.total() < self.records
+        return self.sample.payloads.total() < self.records
 
     def add_sizes(self, sizes: list[int]) -> None:
         self.records += len(sizes)
@@ -45,28 +42,27 @@ class Contents:
         self.record_sizes.add(min(sizes))
         self.record_sizes.add(max(sizes))
 
-    def add_to_sample(self, record: bytes, path: str, number: int) -> None:
-        try:
-            kind = "SequenceExample" if self.survey.add(record, path, number) else "Example"
-        except ParseError:
-            kind = payload_kind(record)
-        self.payloads[kind] += 1
-
 
 def read_contents(files: FileSet, limit: int | None) -> Contents:
     contents = Contents()
-    with tracked("reading", replace(files, on_damage=contents.damage.append)) as files:
+
+    def read(files: FileSet) -> int:
         for done, one in enumerate(files.each()):
             # What a short file leaves of its share of the sample goes to the files after it.
-            share = limit and -((contents.payloads.total() - limit) // (len(files.files) - done))
+            taken = contents.sample.payloads.total()
+            share = limit and -((taken - limit) // (len(files.files) - done))
             before = contents.records
             with closing(one.records()) as reader:
                 for record in itertools.islice(reader, share):
-                    contents.add_to_sample(record, *reader._location[:2])
+                    contents.sample.add_any(record, *reader._location[:2])
                     contents.add_sizes([len(record)])
                 while sizes := list(map(len, itertools.islice(reader, _RECORDS_AT_ONCE))):
                     contents.add_sizes(sizes)
             contents.files.append(_summary(one, contents.records - before))
+        return contents.records
+
+    with tracked("reading", files) as files:
+        contents.damage = check_files(files, read).damage
     return contents
 
 

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files = replace(arguments.input_files(args), check_crc=not args.fast)
+    files = replace(arguments.input_files(args, all_splits=True), check_crc=not args.fast)
     counts: list[dict[str, Any]] = []
     # A bar in bytes would need every byte read, which --fast avoids.
     with progress("counting", len(files.files), "files") as bar:

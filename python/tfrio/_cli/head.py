@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import base64
-import itertools
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-
 from tfrio import ParseError
 from tfrio._arrays import Array
 from tfrio._cli import arguments
-from tfrio._cli.text import say, say_json, say_table, shortest_floats, warn
+from tfrio._cli.json_encoder import REPORT_JSON
+from tfrio._cli.text import say, say_json, say_table, warn
+from tfrio._storage import NamedFile, named_file, open_output
 from tfrio._survey import (
-    Context,
-    FeatureLists,
     byte_size,
-    counted,
     decode_any_example,
     describe,
+    extension_of,
     kind_of,
     outline,
     payload_kind,
+    record_rows,
+    strings_of,
 )
-
-_NUMBERS_SHOWN = 8
-_STRINGS_SHOWN = 4
-_STEPS_SHOWN = 4
-_USUAL_NAN = 0x7FC00000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,22 +36,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many records to print (default: 3)",
     )
+    parser.add_argument(
+        "--save", metavar="DIR", help="write their images and other encoded files to this folder"
+    )
     arguments.add_reading(parser)
     arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     shown = 0
+    folder = None if args.save is None else named_file(args.save)
     with closing(arguments.input_files(args).records()) as reader:
         for _, record in zip(range(args.records), reader, strict=False):
             path, number, offset = reader._location
+            saved = [] if folder is None else list(_save(record, shown, folder))
             if args.json:
-                say_json({"path": path, "record": number, "offset": offset, **_as_json(record)})
+                report = {"path": path, "record": number, "offset": offset, **_as_json(record)}
+                say_json(report if folder is None else report | {"saved": saved})
             else:
                 if shown:
                     say()
                 say(f"{path}: record {number}, {byte_size(len(record))}")
                 _show(record)
+                for file in saved:
+                    say(f"  saved {file['feature'] or 'it'} as {file['path']}")
+                if folder is not None and not saved:
+                    say("  there is no encoded file to save")
             shown += 1
     if args.records and not shown and not args.json:
         warn("there are no records")
@@ -67,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _show(record: bytes) -> None:
     try:
-        say_table(_rows(*decode_any_example(record)), indent="  ")
+        say_table(record_rows(*decode_any_example(record)), indent="  ")
     except ParseError:
         if payload_kind(record) == "protobuf message":
             say("  a protobuf message, but not an Example; by field number:")
@@ -77,34 +80,22 @@ def _show(record: bytes) -> None:
             say(f"  {describe(record)}")
 
 
-def _rows(context: Context, feature_lists: FeatureLists) -> Iterator[tuple[str, str, str]]:
-    for name, values in sorted(context.items()):
-        yield name, *_type_and_values(values)
-    for name, steps in sorted(feature_lists.items()):
-        yield name, counted(len(steps), "step"), ""
-        for step, values in enumerate(itertools.islice(steps, _STEPS_SHOWN)):
-            yield f"  [{step}]", *_type_and_values(values)
-        if len(steps) > _STEPS_SHOWN:
-            yield "  ...", "", ""
-
-
-def _type_and_values(values: Array | None) -> tuple[str, str]:
-    if values is None:
-        return "no kind", ""
-    kind = kind_of(values)
-    if kind == "string":
-        shown = [describe(value) for value in values[:_STRINGS_SHOWN]]
-    else:
-        shown = [str(value) for value in values[:_NUMBERS_SHOWN]]
-    more = ", ..." if len(values) > len(shown) else ""
-    return f"{kind}[{len(values)}]", ", ".join(shown) + more
+def _save(record: bytes, number: int, folder: NamedFile) -> Iterator[dict[str, Any]]:
+    """The names are made of numbers alone, so nothing in a record can choose a path."""
+    files = ((key, data) for key, _, data in strings_of(record) if extension_of(data))
+    for position, (key, data) in enumerate(files):
+        folder.make_folder()
+        file = folder.child(f"record-{number:03}-{position:03}.{extension_of(data)}")
+        with open_output(file, atomic=True) as output:
+            output.write(data)
+        yield {"feature": key, "path": str(file)}
 
 
 def _as_json(record: bytes) -> dict[str, Any]:
     try:
         context, feature_lists = decode_any_example(record)
     except ParseError:
-        return {"payload": _json_string(record)}
+        return {"payload": _text_if_utf8(record)}
     result: dict[str, Any] = {"features": {name: _json_list(context[name]) for name in context}}
     if feature_lists:
         result["feature_lists"] = {
@@ -117,22 +108,13 @@ def _json_list(values: Array | None) -> dict[str, list[Any]]:
     if values is None:
         return {}
     kind = kind_of(values)
-    if kind == "float32":
-        return {kind: list(map(_json_float, values, shortest_floats(values).tolist()))}
-    return {kind: list(map(_json_string, values)) if kind == "string" else values.tolist()}
+    return {
+        kind: list(map(_text_if_utf8, values)) if kind == "string" else REPORT_JSON.numbers(values)
+    }
 
 
-def _json_float(value: np.float32, shortest: float) -> float | str:
-    if np.isnan(value):
-        bits = int(value.view(np.uint32))
-        return "NaN" if bits == _USUAL_NAN else f"NaN({bits:#x})"
-    if np.isinf(value):
-        return "Infinity" if value > 0 else "-Infinity"
-    return shortest
-
-
-def _json_string(data: bytes) -> str | dict[str, str]:
+def _text_if_utf8(data: bytes) -> str | bytes:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        return {"base64": base64.b64encode(data).decode()}
+        return data

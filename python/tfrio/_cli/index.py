@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
 from tfrio._cli import arguments
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import say, say_json
 from tfrio._index import FileSet, write_index
-from tfrio._storage import as_file
+from tfrio._storage import named_file, redacted, resolve
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files = FileSet.of(args.paths)
+    files = FileSet.of(resolve(args.paths, all_splits=True, from_shell=True))
     if args.output:
-        output: Any = as_file(args.output)
+        output = named_file(args.output)
         if args.output.endswith("/"):
             output.make_folder()
         elif len(files.files) > 1 and output.kind() != "folder":
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
             )
     with tracked("indexing", files) as files:
         written = [
-            {"path": str(one.files[0]), "index": write_index(one, args.output)}
+            {"path": str(one.files[0]), "index": redacted(write_index(one, args.output))}
             for one in files.each()
         ]
     if args.json:

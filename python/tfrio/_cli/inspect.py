@@ -4,20 +4,36 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
+from tfrio import Damage
 from tfrio._cli import arguments
 from tfrio._cli.contents import Contents, read_contents
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.schema_code import schema_code
 from tfrio._cli.text import say, say_json, say_table, warn
-from tfrio._read import DEFAULT_LIMIT, features_of
-from tfrio._survey import Key, Range, Survey, byte_size, counted, span, survey_files
+from tfrio._index import FileSet
+from tfrio._read import DEFAULT_LIMIT
+from tfrio._storage import as_file, open_output, redacted
+from tfrio._survey import (
+    Profile,
+    Range,
+    byte_size,
+    counted,
+    image_table,
+    key_tables,
+    number_table,
+    page,
+    span,
+    survey_files,
+    tally,
+)
 from tfrio.tfds._summary import Summary, summarize
 
 _FILES_SHOWN = 10
 _DAMAGE_SHOWN = 5
+_PATHS_IN_TITLE = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,32 +48,57 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_reading(parser)
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--schema", action="store_true", help="print only a schema, as Python")
+    output.add_argument(
+        "--html", metavar="FILE", help="also write a page, with histograms and thumbnails"
+    )
     arguments.add_json(output)
 
 
 def run(args: argparse.Namespace) -> int:
-    data_set = None if args.schema else _tfds_summary(args.paths)
-    if data_set and not args.json:
-        _show_data_set(data_set)
-        return 0
-    extra = {"tfds": data_set._asdict()} if data_set else {}
-    try:
-        files, limit = arguments.input_files(args), args.limit or None
-    except FileNotFoundError:
-        if not data_set:
-            raise
-        say_json(extra)
-        return 0
     if args.schema:
-        for line in schema_code(features_of(survey_files(files, limit))):
+        sample = Profile()
+        survey_files(arguments.input_files(args, all_splits=True), args.limit or None, into=sample)
+        for line in schema_code(sample):
             say(line)
         return 0
-    contents = read_contents(files, limit)
+    if args.html:
+        _check_replaceable(args.html)
+    data_set = _tfds_summary(args.paths)
+    missing: list[Damage] = []
+    try:
+        files = arguments.input_files(args, missing.append, all_splits=True)
+    except FileNotFoundError:
+        # The metadata is worth seeing before any shard is downloaded.
+        if not data_set:
+            raise
+        files = FileSet(())
+    if data_set and not (args.json or args.html):
+        _show_data_set(data_set)
+        _show_damage(missing)
+        return 1 if missing else 0
+    contents = read_contents(files, args.limit or None)
+    contents.damage[:0] = missing
+    if args.html:
+        _write_page(args.html, args.paths, contents)
     if args.json:
-        say_json(_as_json(contents) | extra)
+        report = _as_json(contents) if files.files else {}
+        say_json(report | ({"tfds": data_set._asdict()} if data_set else {}))
     else:
         _show(contents)
     return 1 if contents.damage else 0
+
+
+def _write_page(destination: str, paths: list[str], contents: Contents) -> None:
+    title = ", ".join(map(redacted, paths[:_PATHS_IN_TITLE]))
+    title += ", ..." if len(paths) > _PATHS_IN_TITLE else ""
+    with open_output(destination, atomic=True) as output:
+        output.write(page(title, list(_summary_rows(contents)), contents.sample).encode())
+
+
+def _check_replaceable(path: str) -> None:
+    """In `--html train-*`, the first shard would be taken for the page."""
+    if not path.lower().endswith((".html", ".htm")) and as_file(path).exists():
+        raise arguments.UsageError(f"--html would replace {path}, which is not named as a page")
 
 
 def _tfds_summary(paths: list[str]) -> Summary | None:
@@ -87,14 +128,20 @@ def _show(contents: Contents) -> None:
     say_table(_file_rows(contents))
     say()
     say_table(_summary_rows(contents))
-    for rows in _feature_tables(contents.survey):
+    sample = contents.sample
+    for table in (*key_tables(sample), number_table(sample), image_table(sample)):
+        if len(table) > 1:
+            say()
+            say_table(table)
+    _show_damage(contents.damage)
+
+
+def _show_damage(damage: list[Damage]) -> None:
+    if damage:
         say()
-        say_table(rows)
-    if contents.damage:
-        say()
-        say_damage(contents.damage[:_DAMAGE_SHOWN])
-        if len(contents.damage) > _DAMAGE_SHOWN:
-            say("... `tfrio verify` lists all the damage")
+        say_damage(damage[:_DAMAGE_SHOWN])
+    if len(damage) > _DAMAGE_SHOWN:
+        say("... `tfrio verify` lists all the damage")
 
 
 def _file_rows(contents: Contents) -> Iterator[list[str]]:
@@ -110,58 +157,18 @@ def _summary_rows(contents: Contents) -> Iterator[list[str]]:
     sizes = contents.record_sizes
     if len(contents.files) > 1:
         total = byte_size(sum(file.size or 0 for file in contents.files))
-        compressions = _tally(Counter(file.compression for file in contents.files))
+        compressions = tally(Counter(file.compression for file in contents.files))
         yield ["files", f"{len(contents.files):,}, {total}; compression: {compressions}"]
     yield ["records", f"{contents.records:,}"]
     if contents.records:
         mean = contents.payload_bytes / contents.records
         yield ["record size", f"{span(sizes.least, sizes.most)} bytes, {mean:,.0f} on average"]
-        yield ["payload", _tally(contents.payloads)]
+        yield ["payload", tally(contents.sample.payloads)]
     if contents.sampled:
-        decoded = counted(contents.payloads.total(), "record")
+        decoded = counted(contents.sample.payloads.total(), "record")
         yield ["sample", f"{decoded} decoded; --limit 0 decodes all"]
     if contents.damage:
         yield ["integrity", damage_summary(contents.damage)]
-
-
-def _tally(counts: Counter[str]) -> str:
-    if len(counts) == 1:
-        return next(iter(counts))
-    return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common())
-
-
-def _feature_tables(survey: Survey) -> Iterator[list[list[str]]]:
-    if survey.features:
-        yield [["feature", "type", "length", "present"]] + [
-            [name, _type(key), _span(key.lengths), _share(key.present, survey.records)]
-            for name, key in sorted(survey.features.items())
-        ]
-    if survey.feature_lists:
-        yield [["feature list", "type", "steps", "step length", "present"]] + [
-            [
-                name,
-                _type(key),
-                _span(key.steps),
-                _span(key.lengths),
-                _share(key.present, survey.records),
-            ]
-            for name, key in sorted(survey.feature_lists.items())
-        ]
-
-
-def _type(key: Key) -> str:
-    return " or ".join(key.kinds) or "no kind"
-
-
-def _span(counts: Range) -> str:
-    return span(counts.least, counts.most) if counts.count else "-"
-
-
-def _share(part: int, whole: int) -> str:
-    # "100%" and "0%" are kept for always and never.
-    if part in (0, whole):
-        return f"{part / whole:.0%}"
-    return f"{min(max(part / whole, 0.001), 0.999):.1%}"
 
 
 def _as_json(contents: Contents) -> dict[str, Any]:
@@ -171,23 +178,35 @@ def _as_json(contents: Contents) -> dict[str, Any]:
         "record_size": _range_json(contents.record_sizes),
         "payload_bytes": contents.payload_bytes,
         "sampled": contents.sampled,
-        "payloads": contents.payloads,
-        "features": _keys_json(contents.survey.features),
-        "feature_lists": _keys_json(contents.survey.feature_lists),
+        "payloads": contents.sample.payloads,
+        "features": _keys_json(contents.sample, are_lists=False),
+        "feature_lists": _keys_json(contents.sample, are_lists=True),
         "damage": damage_json(contents.damage),
     }
 
 
-def _keys_json(keys: Mapping[str, Key]) -> dict[str, Any]:
-    return {
-        name: {
+def _keys_json(sample: Profile, are_lists: bool) -> dict[str, Any]:
+    keys, all_images = sample.feature_lists if are_lists else sample.features, sample.images
+    described: dict[str, Any] = {}
+    for name, key in sorted(keys.items()):
+        about = described[name] = {
             "types": list(key.kinds),
             "present": key.present,
             "length": _range_json(key.lengths),
-            **({"steps": _range_json(key.steps)} if key.steps.count else {}),
         }
-        for name, key in sorted(keys.items())
-    }
+        if key.steps.count:
+            about["steps"] = _range_json(key.steps)
+        if numbers := sample.numbers.get((name, are_lists)):
+            about["numbers"] = numbers.summary()._asdict()
+        if images := all_images.get((name, are_lists)):
+            about["images"] = {
+                "formats": images.formats,
+                "others": images.others,
+                "height": _range_json(images.heights),
+                "width": _range_json(images.widths),
+                "channels": _range_json(images.channels),
+            }
+    return described
 
 
 def _range_json(counts: Range) -> list[int] | None:

@@ -8,7 +8,7 @@ from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import say, say_json
-from tfrio._storage import as_file
+from tfrio._storage import as_file, redacted
 from tfrio._survey import counted
 from tfrio._write import copy_sound
 
@@ -31,6 +31,6 @@ def run(args: argparse.Namespace) -> int:
         say_json({"records": report.records, "damage": damage_json(report.damage)})
     else:
         say_damage(report.damage)
-        wrote = f"wrote {counted(report.records, 'record')} to {args.destination}"
+        wrote = f"wrote {counted(report.records, 'record')} to {redacted(args.destination)}"
         say(f"{wrote}; the source has {damage_summary(report.damage)}")
     return 1 if report.damage else 0

@@ -6,8 +6,9 @@ import itertools
 import re
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+from tfrio._image import format_of
 from tfrio._storage import SAMPLE_SIZE, identify
 from tfrio._survey.phrases import byte_size, quoted
 
@@ -18,16 +19,22 @@ _LEVELS_SHOWN = 5
 
 # Text is shown as it is, and the last two have no signature to speak of.
 _UNSHOWN_KINDS = {"text", "csv", "json", "xml", "html", "lfs", "zlib", "snappy"}
+_EXTENSIONS = {"jpeg": "jpg", "gzip": "gz", "bzip2": "bz2", "zstd": "zst", "hdf5": "h5"}
 # Escape is not among these, so that text with colour codes is still shown as text.
 _BINARY_CHARACTERS = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
+class _Format(NamedTuple):
+    kind: str
+    name: str
+
+
 def payload_kind(data: bytes) -> str:
     """Name what a record that is not an Example looks like."""
     if known := _known_format(data):
-        return known
+        return known.name
     if _as_text(data) is not None:
         return "text"
     return "protobuf message" if _fields(data) else "binary"
@@ -36,7 +43,7 @@ def payload_kind(data: bytes) -> str:
 def describe(data: bytes) -> str:
     """Show text as text, and anything else by kind and size."""
     if known := _known_format(data):
-        return f"<{known}, {byte_size(len(data))}>"
+        return f"<{known.name}, {byte_size(len(data))}>"
     text = _as_text(data)
     if text is None:
         more = " ..." if len(data) > _BYTES_SHOWN else ""
@@ -60,6 +67,12 @@ def outline(message: bytes, levels: int = _LEVELS_SHOWN) -> Iterator[str]:
         yield f"... ({len(fields):,} fields)"
 
 
+def extension_of(data: bytes) -> str | None:
+    """Return the extension of the file that `data` is, if it is one of a known format."""
+    found = _known_format(data)
+    return _EXTENSIONS.get(found.kind, found.kind) if found else None
+
+
 def _field_value(field: Any) -> str:
     if field.wire_type == _VARINT:
         return str(field.data - 2**64 if field.data >= 2**63 else field.data)
@@ -80,14 +93,13 @@ def _fields(data: bytes) -> Any:
         return ()
 
 
-def _known_format(data: bytes) -> str | None:
-    # At the start of a file these three bytes may be a record's length, but not in a value.
-    if data.startswith(b"\xff\xd8\xff"):
-        return "JPEG image"
+def _known_format(data: bytes) -> _Format | None:
+    if kind := format_of(data):
+        return _Format(kind, f"{'WebP' if kind == 'webp' else kind.upper()} image")
     found = identify(data[:SAMPLE_SIZE])
     if found is None or found.kind in _UNSHOWN_KINDS:
         return None
-    return re.sub(r"^an? ", "", found.name)
+    return _Format(found.kind, re.sub(r"^an? ", "", found.name))
 
 
 def _as_text(data: bytes) -> str | None:

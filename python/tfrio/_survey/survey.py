@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -97,29 +97,30 @@ class Survey:
     features: dict[str, Key] = field(default_factory=lambda: defaultdict(Key))
     feature_lists: dict[str, Key] = field(default_factory=lambda: defaultdict(Key))
 
-    def add(self, record: bytes, path: str, number: int) -> bool:
-        """Take a record in, and tell whether it has feature lists.
-
-        One that is not an Example raises ParseError and changes nothing.
-        """
+    def add(self, record: bytes, path: str, number: int) -> None:
+        """A record that is not an Example raises ParseError, and changes nothing."""
         try:
             context, feature_lists = decode_any_example(record)
         except ParseError as error:
             raise parse_error(str(error), path, number) from None
+        self._add_decoded(context, feature_lists, (path, number))
+
+    def _add_decoded(
+        self, context: Context, feature_lists: FeatureLists, location: tuple[str, int]
+    ) -> None:
         self.records += 1
         for name, values in context.items():
             key = self.features[name]
             if values is not None:
                 key.present += 1
-                key.add_list(values, (path, number))
+                key.add_list(values, location)
                 key.compare_with_shape(values, context.get(name + SHAPE_SUFFIX))
         for name, steps in feature_lists.items():
             key = self.feature_lists[name]
             key.present += 1
             key.steps.add(len(steps))
             for values in steps:
-                key.add_list(values, (path, number))
-        return bool(feature_lists)
+                key.add_list(values, location)
 
     def parts(self, without: Collection[str] = ()) -> list[Part]:
         """Return the keys by name, with feature lists last. Those of one value are scalars."""
@@ -137,10 +138,10 @@ class Survey:
         ]
 
 
-def survey_files(files: FileSet, limit: int | None) -> Survey:
+def survey_files(files: FileSet, limit: int | None, into: Survey | None = None) -> Survey:
     """Survey up to `limit` records, from the starts of files throughout `files`, or all of them."""
     limit = None if limit is None else positive_int("limit", limit)
-    survey = Survey()
+    survey = Survey() if into is None else into
     with closing(_sample(files, 1 if limit is None else _SAMPLE_POINTS)) as records:
         for record in itertools.islice(records, limit):
             survey.add(*record)
@@ -211,6 +212,20 @@ def decode_any_example(record: bytes) -> tuple[Context, FeatureLists]:
     if record not in _EMPTY_EXAMPLES and not _has_a_real_key(context, feature_lists):
         raise ParseError("not an Example or a SequenceExample")
     return context, feature_lists
+
+
+def strings_of(record: bytes) -> Iterator[tuple[str | None, int, bytes]]:
+    """Yield each string with its key and its place there. Any other record is one, of no key."""
+    try:
+        context, feature_lists = decode_any_example(record)
+    except ParseError:
+        yield None, 0, record
+        return
+    one_step = {name: [values] for name, values in context.items()}
+    for name, steps in (*sorted(one_step.items()), *sorted(feature_lists.items())):
+        lists = (values for values in steps if values is not None and kind_of(values) == "string")
+        for position, string in enumerate(itertools.chain.from_iterable(lists)):
+            yield name, position, string
 
 
 def _has_a_real_key(context: Mapping[str, Array | None], feature_lists: FeatureLists) -> bool:

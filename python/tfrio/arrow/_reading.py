@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, positive_int
-from tfrio._arrow import batch_reader, infer_schema
+from tfrio._arrow import batch_reader, infer_columns
 from tfrio._compression import Options
 from tfrio._errors import DamageHandler
 from tfrio._index import FileSet
 from tfrio._read import DEFAULT_LIMIT
 from tfrio._schema import Features
 from tfrio._storage import Paths
+from tfrio._survey import Partitions
 
 
 def read(
@@ -34,6 +35,8 @@ def read(
 ) -> pa.RecordBatchReader:
     """Read records as Arrow batches, with null for a missing key.
 
+    Folders such as `day=1` below `paths` give a column too.
+
     `paths`, `threads`, `compression_type`, `storage_options`, `check_crc`, `max_record_size` and
     `on_damage` are as in `tfrio.read_batches`.
 
@@ -50,18 +53,35 @@ def read(
     Raises:
         ParseError: A record does not fit, or has a key that the inferred columns lack.
         TypeError: A spec or a field cannot be read as a column.
+
+    Examples:
+        >>> with tfrio.TFRecordWriter("data.tfrecord") as writer:
+        ...     writer.write_batch({"label": [1, None]})
+        >>> tfrio.arrow.read("data.tfrecord").read_all().to_pydict()
+        {'label': [1, None]}
     """
     files = FileSet.of(
         paths, compression_type, storage_options, check_crc, max_record_size, on_damage
     )
+    partitions = Partitions.find(paths, files.files)
+    # Damage is reported once, by the pass that yields the batches.
+    sampled = replace(files, on_damage=on_damage and (lambda _: None))
     inferred = features is None and sequence_features is None
     if inferred:
         if stream := next((file for file in files.files if not file.is_seekable()), None):
-            raise ValueError(f"{stream.name} can be read only once, so it needs `features`")
+            raise ValueError(f"{stream} can be read only once, so it needs `features`")
         limit = None if infer_limit is None else positive_int("infer_limit", infer_limit)
-        # Damage is reported once, by the pass that yields the batches.
-        features = infer_schema(replace(files, on_damage=on_damage and (lambda _: None)), limit)
-    remedy = "infer_limit=None" if inferred and infer_limit is not None else None
+        features, partitions = infer_columns(sampled, partitions, limit)
+    else:
+        names = features.names if isinstance(features, pa.Schema) else features or ()
+        partitions = partitions.among(names).not_stored_in(sampled)
     return batch_reader(
-        files, features, sequence_features, batch_size, threads, exhaustive=inferred, remedy=remedy
+        files,
+        features,
+        sequence_features,
+        batch_size,
+        threads,
+        partitions=partitions,
+        exhaustive=inferred,
+        remedy="infer_limit=None" if inferred and infer_limit is not None else None,
     )

@@ -34,7 +34,8 @@ def write(
         data: A table, a batch, a batch reader, or anything with the Arrow stream interface, such
             as a pandas or Polars frame or a DuckDB relation.
         path: A file or, with `shards`, `max_records` or `max_bytes`, the prefix of shards.
-        features: Specs that say how some or all columns are stored. A dict is for a struct.
+        features: Specs that say how some or all columns are stored. A dict is for a struct, or
+            for a list of structs.
 
     Returns:
         The number of records.
@@ -42,6 +43,11 @@ def write(
     Raises:
         TypeError: A column's type cannot be stored, or not by its spec.
         ValueError: A value cannot be stored, or `features` names no column.
+
+    Examples:
+        >>> import pyarrow as pa
+        >>> tfrio.arrow.write(pa.table({"label": [1, 0], "text": ["good", "bad"]}), "data.tfrecord")
+        2
     """
     storage = None if features is None or features == {} else Storage(features)
     reader = batches_of(data, storage.plans if storage else ())

@@ -29,7 +29,8 @@ class Options:
         if not self.paths:
             raise ValueError(
                 "tfrio needs a path, as in load(path) or save(path). Spark does not pass on the "
-                "path of a table, so in SQL use CREATE TEMPORARY VIEW ... OPTIONS (path '...')"
+                "path of a table, so tables cannot be used; in SQL, use CREATE TEMPORARY VIEW ... "
+                "USING tfrio OPTIONS (path '...')"
             )
         for name in _FILE_FILTERS:
             if options.get(name.lower(), "false").lower() != "false":

@@ -11,6 +11,7 @@ from pyspark.sql.datasource import DataSourceReader, InputPartition
 from tfrio._arrow import batch_reader
 from tfrio._compression import Span
 from tfrio._index import FileSet, split_file
+from tfrio._survey import Partitions
 from tfrio.spark._options import Options
 
 _BYTES_A_BATCH = 4 << 20
@@ -18,10 +19,11 @@ _BYTES_A_BATCH = 4 << 20
 
 @dataclass
 class Split(InputPartition):
-    """A set of one file, and a span of it or None for all."""
+    """A set of one file, a span of it or None for all, and the columns that its folders give."""
 
     file: FileSet
     span: Span | None
+    partitions: Partitions
 
 
 class Reader(DataSourceReader):
@@ -33,8 +35,10 @@ class Reader(DataSourceReader):
     def partitions(self) -> list[Split]:
         # Pinned files are found from any working folder, and tasks notice if one has changed.
         files = self._options.files().pinned()
+        folders = Partitions.find(self._options.paths, files.files)
+        folders = folders.among(self._schema.names).not_stored_in(files)
         return [
-            Split(one, span)
+            Split(one, span, folders)
             for one in files.each()
             for span in split_file(
                 one, -(-one.files[0].size() // self._options.max_partition_bytes)
@@ -52,6 +56,7 @@ class Reader(DataSourceReader):
         yield from batch_reader(
             partition.file,
             self._schema,
+            partitions=partition.partitions,
             span=partition.span,
             exhaustive=self._inferred,
             remedy='option("inferLimit", "all")' if is_sampled else None,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 from typing import Any
 
 import pyarrow as pa
@@ -11,14 +10,11 @@ from pyspark.sql.datasource import DataSource
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import ArrayType, BinaryType, StructField, StructType
 
-from tfrio._arrow import infer_schema
+from tfrio._arrow import infer_columns
+from tfrio._survey import Partitions
 from tfrio.spark._options import Options
 from tfrio.spark._reading import Reader
 from tfrio.spark._writing import Writer
-
-# Spark makes a table's path a URI. One with a user or a query may hold a secret, and is not stored.
-_TABLE_PATH = re.compile(r"\w+:/[^@?]*")
-_TABLE_OPTIONS = ("path", "compression", "recordtype", "maxpartitionbytes")
 
 
 class TFRecordSource(DataSource):
@@ -31,20 +27,18 @@ class TFRecordSource(DataSource):
 
     def schema(self) -> StructType:
         options = Options(self.options)
-        if options.record_type == "ByteArray":
-            schema = StructType([StructField("byteArray", BinaryType())])
-        elif not (schema := from_arrow_schema(infer_schema(options.files(), options.infer_limit))):
-            raise ValueError("found no keys in the files to infer a schema from; give one")
         self._inferred = True
-        # Of a table, Spark gives a reader the stored schema but no options, so they go in there.
-        given = {name.lower(): value for name, value in self.options.items()}
-        if _TABLE_PATH.fullmatch(given.get("path", "")) and not options.storage_options:
-            schema[0].metadata = {"tfrio": {n: given[n] for n in _TABLE_OPTIONS if n in given}}
-        return schema
+        if options.record_type == "ByteArray":
+            return StructType([StructField("byteArray", BinaryType())])
+        files = options.files()
+        partitions = Partitions.find(options.paths, files.files)
+        schema, _ = infer_columns(files, partitions, options.infer_limit)
+        if not schema:
+            raise ValueError("found no keys in the files to infer a schema from; give one")
+        return from_arrow_schema(schema)
 
     def reader(self, schema: StructType) -> Reader:
-        stored = {} if self.options or not schema else schema[0].metadata.get("tfrio", {})
-        options = Options(self.options or stored)
+        options = Options(self.options)
         return Reader(options, _arrow_schema(schema, options), self._inferred)
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
 
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
@@ -15,10 +14,12 @@ from tfrio._arrow import TableEncoder, write_batches
 from tfrio._index import beside as sidecar_beside
 from tfrio._storage import (
     INDEX_SUFFIX,
+    File,
     NamedFile,
-    OutputSet,
+    Transaction,
     absolute,
     as_file,
+    named_file,
     resolve,
     shard_suffix,
 )
@@ -44,17 +45,20 @@ class Writer(DataSourceArrowWriter):
         # A type that cannot be written fails here, once, rather than in every task.
         TableEncoder(schema)
         # Executors work in folders of their own.
-        folder = absolute(as_file(options.paths[0], options.storage_options))
-        self._folder = cast(NamedFile, folder)
+        self._folder = named_file(absolute(as_file(options.paths[0], options.storage_options)))
         if self._folder.exists():
             raise NotADirectoryError(f"{self._folder} is a file, and Spark writes a folder")
-        self._output = OutputSet(self._folder.child("tfrio"))
+        # The job's name keeps apart the files of jobs that append.
+        self._job = os.urandom(6).hex()
+        # A folder that no reader would take fails here too, and not once the job is done.
+        earlier = [file for file in self._earlier_files() if file.is_local]
+        self._output = Transaction(self._folder.child(f"part-{self._job}"), like=earlier)
         # Only the driver makes the folder, so a task that outlives the job cannot bring it back.
         self._output.start()
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> TaskOutput:
         file = self._output.staged(f"attempt-{os.urandom(8).hex()}")
-        with tfrio.TFRecordWriter(file, self._options.compression, atomic=True) as writer:
+        with tfrio.TFRecordWriter(file, self._options.compression, atomic=False) as writer:
             if self._options.record_type != "ByteArray":
                 write_batches(writer, iterator, TableEncoder(self._schema))
             else:
@@ -69,19 +73,20 @@ class Writer(DataSourceArrowWriter):
         parts = [part for part in messages if isinstance(part, TaskOutput) and part.records]
         # With no rows there is still one file, so that the folder reads as empty, not as missing.
         parts = parts or [self.write(iter(()))]
-        # The job's name keeps apart the files of jobs that append.
-        job, extension = os.urandom(6).hex(), _EXTENSIONS[self._options.compression]
+        job, extension = self._job, _EXTENSIONS[self._options.compression]
         destinations = {
             part.file: self._folder.child(f"part-{job}{shard_suffix(n, len(parts))}{extension}")
             for n, part in enumerate(parts)
         }
-        self._output.commit(destinations, self._earlier_files() if self._overwrite else [])
+        self._output.commit(destinations, self._earlier_files)
 
     def abort(self, messages: list[WriterCommitMessage | None]) -> None:
         self._output.abort()
 
-    def _earlier_files(self) -> list[Any]:
-        """Return what a reader of the folder would read, with the indexes."""
+    def _earlier_files(self) -> list[File]:
+        """Return what is overwritten: what a reader of the folder would read, with the indexes."""
+        if not self._overwrite:
+            return []
         try:
             files = resolve(self._folder.name, self._options.storage_options, lambda _: None)
         except FileNotFoundError:

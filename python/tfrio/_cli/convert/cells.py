@@ -5,14 +5,19 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
+
+import numpy as np
+
+from tfrio._cli.convert.floats import EXACT_DIGITS, FloatSurvey
 
 # In a column of numbers these mean "no value". In a column of text they are text.
 _MISSING_MARKS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
 _BOOLEANS = {"false": "0", "true": "1"}
-# After this many cells, a column that is mostly words can be nothing else and needs no warning.
+# After this many cells, a column that is mostly words can be nothing else.
 _ENOUGH_CELLS = 10_000
 # The least number that float32 rounds to infinity.
 FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
@@ -34,6 +39,9 @@ _KINDS = {
     "not_finite": r"(?i:[+-]?(?:nan|inf|infinity))",
     "boolean": r"(?i:true|false)",
     "missing": "|".join(map(re.escape, _MISSING_MARKS)),
+    # What may stand for no value: ?, -, #DIV/0!, n.a.
+    "placeholder": r"(?u:\W{1,3})|#+|#[A-Z][A-Z/0_]+[!?]?"
+    r"|(?i:n[./]?[ad]\.?|nil|null|none|missing|unknown|tbd)",
     # $5, 1,234.50, (12), 3 kg
     "formatted": rf"(?u:[(+-]?{_CURRENCY}?\s?-?\d+(?:[.,'\s]\d{{3}})*(?:[.,．]\d+)?"
     rf"(?:[)-]|\s?(?:%|{_CURRENCY})|\s[^\W\d]{{1,3}})?)",
@@ -43,13 +51,13 @@ COMMAS = {"comma", "comma_or_thousands"}
 NUMBERS = {"integer", "exponent", *POINTS, *COMMAS}
 
 _ANY_KIND = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _KINDS.items()), re.ASCII)
+_USUAL_KINDS = {kind: re.compile(_KINDS[kind], re.ASCII) for kind in ("integer", "point")}
 _PLAIN_CHARACTERS = re.compile(r"[-+.0-9eE]*")
-_INTEGER = re.compile(r"([+-]?\d+)(?:\.0*)?", re.ASCII)
 _FLOAT = re.compile(rf"[+-]?(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}?", re.ASCII)
 _NOT_FINITE = re.compile(r"(?i)([+-]?(?:nan|inf|infinity))(?:\(0x[0-9a-f]+\))?", re.ASCII)
 
 
-def fits_int64(number: float) -> bool:
+def fits_int64(number: float | Decimal) -> bool:
     return -(2**63) <= number < 2**63
 
 
@@ -64,44 +72,78 @@ def kind_of(cell: str) -> str:
 class Tally:
     """How many cells of each kind a column has, with the first of each."""
 
-    def __init__(self, thousands: str | None) -> None:
+    def __init__(self, name: str, thousands: str | None, floats: FloatSurvey) -> None:
         self.counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._thousands = thousands
+        self._name, self._thousands, self._floats = name, thousands, floats
 
     def example(self, kinds: Collection[str]) -> str:
         return next(cell for kind, cell in self._examples.items() if kind in kinds)
 
+    def is_mostly_numbers(self) -> bool:
+        counts = self.counts
+        values = counts.total() - counts["missing"] - counts["placeholder"]
+        if "code" in counts:
+            # Integers beside 007 are codes too.
+            return 2 * sum(counts[kind] for kind in NUMBERS - {"integer"}) > values
+        numbers = sum(counts[kind] for kind in {*NUMBERS, "formatted", "boolean"})
+        return numbers > 0 and 2 * numbers >= values
+
     def add(self, cells: Sequence[str]) -> None:
         if self.counts["words"] > max(_ENOUGH_CELLS, self.counts.total() / 2):
             return
-        # More of a usual kind need only be counted, which is several times quicker.
-        for kind in ("integer", "point"):
-            if kind in self.counts and not self._thousands:
-                usual = re.compile(_KINDS[kind], re.ASCII)
-                others = list(itertools.filterfalse(usual.fullmatch, cells))
-                self.counts[kind] += len(cells) - len(others)
-                cells = others
-        for cell, count in Counter(cells).items():
-            if cell := _tidy(cell, self._thousands):
+        not_integers = self._count("integer", cells)
+        for cell, count in Counter(self._count("point", not_integers)).items():
+            if cell := tidy(cell, self._thousands):
                 kind = kind_of(cell)
                 self.counts[kind] += count
                 self._examples.setdefault(kind, cell[:40])
+        if "words" not in self.counts and self._name not in self._floats.measured:
+            # An integer matters only until one is found that float32 changes.
+            is_known = self._name in self._floats.id_like or max(map(len, cells)) <= EXACT_DIGITS
+            if not is_known:
+                self._survey_floats(cells)
+            elif self.counts.keys() - {"integer"}:
+                self._survey_floats(not_integers)
+
+    def _count(self, kind: str, cells: Sequence[str]) -> Sequence[str]:
+        """Count more cells of a usual kind, which is quick, and return the others."""
+        if kind not in self.counts or self._thousands:
+            return cells
+        others = list(itertools.filterfalse(_USUAL_KINDS[kind].fullmatch, cells))
+        self.counts[kind] += len(cells) - len(others)
+        return others
+
+    def _survey_floats(self, cells: Sequence[str]) -> None:
+        numbers = (loose_number(cell, self._thousands) for cell in set(cells))
+        self._floats.add(self._name, np.array([n for n in numbers if n is not None], np.float64))
+
+
+def loose_number(cell: str, thousands: str | None) -> float | None:
+    """Read a number whose decimal mark is not known yet."""
+    try:
+        return float((tidy(cell, thousands) if thousands else cell).replace(",", "."))
+    except ValueError:
+        return loose_number(cell.replace("−", "-"), thousands) if "−" in cell else None
 
 
 def parse_numbers(
     cells: Sequence[str], dtype: str, decimal: str = ".", thousands: str | None = None
 ) -> list[Any]:
     """Return a number or None for each cell, or raise ValueError for one that does not fit."""
-    if decimal == "." and not thousands and _PLAIN_CHARACTERS.fullmatch("".join(cells)):
+    if decimal == "." and not thousands and _PLAIN_CHARACTERS.fullmatch(joined := "".join(cells)):
         with suppress(ValueError):
-            numbers: list[Any] = list(map(int if dtype == "int64" else float, filter(None, cells)))
+            filled: Iterable[str] = filter(None, cells)
+            if dtype == "int64" and "." in joined:
+                # pandas writes integers so, if their column has gaps.
+                filled = (cell.removesuffix(".0") for cell in filled)
+            numbers: list[Any] = list(map(int if dtype == "int64" else float, filled))
             if fits_int64(min(numbers)) and fits_int64(max(numbers)):
                 if len(numbers) == len(cells):
                     return numbers
                 found = iter(numbers)
                 return [next(found) if cell else None for cell in cells]
-    return [_parse_number(_tidy(cell, thousands), dtype, decimal) for cell in cells]
+    return [_parse_number(tidy(cell, thousands), dtype, decimal) for cell in cells]
 
 
 def _parse_number(cell: str, dtype: str, decimal: str) -> float | None:
@@ -109,14 +151,16 @@ def _parse_number(cell: str, dtype: str, decimal: str) -> float | None:
         return None
     text = cell if decimal == "." else cell.replace(".", "_").replace(decimal, ".")
     text = _BOOLEANS.get(text.lower(), text)
+    is_finite = _FLOAT.fullmatch(text)
     if dtype == "int64":
         if text.lower() == "nan":
             return None
-        if not (match := _INTEGER.fullmatch(text)):
+        # Float64 would lose the last digits of a large id.
+        if not is_finite or (exact := Decimal(text)) != exact.to_integral_value():
             raise ValueError(f"{cell[:40]!r} is not an integer")
-        if fits_int64(number := int(match[1])):
-            return number
-    elif not _FLOAT.fullmatch(text):
+        if fits_int64(exact):
+            return int(exact)
+    elif not is_finite:
         if not (match := _NOT_FINITE.fullmatch(text)):
             raise ValueError(f"{cell[:40]!r} is not a number")
         return float(match[1])
@@ -125,7 +169,7 @@ def _parse_number(cell: str, dtype: str, decimal: str) -> float | None:
     raise ValueError(f"{cell[:40]} is beyond the range of {dtype}; --type can keep it as text")
 
 
-def _tidy(cell: str, thousands: str | None) -> str:
+def tidy(cell: str, thousands: str | None) -> str:
     """Remove the spaces around a cell and the marks between thousands, and make minus ASCII."""
     cell = cell.strip().replace("−", "-", 1)
     if thousands is None:

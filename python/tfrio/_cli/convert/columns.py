@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
 from tfrio import _core
 from tfrio._arrays import Lists, Strings, rows_of
-from tfrio._cli.convert.text import Advance, block_size
-from tfrio._cli.text import shortest_floats
+from tfrio._cli.convert.text import block_size
+from tfrio._cli.json_encoder import TABLE_JSON
+from tfrio._compression import Progress
 from tfrio._index import FileSet
 from tfrio._pool import run_pipeline
 from tfrio._schema import Part
@@ -22,7 +22,7 @@ _MOST_SPARSE_ROWS = 64
 
 
 def column_blocks(
-    files: FileSet, parts: Sequence[Part], is_sparse: bool, advance: Advance
+    files: FileSet, parts: Sequence[Part], is_sparse: bool, advance: Progress
 ) -> Iterator[tuple[int, dict[str, Lists]]]:
     """Yield the number of rows and the columns, in the order of `parts`.
 
@@ -62,12 +62,10 @@ def json_cells(column: Lists, dtype: str) -> list[Any]:
     values, splits, steps, _ = column
     cells: list[Any]
     if not isinstance(values, Strings):
-        cells = (shortest_floats(values) if dtype == "float32" else values).tolist()
-    elif dtype == "string":
-        cells = list(map(bytes.decode, rows_of(values.data.tobytes(), values.offsets)))
+        cells = TABLE_JSON.numbers(values)
     else:
-        strings = rows_of(values.data.tobytes(), values.offsets)
-        cells = [{"b64": base64.b64encode(string).decode()} for string in strings]
+        cells = rows_of(values.data.tobytes(), values.offsets)
+        cells = list(map(bytes.decode, cells)) if dtype == "string" else cells
     for offsets in (splits, steps):
         cells = cells if offsets is None else rows_of(cells, offsets)
     return cells

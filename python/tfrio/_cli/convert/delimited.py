@@ -3,69 +3,103 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from tfrio._cli.convert.cells import COMMAS, NUMBERS, POINTS, Tally, parse_numbers
-from tfrio._cli.convert.floats import FloatWatch
+import numpy as np
+
+from tfrio._cli.convert.cells import COMMAS, NUMBERS, POINTS, Tally, kind_of, parse_numbers, tidy
+from tfrio._cli.convert.destination import Writer
+from tfrio._cli.convert.floats import FloatSurvey
 from tfrio._cli.convert.options import ColumnType, Options
 from tfrio._cli.convert.rows import Rows
-from tfrio._cli.convert.text import Advance
-from tfrio._cli.text import warn
+from tfrio._cli.convert.totals import find_totals, may_have_totals
+from tfrio._compression import Progress
 from tfrio._storage import File
-
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+from tfrio._survey import Partitions
 
 
 class DelimitedTable:
-    def __init__(self, files: Sequence[File], options: Options) -> None:
+    def __init__(self, files: Sequence[File], partitions: Partitions, options: Options) -> None:
         self._options = options
-        self._parts = [Rows(file, options) for file in files]
+        self._files = [Rows(file, options) for file in files]
+        self._partitions = partitions.without({name for rows in self._files for name in rows.names})
         self._given_decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
+        self._floats = FloatSurvey()
         self._dtypes: dict[str, str] = {}
         self._decimals: dict[str, str] = {}
 
-    def survey(self, advance: Advance) -> dict[str, ColumnType]:
-        first, options = self._parts[0], self._options
-        tallies = {name: Tally(options.thousands) for rows in self._parts for name in rows.names}
-        options.check_columns(tallies)
-        for rows in self._parts:
-            if odd := set(rows.names) ^ set(first.names):
-                files = f"{first.file} and {rows.file}"
-                warn(f"only one of {files} has a column {min(odd)!r}")
-            _tally(rows, tallies, advance)
+    def survey(self, advance: Progress) -> dict[str, ColumnType]:
+        options = self._options
+        self._check_headers()
+        names = dict.fromkeys(name for rows in self._files for name in rows.names)
+        options.check_columns([*names, *self._partitions.dtypes])
+        tallies = {name: Tally(name, options.thousands, self._floats) for name in names}
+        for rows in self._files:
+            self._tally(rows, tallies, advance)
 
-        named = {name for rows in self._parts for name in rows.dialect.names}
+        named = {name for rows in self._files for name in rows.dialect.names}
         kinds = {kind for t in tallies.values() if "words" not in t.counts for kind in t.counts}
         for name, tally in tallies.items():
             if name not in options.drop and (name in named or tally.counts):
-                self._dtypes[name] = options.types.get(name) or self._choose_dtype(name, tally)
-                if self._dtypes[name] != "string":
+                dtype = options.types.get(name) or self._choose_dtype(name, tally)
+                if dtype != "string":
                     decimal = self._given_decimal or self._choose_decimal(name, tally, kinds)
                     self._decimals[name] = decimal
-        is_meant = options.delimiter or options.names or options.types
-        if len(tallies) == 1 and "string" in self._dtypes.values() and not is_meant:
-            warn(
-                f"the table has one column, {first.names[0][:60]!r}; if it should have more, "
-                "name what separates them, as in --delimiter ' '"
-            )
+                if dtype == "float32" and name not in options.types:
+                    dtype = self._floats.dtype(name)
+                self._dtypes[name] = dtype
+        for name, dtype in self._partitions.without(options.drop).dtypes.items():
+            self._dtypes[name], self._decimals[name] = options.types.get(name, dtype), "."
         return {name: ColumnType(dtype, 0) for name, dtype in self._dtypes.items()}
 
-    def write(self, advance: Advance, floats: FloatWatch) -> int:
-        with self._options.open_writer() as writer:
-            for rows in self._parts:
-                for block in rows.blocks(advance):
-                    columns = {
-                        name: self._values(rows.file, name, cells, floats)
-                        for name, cells in block.items()
-                        if name in self._dtypes
-                    }
-                    if not columns:
-                        raise ValueError(f"{rows.file} has rows, but no columns to convert")
-                    writer.write_batch(columns)
-        return writer.records_written
+    def write(self, writer: Writer, advance: Progress) -> None:
+        for rows in self._files:
+            folders = self._partitions.values_of(rows.file)
+            for block in rows.blocks(advance):
+                count = len(block[rows.names[0]])
+                block |= {n: [str(v)] * count for n, v in folders.items() if v is not None}
+                columns = {
+                    name: self._values(rows.file, name, cells)
+                    for name, cells in block.items()
+                    if name in self._dtypes
+                }
+                if not columns:
+                    raise ValueError(f"{rows.file} has rows, but no columns to convert")
+                writer.write_batch(columns)
 
-    def _values(self, file: File, name: str, cells: Sequence[str], floats: FloatWatch) -> list[Any]:
+    def _check_headers(self) -> None:
+        """A file may lack columns or add some. One that does both may have no header at all."""
+        first, *others = self._files
+        for rows in [] if self._options.header_line else others:
+            lacking, added = {*first.names} - {*rows.names}, {*rows.names} - {*first.names}
+            if lacking and added:
+                raise ValueError(
+                    f"{rows.file} has a column {min(added)!r} that {first.file} lacks, and lacks "
+                    f"{min(lacking)!r}; if it has no header, give the first file's with --names "
+                    "A,B,...; if its header differs, say where it is with --header-line N"
+                )
+
+    def _tally(self, rows: Rows, tallies: dict[str, Tally], advance: Progress) -> None:
+        options = self._options
+        if options.totals == "skip":
+            rows.skipped |= {row.line for row in find_totals(rows, options.thousands)}
+        first: list[str] = []
+        for block in rows.blocks(advance):
+            first = first or [cells[0] for cells in block.values()]
+            last = [cells[-1] for cells in block.values()]
+            for name, cells in block.items():
+                tallies[name].add(cells)
+        if first and not options.totals and may_have_totals(first, last):
+            for row in find_totals(rows, options.thousands):
+                raise ValueError(
+                    f"{rows.file}: line {row.line} looks like totals or a note, not data "
+                    f"({rows.dialect.delimiter.join(row.cells)[:60]!r}); --totals skip leaves such "
+                    "rows out, and --totals keep makes records of them"
+                )
+
+    def _values(self, file: File, name: str, cells: Sequence[str]) -> Any:
         dtype = self._dtypes[name]
         if dtype == "string":
             return [cell or None for cell in cells]
@@ -75,9 +109,11 @@ class DelimitedTable:
             raise ValueError(f"{file}: column {name!r}: {error}") from None
         if dtype == "int64":
             return numbers
-        # They are rounded here, or the writer would warn a second time.
-        rounded = floats.add(name, numbers).tolist()
-        return [None if n is None else r for n, r in zip(numbers, rounded, strict=True)]
+        # The writer would refuse to round what only the whole column shows to be measurements.
+        rounded = np.array(numbers, np.float64).astype(np.float32)
+        if not np.isnan(rounded).any():
+            return rounded
+        return [None if n is None else r for n, r in zip(numbers, rounded.tolist(), strict=True)]
 
     def _choose_dtype(self, name: str, tally: Tally) -> str:
         # The misfits are the kinds of cell that keep the column from being numbers.
@@ -85,24 +121,36 @@ class DelimitedTable:
         if kinds & NUMBERS:
             decimal = self._given_decimal or ("." if kinds & POINTS else ",")
             misfits = kinds - (NUMBERS - (COMMAS if decimal == "." else POINTS)) - {"not_finite"}
-        if kinds == {"boolean"} or (kinds and not misfits):
-            if "missing" in tally.counts:
-                warn(
-                    f"column {name!r}: took {tally.example(['missing'])!r} among numbers as "
-                    f"no value; --type {name}=string keeps it"
-                )
+        elif "boolean" in kinds:
+            misfits = kinds - {"boolean"}
+        if kinds and not misfits:
             return "int64" if kinds <= {"integer", "boolean"} else "float32"
-        numeric = sum(tally.counts[kind] for kind in {*NUMBERS, "formatted"})
-        if misfits and "code" not in misfits and 2 * numeric >= tally.counts.total():
-            odd = tally.example(misfits)
-            warn(f"column {name!r} is kept as text because of {odd!r}; {_remedy(odd)}")
+        if tally.is_mostly_numbers():
+            raise self._odd_cell(name, misfits)
         return "string"
+
+    def _odd_cell(self, name: str, kinds: Collection[str]) -> ValueError:
+        thousands, marks = self._options.thousands, self._options.null
+        file, line, cell = next(
+            (rows.file, row.line, cell)
+            for rows in self._files
+            if name in rows.names
+            for row in rows.read()
+            if (cell := row.cells[rows.names.index(name)].strip())
+            and cell not in marks
+            and kind_of(tidy(cell, thousands)) in kinds
+        )
+        return ValueError(
+            f"{file}: line {line}: column {name!r} looks like numbers, but holds {cell[:40]!r}; "
+            f"{_remedy(cell[:40])}; --skip-line {line} leaves the row out, and "
+            f"--type {shlex.quote(f'{name}=string')} keeps the column as text"
+        )
 
     def _choose_decimal(self, name: str, tally: Tally, kinds_of_table: set[str]) -> str:
         kinds, sure = set(tally.counts), kinds_of_table & {"point", "comma"}
         # Semicolons are the sign of a place that writes decimal commas. Elsewhere "8,20" is as
         # likely a list.
-        semicolons = all(rows.dialect.delimiter == ";" for rows in self._parts)
+        semicolons = all(rows.dialect.delimiter == ";" for rows in self._files)
         if kinds & COMMAS:
             if semicolons and ("comma" in kinds or sure == {"comma"}):
                 return ","
@@ -115,16 +163,6 @@ class DelimitedTable:
             f"column {name!r}: {cell!r} is ambiguous; use --decimal {mark} or --thousands {mark} "
             f"or keep the text with --type {name}=string"
         )
-
-
-def _tally(rows: Rows, tallies: dict[str, Tally], advance: Advance) -> None:
-    label = ""
-    for block in rows.blocks(advance):
-        for name, cells in block.items():
-            tallies[name].add(cells)
-        label = next((cells[-1].strip() for cells in block.values() if cells[-1]), "")
-    if _TOTAL.fullmatch(label):
-        warn(f"{rows.file}: the last row starts with {label!r}; it is kept as a record")
 
 
 def _remedy(cell: str) -> str:

@@ -10,14 +10,16 @@ from contextlib import closing, suppress
 from typing import Final, NamedTuple
 
 from tfrio._cli.convert.options import Options
-from tfrio._cli.convert.text import read_lines
-from tfrio._cli.text import warn
+from tfrio._cli.convert.text import lines_of
 from tfrio._storage import File
 
 # A tie goes to the earlier one, which is the less likely to be part of the text.
 _DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 200
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
+# A number, a date, a time or a boolean: a cell that is unlikely to be a column's name.
+_NUMBER = re.compile(r"\W*\d[\W\d]*([eET][\W\d]+Z?)?|(?i:true|false)")
+# These are never chosen, since text is full of the first two.
+_RARE_DELIMITERS = " :^~\x01\x1f"
 
 
 class Dialect(NamedTuple):
@@ -32,7 +34,7 @@ class Dialect(NamedTuple):
     trailing: bool
 
 
-class _Row(NamedTuple):
+class _SampleRow(NamedTuple):
     cells: list[str]
     line: int
     next_line: int
@@ -46,7 +48,7 @@ class _Row(NamedTuple):
 
 def find_dialect(file: File, options: Options) -> Dialect:
     first = options.header_line or 1
-    with closing(read_lines(file, options.encoding)) as every_line:
+    with closing(lines_of(file, options)) as every_line:
         from_first = (line for number, line in enumerate(every_line, 1) if number >= first)
         lines = list(itertools.islice(from_first, _SAMPLE_LINES))
 
@@ -73,12 +75,14 @@ def find_dialect(file: File, options: Options) -> Dialect:
                 )
         gaps = lines[header.line - first].rstrip().split(delimiter)[1:]
         padded = bool(gaps) and all(gap.startswith(" ") for gap in gaps)
+        if len(names) == 1 and rows and not (options.delimiter or options.header_line):
+            _check_one_column(file, header, rows)
     # The end of the sample may cut its last row short.
     trailing = bool(rows) and all(row.cells[len(names) :] == [""] for row in rows[:-1] or rows)
     return Dialect(delimiter, names, below, padded, trailing)
 
 
-def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) -> list[_Row]:
+def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) -> list[_SampleRow]:
     """Return the rows that are not empty."""
     quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
@@ -87,11 +91,11 @@ def _split(lines: list[str], delimiter: str, quoted: bool, first_line: int = 1) 
     rows, line = [], first_line
     with suppress(csv.Error):  # A cell that is too long ends the sample, and is refused later.
         for cells in reader:
-            rows.append(_Row(cells, line, line := first_line + reader.line_num))
+            rows.append(_SampleRow(cells, line, line := first_line + reader.line_num))
     return [row for row in rows if any(map(str.strip, row.cells))]
 
 
-def _usual_width(rows: list[_Row]) -> int:
+def _usual_width(rows: list[_SampleRow]) -> int:
     widths = Counter(len(row.cells) for row in rows)
     return max(widths, key=lambda width: (widths[width], width), default=1)
 
@@ -113,12 +117,12 @@ def _find_delimiter(lines: list[str], usual: str) -> str:
     return max(fits, key=fits.__getitem__) if any(fits.values()) else usual
 
 
-def _from_header(file: File, rows: list[_Row]) -> list[_Row]:
+def _from_header(file: File, rows: list[_SampleRow]) -> list[_SampleRow]:
     """Pass over any title above the header."""
     width = _usual_width(rows)
     is_table = any(len(row.filled()) > 1 for row in rows)
 
-    def is_title(row: _Row) -> bool:
+    def is_title(row: _SampleRow) -> bool:
         is_comment = row.cells[0].startswith("#") and len(row.cells) != width
         return is_table and (row.filled() == {0} or is_comment)
 
@@ -132,15 +136,16 @@ def _from_header(file: File, rows: list[_Row]) -> list[_Row]:
             break
 
     _check_header(file, rows[start], rows[start + 1 :])
-    if start:
-        warn(
-            f"{file}: took line {rows[start].line} as the header and skipped what is above it "
-            f"({' '.join(rows[0].cells).strip()[:60]!r}); --header-line chooses another line"
+    if start and not _names_numbers(rows[start], rows[start + 1 :]):
+        raise ValueError(
+            f"{file}: line {rows[0].line} ({' '.join(rows[0].cells).strip()[:60]!r}) may be a "
+            f"title or the header; use --header-line {rows[start].line} for a title, or else "
+            f"--header-line {rows[0].line}, with --delimiter tab if there is one column"
         )
     return rows[start:]
 
 
-def _check_header(file: File, header: _Row, below: list[_Row]) -> None:
+def _check_header(file: File, header: _SampleRow, below: list[_SampleRow]) -> None:
     """Refuse a header that may be data, or the upper half of a header."""
     where, numbers = f"{file}: line {header.line}", header.numbers()
     words = header.filled() - numbers
@@ -157,4 +162,31 @@ def _check_header(file: File, header: _Row, below: list[_Row]) -> None:
             f"{where} leaves column {min(unnamed) + 1} unnamed, so the header may be line "
             f"{below[0].line}; choose with --header-line {header.line} or "
             f"--header-line {below[0].line}"
+        )
+
+
+def _names_numbers(header: _SampleRow, below: list[_SampleRow]) -> bool:
+    """Tell whether a word stands above a column of numbers, as it does only in a header."""
+    numbers = Counter(column for row in below for column in row.numbers())
+    filled = Counter(column for row in below for column in row.filled())
+    return any(
+        2 * numbers[column] > filled[column] for column in header.filled() - header.numbers()
+    )
+
+
+def _check_one_column(file: File, header: _SampleRow, below: list[_SampleRow]) -> None:
+    """Refuse a table that may have another delimiter, or a title in place of its header."""
+    for mark in _RARE_DELIMITERS:
+        rows = [header, *below] if mark in " :" or len(below) == 1 else below
+        cell = re.compile(f'"[^"]*"|[^{re.escape(mark)}]+')
+        widths = {len(cell.findall(row.cells[0])) for row in rows}
+        if len(widths) == 1 and min(widths) > 1:
+            raise ValueError(
+                f"{file}: the table has one column, but each row has {mark!r} in it; if "
+                f"that separates cells, use --delimiter {mark!r}, or else --delimiter ,"
+            )
+    if len(below) > 1 and header.next_line < below[0].line and below[0].next_line == below[1].line:
+        raise ValueError(
+            f"{file}: line {header.line} may be a title or the header; choose with "
+            f"--header-line {below[0].line} or --header-line {header.line}"
         )

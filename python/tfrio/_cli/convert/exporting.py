@@ -4,34 +4,37 @@ from __future__ import annotations
 
 import gzip
 import itertools
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
 from tfrio._arrays import STRING, Lists, dtype_name
 from tfrio._cli.convert.columns import column_blocks, is_text, json_cells
+from tfrio._cli.convert.destination import check_has_rows
 from tfrio._cli.convert.options import ColumnType, Options, say_types
-from tfrio._cli.convert.text import Advance
+from tfrio._cli.json_encoder import TABLE_JSON
 from tfrio._cli.progress import progress
+from tfrio._compression import Progress
 from tfrio._index import FileSet
 from tfrio._schema import Part
 from tfrio._storage import open_output
-from tfrio._survey import skim_files
+from tfrio._survey import Partitions, PartitionValues, skim_files
 
 # Parquet has a cell for each record and key, so a table of more keys than this must not be sparse.
 _MAX_SPARSE_KEYS = 1000
 _ROW_GROUP_BYTES = 2**26
 
 
-def export(files: FileSet, options: Options) -> int:
+def export(files: FileSet, partitions: Partitions, options: Options) -> int:
     survey, count = skim_files(files, None), files.count()
     if shared := (survey.features.keys() & survey.feature_lists.keys()) - options.drop:
         raise ValueError(f"{min(shared)!r} is both a feature and a feature list; use --drop")
     keys = {**survey.features, **survey.feature_lists}
-    options.check_columns(keys)
+    options.check_columns([*keys, *partitions.dtypes])
+    check_has_rows(count, options)
+    partitions = partitions.without({*keys, *options.drop})
     parts = survey.parts(without=options.drop)
-    if count and not parts:
+    if count and not parts and not partitions:
         raise ValueError("the input has records, but no keys to convert")
     is_sparse = 100 * sum(keys[part.key].present for part in parts) < survey.records * len(parts)
     if options.output_format == "parquet" and is_sparse and len(parts) > _MAX_SPARSE_KEYS:
@@ -42,6 +45,7 @@ def export(files: FileSet, options: Options) -> int:
 
     with progress("looking for text", count, "records") as bar:
         types = _choose_types(files, parts, is_sparse, bar.update)
+    types |= {name: ColumnType(dtype, 0) for name, dtype in partitions.dtypes.items()}
     say_types(types)
 
     with (
@@ -49,15 +53,19 @@ def export(files: FileSet, options: Options) -> int:
         progress("converting", count, "records") as bar,
     ):
         if options.output_format == "parquet":
-            _write_parquet(files, types, output, options.compression, bar.update)
+            _write_parquet(files, partitions, types, output, options.compression, bar.update)
         else:
-            blocks = column_blocks(files, parts, is_sparse, bar.update)
-            _write_text(_json_lines(blocks, types), output, options.compression)
+            texts = (
+                _json_lines(rows, columns, folders, types)
+                for run, folders in partitions.runs(files)
+                for rows, columns in column_blocks(run, parts, is_sparse, bar.update)
+            )
+            _write_text(texts, output, options.compression)
     return count
 
 
 def _choose_types(
-    files: FileSet, parts: list[Part], is_sparse: bool, advance: Advance
+    files: FileSet, parts: list[Part], is_sparse: bool, advance: Progress
 ) -> dict[str, ColumnType]:
     """A key of strings is text if all of them are UTF-8, and otherwise bytes."""
     strings, binary = [part for part in parts if part.dtype == STRING], set()
@@ -75,17 +83,16 @@ def _choose_types(
 
 
 def _json_lines(
-    blocks: Iterable[tuple[int, dict[str, Lists]]], types: dict[str, ColumnType]
-) -> Iterator[str]:
-    encoder = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
-    for count, columns in blocks:
-        rows: list[dict[str, Any]] = [{} for _ in range(count)]
-        for name, column in columns.items():
-            assert column.present is not None
-            cells = zip(rows, json_cells(column, types[name].dtype), strict=True)
-            for row, cell in itertools.compress(cells, column.present.tolist()):
-                row[name] = cell
-        yield "\n".join([*map(encoder.encode, rows), ""])
+    count: int, columns: dict[str, Lists], folders: PartitionValues, types: dict[str, ColumnType]
+) -> str:
+    shared = {name: value for name, value in folders.items() if value is not None}
+    rows: list[dict[str, Any]] = [shared.copy() for _ in range(count)]
+    for name, column in columns.items():
+        assert column.present is not None
+        cells = zip(rows, json_cells(column, types[name].dtype), strict=True)
+        for row, cell in itertools.compress(cells, column.present.tolist()):
+            row[name] = cell
+    return "\n".join([*map(TABLE_JSON.encode, rows), ""])
 
 
 def _write_text(texts: Iterable[str], output: Any, compression: str | None) -> None:
@@ -97,15 +104,16 @@ def _write_text(texts: Iterable[str], output: Any, compression: str | None) -> N
 
 def _write_parquet(
     files: FileSet,
+    partitions: Partitions,
     types: dict[str, ColumnType],
     output: Any,
     compression: str | None,
-    advance: Advance,
+    advance: Progress,
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    import tfrio.arrow
+    from tfrio._arrow import batch_reader
 
     def arrow_type(dtype: str, depth: int) -> pa.DataType:
         if depth:
@@ -116,7 +124,9 @@ def _write_parquet(
     schema = pa.schema({name: arrow_type(*type) for name, type in types.items()})
     with pq.ParquetWriter(output, schema, compression=compression or "snappy") as writer:
         group, size = [], 0
-        for batch in tfrio.arrow.read(files.files, schema) if types else []:
+        for batch in (
+            batch_reader(files, schema, threads=None, partitions=partitions) if types else []
+        ):
             group.append(batch)
             advance(batch.num_rows)
             if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:

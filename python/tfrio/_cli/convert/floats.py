@@ -1,75 +1,70 @@
-"""Watches what float32 makes of a table's numbers."""
+"""Tells the columns of measurements, which float32 may round, from those of ids and times."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import array
+from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
-import numpy.typing as npt
 
-from tfrio._cli.text import warn
+from tfrio._arrays import Array
 
-_Floats = npt.NDArray[np.float64]
-
-
-class FloatWatch:
-    def __init__(self, accepted: Collection[str]) -> None:
-        """The user who asks for float32 knows what it does, so `accepted` get no warning."""
-        self._silent = set(accepted)
-        self._fractional: set[str] = set()
-        self._first_changed: dict[str, float] = {}
-
-    def add(self, name: str, values: npt.ArrayLike) -> _Floats:
-        """Round to float32. Refuse a number beyond its range, and warn if one loses a digit."""
-        given = np.asarray(values, np.float64)
-        with np.errstate(over="ignore"):
-            rounded = given.astype(np.float32).astype(np.float64)
-        given, kept = given[np.isfinite(given)], rounded[np.isfinite(given)]
-        if np.isinf(kept).any():
-            raise ValueError(
-                f"column {name!r}: {given[np.isinf(kept)][0]} is beyond the range of float32; "
-                f"--type {name}=string keeps it as text"
-            )
-        if (given != np.rint(given)).any():
-            self._fractional.add(name)
-        given, kept = given[given != kept], kept[given != kept]
-        if given.size and name not in self._silent:
-            self._first_changed.setdefault(name, given[0])
-            if (lost := given[_loses_digits(given, kept)]).size:
-                self._warn(name, lost[0])
-        return rounded
-
-    def finish(self) -> None:
-        """Warn of changed columns of whole numbers. They may be ids, where a final 0 counts too."""
-        for name, value in self._first_changed.items():
-            if name not in self._silent and self._holds_integers(name, value):
-                self._warn(name, value)
-
-    def _holds_integers(self, name: str, value: float) -> bool:
-        return name not in self._fractional and abs(value) < 2**63
-
-    def _warn(self, name: str, value: float) -> None:
-        self._silent.add(name)
-        change, remedy = f"{value} becomes {np.float32(value)!s}", "string"
-        if self._holds_integers(name, value):
-            change, remedy = f"{value:.0f} becomes {np.float32(value):.0f}", "int64"
-        warn(
-            f"column {name!r}: float32 cannot hold every digit: {change}; "
-            f"--type {name}={remedy} keeps them, and --type {name}=float32 accepts the loss"
-        )
+# Float32 holds every integer of up to this many bits, and so of up to this many digits.
+EXACT_BITS = 24
+EXACT_DIGITS = 7
+_GATHERED_AT_ONCE = 1024
 
 
-def _loses_digits(given: _Floats, kept: _Floats) -> npt.NDArray[np.bool_]:
-    """Tell where `kept`, rounded to as many digits as `given` has, is another number."""
-    lost = np.ones(given.shape, bool)
-    with np.errstate(all="ignore"):
-        magnitude = 10 ** np.floor(np.log10(np.abs(given)))
-        given, kept = given / magnitude, kept / magnitude
-        # Float32 keeps any 6 digits, and beyond 12 the arithmetic here is too coarse.
-        for digits in range(6, 13):
-            scaled = given * 10 ** (digits - 1)
-            has_no_more = np.abs(scaled - np.rint(scaled)) <= np.abs(scaled) * 1e-15
-            lost &= ~(has_no_more & (np.abs(kept * 10 ** (digits - 1) - scaled) < 0.501))
-            if not lost.any():
-                break
-    return lost
+def _survey_floats(values: Array) -> tuple[bool, float | None]:
+    is_small = np.abs(values) < 2.0**EXACT_BITS
+    changed = values[~is_small & (values.astype(np.float32) != values)].tolist()
+    id_like = next((value for value in changed if float(f"{value:.6g}") != value), None)
+    return bool((is_small & (values != np.rint(values))).any()), id_like
+
+
+class FloatSurvey:
+    """Applies the writers' rule for floats to whole columns. The sets hold columns' names."""
+
+    def __init__(self) -> None:
+        # A small value has a fraction, which settles the matter.
+        self.measured: set[str] = set()
+        self.id_like: set[str] = set()
+        self._beyond_int64: set[str] = set()
+        self._with_nan: set[str] = set()
+        self._gathered: defaultdict[str, array.array[float]] = defaultdict(lambda: array.array("d"))
+
+    def add(self, name: str, values: Array) -> None:
+        """Take in some float64 values of a column."""
+        in_range = np.abs(values) < 2.0**63
+        has_fraction, id_like = _survey_floats(values[in_range])
+        if has_fraction:
+            self.measured.add(name)
+            return
+        if id_like is not None:
+            self.id_like.add(name)
+        is_nan = np.isnan(values)
+        if is_nan.any():
+            self._with_nan.add(name)
+        if not (is_nan | (in_range & (values == np.rint(values)))).all():
+            self._beyond_int64.add(name)
+
+    def gather(self, name: str, values: Iterable[float]) -> None:
+        """As `add`, for values that come a few at a time."""
+        # The first ones usually settle the matter.
+        is_first = name not in self._gathered
+        gathered = self._gathered[name]
+        gathered.extend(values)
+        if is_first or len(gathered) >= _GATHERED_AT_ONCE:
+            self.add(name, np.array(gathered))
+            del gathered[:]
+
+    def dtype(self, name: str, in_lists: bool = False) -> str:
+        """Return the type that keeps a column of floats."""
+        if gathered := self._gathered.pop(name, None):
+            self.add(name, np.array(gathered))
+        if name in self.measured or name not in self.id_like:
+            return "float32"
+        # Among integers a NaN means no value, which a list cannot hold.
+        is_text = name in self._beyond_int64 or (in_lists and name in self._with_nan)
+        return "string" if is_text else "int64"

@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-import tfrio
 from tfrio._cli.arguments import UsageError, whole_number
 from tfrio._cli.text import say_table
+from tfrio._storage import split_sharded
 
 _DTYPES = {"int": "int64", "float": "float32", "str": "string", "bytes": "string"}
 
@@ -36,6 +36,11 @@ class Options(argparse.Namespace):
         super().__init__(**vars(args))
         self.types: dict[str, str] = dict(args.type)
         self.drop: set[str] = set(args.drop)
+        name: str = args.destination
+        self.prefix, count, self.extension = split_sharded(name) or (name, None, "")
+        if count and args.shards not in (None, count):
+            raise UsageError(f"{name} names {count} shards, but --shards another number")
+        self.shards: int | None = args.shards or count
         if args.decimal and args.decimal == args.thousands:
             raise UsageError("--decimal and --thousands must differ")
         if args.seed is not None and not args.shuffle:
@@ -47,15 +52,6 @@ class Options(argparse.Namespace):
             if unknown := set(named).difference(names):
                 known = ", ".join(map(repr, names))[:2000]
                 raise ValueError(f"{option} names {min(unknown)!r}, but the columns are {known}")
-
-    def record_compression(self) -> str | None:
-        return {"gzip": "GZIP", "zlib": "ZLIB"}.get(self.compression)
-
-    def open_writer(self) -> tfrio.ShardedWriter | tfrio.TFRecordWriter:
-        compression = self.record_compression()
-        if self.shards:
-            return tfrio.ShardedWriter(self.destination, compression, shards=self.shards)
-        return tfrio.TFRecordWriter(self.destination, compression, atomic=True)
 
 
 class Slice:
@@ -105,6 +101,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         help="how to compress the output (default: gzip if OUT ends in .gz)",
     )
+    add(
+        "--force",
+        action="store_true",
+        help="replace OUT even if it is named like the input, or the input has no rows",
+    )
     _add_record_options(parser.add_argument_group("TFRecord to TFRecord"))
     _add_column_options(parser.add_argument_group("columns (each may be repeated)"))
     _add_text_options(parser.add_argument_group("CSV and TSV (default: found from the content)"))
@@ -136,6 +137,16 @@ def _add_text_options(group: argparse._ArgumentGroup) -> None:
     add("--quoting", choices=["double", "none"], help='whether " quotes cells')
     add("--header-line", type=_positive, metavar="N", help="the line of the column names, from 1")
     add("--names", type=_names, metavar="A,B,...", help="column names, for a file with no header")
+    add(
+        "--skip-line",
+        type=_positive,
+        action="append",
+        metavar="N",
+        help="leave out the row that starts on this line, such as units; may be repeated",
+    )
+    add(
+        "--totals", choices=["skip", "keep"], help="what to do with totals and notes among the rows"
+    )
     add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark: . or ,")
     add("--thousands", choices=[*",.' "], metavar="CHAR", help="the mark between thousands")
 

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Sequence
 
 from tfrio._cli.arguments import UsageError
 from tfrio._cli.convert.options import Options
-from tfrio._cli.convert.text import open_content
-from tfrio._storage import (
-    SAMPLE_SIZE,
-    File,
-    as_file,
-    identify,
-    is_records,
-    same_file,
-    split_sharded,
-)
+from tfrio._compression import open_content
+from tfrio._storage import SAMPLE_SIZE, File, identify, is_records
 
 _SUFFIXES = {
     "csv": "csv",
@@ -28,27 +19,32 @@ _SUFFIXES = {
     "tfrecord": "tfrecords?|tfrec",
 }
 _COMPRESSIONS = {".gz": "gzip", ".zz": "zlib", ".zlib": "zlib"}
+# Extensions that promise a format or a compression which is never written.
+_FOREIGN = re.compile(
+    r"\.(np[yz]|h5|hdf5?|he5|nc|mat|zarr|pkl|pickle|joblib|pth?|ckpt|safetensors|onnx|pb|pbtxt"
+    r"|arrow|arrows|feather|ipc|orc|avro|lance|mds|array_?record|riegeli|beton|msgpack|bson"
+    r"|db|sqlite3?|duckdb|sql|lmdb|mdb|xls[xmb]?|ods|rds|rdata|dta|sav|arff|libsvm"
+    r"|txt|md|xml|html?|ya?ml|toml|pdf|py|png|jpe?g|gif|bmp|tiff?|webp|wav|flac|mp[34]|avi"
+    r"|tar|tgz|zip|7z|rar|bz2|xz|lzma|zstd?|lz4|snappy|br)(\.gz)?$",
+    re.IGNORECASE,
+)
 _DELIMITED = ["csv", "tsv"]
 # The formats of the input that each of these options applies to.
 _INPUTS = {
     **dict.fromkeys(["type", "null"], (*_DELIMITED, "jsonl", "parquet")),
     "encoding": (*_DELIMITED, "jsonl"),
-    **dict.fromkeys(["delimiter", "quoting", "header_line", "names"], _DELIMITED),
-    **dict.fromkeys(["decimal", "thousands"], _DELIMITED),
+    **dict.fromkeys(["delimiter", "quoting", "header_line", "names", "skip_line"], _DELIMITED),
+    **dict.fromkeys(["totals", "decimal", "thousands"], _DELIMITED),
 }
 
 
 def choose_route(files: Sequence[File], options: Options) -> None:
     """Fill in the options that the files and the output's name imply."""
     source = options.input_format = options.input_format or _input_format(files)
-    target = options.output_format or _format_by_name(options.destination) or "tfrecord"
-    options.output_format = target
-    suffix = os.path.splitext(options.destination)[1].lower()
+    name = options.prefix + options.extension
+    target = options.output_format = options.output_format or _output_format(name)
+    suffix = os.path.splitext(name)[1].lower()
     options.compression = options.compression or _COMPRESSIONS.get(suffix)
-    prefix, count, extension = split_sharded(options.destination) or (options.destination, None, "")
-    if count and options.shards not in (None, count):
-        raise UsageError(f"{options.destination} names {count} shards, but --shards another number")
-    options.shards = options.shards or count
 
     if target in _DELIMITED or "tfrecord" not in (source, target):
         raise UsageError(
@@ -63,21 +59,19 @@ def choose_route(files: Sequence[File], options: Options) -> None:
         "shuffle": source == target,
         "slice": source == target,
     }
-    for name in applies:
-        if getattr(options, name) and not applies[name]:
-            option = name.replace("_", "-")
-            raise UsageError(f"--{option} does not apply when converting {source} to {target}")
+    for option in applies:
+        if getattr(options, option) and not applies[option]:
+            flag = option.replace("_", "-")
+            raise UsageError(f"--{flag} does not apply when converting {source} to {target}")
 
-    # Writing shards also removes those of an earlier run with another count.
-    shard = re.compile(r"(.*)-\d+-of-\d+" + re.escape(extension))
-    for file in files:
-        name = os.path.realpath(file.name) if file.is_local else file.name
-        if options.shards:
-            name = match[1] if (match := shard.fullmatch(name)) else ""
-        if name and same_file(as_file(name), as_file(prefix)):
-            raise UsageError(
-                f"writing {options.destination} would replace the input {file}; choose another name"
-            )
+
+def _output_format(name: str) -> str:
+    if foreign := _FOREIGN.search(name):
+        raise UsageError(
+            f"cannot write a {foreign[0]} file: the output is TFRecord, .parquet or .jsonl, plain "
+            "or with gzip; to use this name all the same, give the format with --to"
+        )
+    return _format_by_name(name) or "tfrecord"
 
 
 def _format_by_name(path: str) -> str | None:
@@ -109,7 +103,8 @@ def _format_of(file: File) -> str:
         raise ValueError(
             f"{file}: this looks like {found.name}, not a table; {found.advice}".rstrip("; ")
         )
-    text = start.decode(json.detect_encoding(start), "replace")
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', text):
+    # Without their byte order marks and zeros, UTF-16 and UTF-32 start as ASCII does.
+    if re.match(rb'[\xef\xbb\xbf\xfe\xff]*\s*(\[\s*)?\{\s*["}]', start.replace(b"\0", b"")):
         return "jsonl"
-    return _format_by_name(file.name) or ("csv" if start and "\0" not in text else "tfrecord")
+    is_text = found is not None or (start and b"\0" not in start)
+    return _format_by_name(file.name) or ("csv" if is_text else "tfrecord")

@@ -5,10 +5,12 @@ from __future__ import annotations
 import csv
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tfrio._cli.convert.dialect import find_dialect
 from tfrio._cli.convert.options import Options
-from tfrio._cli.convert.text import Advance, block_size, read_lines
+from tfrio._cli.convert.text import block_size, lines_of
+from tfrio._compression import Progress
 from tfrio._storage import File
 
 # A quote that is still open after this many characters is taken never to close.
@@ -20,11 +22,19 @@ class _MalformedError(ValueError):
     """The file does not split into rows of equal length by the rules in use."""
 
 
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    follows_empty_line: bool
+
+
 class Rows:
     def __init__(self, file: File, options: Options) -> None:
         csv.field_size_limit(_MAX_CELL_SIZE)
         self.file, self._options = file, options
         self.dialect = find_dialect(file, options)
+        # The lines on which the rows start that are left out.
+        self.skipped: set[int] = set(options.skip_line or ())
         self._quoted = options.quoting != "none"
         if not options.quoting and (
             self.dialect.delimiter == "\t" or options.input_format == "tsv"
@@ -37,12 +47,19 @@ class Rows:
             while self.names[position] in taken:
                 self.names[position] += "_"
 
-    def blocks(self, advance: Advance) -> Iterator[dict[str, Sequence[str]]]:
+    def read(self) -> Iterator[Row]:
+        """Yield the rows one by one, for a closer look than `blocks` gives."""
+        next_line = self.dialect.first_line
+        for line, cells in self._rows(self._quoted):
+            yield Row(line, cells, line > next_line and line - 1 not in self.skipped)
+            next_line = line + 1 + "".join(cells).count("\n")
+
+    def blocks(self, advance: Progress) -> Iterator[dict[str, Sequence[str]]]:
         """Yield the cells of some rows at a time, by column. A cell with no value is empty."""
         rows, marks, width = self._rows(self._quoted, advance), self._options.null, len(self.names)
         while True:
             block, room, overhead = [], block_size(width), _CELL_OVERHEAD * width
-            for cells in rows:
+            for _, cells in rows:
                 block += cells
                 if (room := room - len("".join(cells)) - overhead) <= 0:
                     break
@@ -52,9 +69,12 @@ class Rows:
                 block = ["" if cell.strip() in marks else cell for cell in block]
             yield {name: block[position::width] for position, name in enumerate(self.names)}
 
-    def _rows(self, quoted: bool, advance: Advance = lambda _: None) -> Iterator[list[str]]:
+    def _rows(
+        self, quoted: bool, advance: Progress | None = None
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line on which each row starts, and its cells."""
         delimiter, names, first_line, padded, trailing = self.dialect
-        lines = read_lines(self.file, self._options.encoding, advance)
+        lines = lines_of(self.file, self._options, advance)
         reader = csv.reader(
             itertools.islice(lines, first_line - 1, None),
             delimiter=delimiter,
@@ -62,19 +82,22 @@ class Rows:
             skipinitialspace=padded,
             strict=True,
         )
-        line = first_line
+        line, skipped, last_name = first_line, self.skipped, names[-1]
         try:
             for cells in reader:
-                if (cells and cells[0].strip()) or any(map(str.strip, cells)):
+                is_filled = (cells and cells[0].strip()) or any(map(str.strip, cells))
+                if is_filled and line not in skipped:
                     if trailing and len(cells) == len(names) + 1 and not cells[-1].strip():
                         cells.pop()
                     if len(cells) != len(names):
                         raise _MalformedError(
                             f"{self.file}: line {line}: expected {len(names)} cells separated "
                             f"by {delimiter!r}, found {len(cells)}: {delimiter.join(cells)[:80]!r};"
-                            " correct the line, or set --delimiter, --quoting or --header-line"
+                            f" correct the line, leave it out with --skip-line {line}, or set "
+                            "--delimiter, --quoting or --header-line"
                         )
-                    yield cells
+                    if last_name not in cells[-1] or not self._repeats_header(line, cells):
+                        yield line, cells
                 line = first_line + reader.line_num
         except csv.Error as error:
             raise _MalformedError(
@@ -82,13 +105,19 @@ class Rows:
                 'if a " that opens it is part of the text, use --quoting none'
             ) from None
 
+    def _repeats_header(self, line: int, cells: list[str]) -> bool:
+        """Files that were joined repeat it. In one column, the same word may well be data."""
+        names = self.dialect.names
+        may_repeat = len(names) > 1 or (line == self.dialect.first_line and self._options.names)
+        return bool(may_repeat) and [cell.strip('\ufeff" ') for cell in cells] == names
+
     def _quotes_cells(self) -> bool:
         """Tell a file that quotes its cells from one whose quotes are part of the text."""
-        if not any('"' in line for line in read_lines(self.file, self._options.encoding)):
+        if not any('"' in line for line in lines_of(self.file, self._options)):
             return True
         lines, stray = 0, False
         try:
-            for cells in self._rows(quoted=False):
+            for _, cells in self._rows(quoted=False):
                 lines += 1
                 stray = stray or any('"' in cell and cell[0] != '"' for cell in cells)
         except _MalformedError:
