@@ -11,7 +11,7 @@ from tfrio._arguments import thread_count
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._pool import JobQueue
-from tfrio._storage.output import OutputFile
+from tfrio._storage import OutputFile
 from tfrio._write.deflate import Piece, deflate
 
 _JOBS_PER_THREAD = 2

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._index import Layout, beside
-from tfrio._storage import INDEX_SUFFIX, File, absolute, open_output
-from tfrio._storage.output import OutputFile
+from tfrio._storage import INDEX_SUFFIX, File, OutputFile, absolute, open_output
 from tfrio._write.backlog import Backlog
 from tfrio._write.record_file import RecordFile, index_of
 

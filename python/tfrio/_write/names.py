@@ -8,8 +8,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrio._compression import Options, TFRecordOptions, as_options
-from tfrio._storage import INDEX_SUFFIX, NamedFile, Path, named_file, shard_suffix, split_sharded
-from tfrio._storage.output import Transaction
+from tfrio._storage import (
+    INDEX_SUFFIX,
+    NamedFile,
+    Path,
+    Transaction,
+    named_file,
+    shard_suffix,
+    split_sharded,
+)
 from tfrio._write.record_file import index_of
 from tfrio._write.shards import Shard
 

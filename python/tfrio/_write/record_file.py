@@ -8,8 +8,7 @@ from tfrio import _core
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._index import Layout, beside, format_lines
-from tfrio._storage import INDEX_SUFFIX, File, NamedFile
-from tfrio._storage.output import OutputFile
+from tfrio._storage import INDEX_SUFFIX, File, NamedFile, OutputFile
 from tfrio._write.backlog import Backlog
 from tfrio._write.deflate import Deflater, Piece
 

@@ -13,8 +13,7 @@ import numpy as np
 from tfrio import _core
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
-from tfrio._storage import INDEX_SUFFIX, NamedFile
-from tfrio._storage.output import Transaction
+from tfrio._storage import INDEX_SUFFIX, NamedFile, Transaction
 from tfrio._write.backlog import Backlog
 from tfrio._write.record_file import RecordFile
 
@@ -35,6 +34,10 @@ class Shard(NamedTuple):
     index: NamedFile | None
     records: int
     size: int
+
+    @property
+    def files(self) -> list[NamedFile]:
+        return [self.file, self.index] if self.index else [self.file]
 
 
 class _ShardFile(RecordFile):

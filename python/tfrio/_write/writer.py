@@ -11,8 +11,7 @@ from tfrio._compression import Options, Span, TFRecordOptions, as_options, compr
 from tfrio._errors import DataLossError
 from tfrio._index import FileSet, Layout, scan_layout
 from tfrio._schema import Features
-from tfrio._storage import File, FileFingerprint, Path, as_file
-from tfrio._storage.output import OutputFile, lock_to_append
+from tfrio._storage import File, FileFingerprint, OutputFile, Path, as_file, lock_to_append
 from tfrio._write.backlog import Backlog
 from tfrio._write.base import BaseWriter
 from tfrio._write.lone_file import LoneFile

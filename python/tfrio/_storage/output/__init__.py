@@ -5,8 +5,3 @@ from tfrio._storage.output.single import lock_to_append, open_output
 from tfrio._storage.output.transaction import Transaction
 
 __all__ = ["OutputFile", "Transaction", "lock_to_append", "open_output"]
-
-
-class OutputSet(Transaction):
-    def commit(self, files, earlier):  # noqa: ANN001, ANN202
-        super().commit(files, lambda: earlier)

@@ -1,3 +1,0 @@
-from tfrio._storage.output.files import LocalOutput
-
-__all__ = ["LocalOutput"]
