@@ -62,7 +62,7 @@ class File(ABC):
 
     @property
     def basename(self) -> str:
-        return os.path.basename(self.name)
+        return self.name.rpartition("/")[2]
 
     @property
     def address(self) -> str | None:

@@ -41,24 +41,17 @@ _KINDS_OF_NAME_OPENED = 8
 
 
 def folder_files(
-    folder: NamedFile, all_splits: bool, on_missing: DamageHandler | None = None
+    folder: NamedFile, all_splits: bool, on_missing: DamageHandler | None
 ) -> list[NamedFile]:
     """Return the files in a folder that may hold records, or else those of its partitions."""
     entries = folder.children()
     files = _data_files(entries)
     is_bare = not files and not any(map(_is_partition, _folders(entries)))
     is_tfds = any(entry.basename == INFO for entry in entries)
-    if is_bare or is_tfds:
-        tfds = TfdsFolder.find(folder, look_below=True)
-        if tfds and any(tfds.counts.values()):
-            if not is_tfds:
-                # Earlier versions are meant to be left out, but nothing else is.
-                others = [one for one in _folders(entries) if not VERSION.fullmatch(one.basename)]
-                inside = tfds.root.path + "/"
-                _refuse_passing_over(
-                    folder, [one for one in others if not inside.startswith(one.path + "/")]
-                )
-            return _tfds_files(tfds, files, all_splits, on_missing)
+    tfds = TfdsFolder.find(folder, look_below=True) if is_bare or is_tfds else None
+    if tfds and any(tfds.counts.values()):
+        _refuse_passing_over(folder, [] if is_tfds else _beside_version(tfds, entries))
+        return _tfds_files(tfds, files, all_splits, on_missing)
     if is_bare:
         reason = "No TFRecord files directly in the folder; a pattern with /** reads its subfolders"
         raise not_found(reason, folder)
@@ -69,7 +62,9 @@ def folder_files(
     return files
 
 
-def pattern_files(pattern: NamedFile, all_splits: bool) -> list[NamedFile]:
+def pattern_files(
+    pattern: NamedFile, all_splits: bool, on_missing: DamageHandler | None
+) -> list[NamedFile]:
     """Return the files that match, or else the files of the folders that do."""
     entries = matches(pattern)
     named = _sorted(entries, "file")
@@ -80,7 +75,7 @@ def pattern_files(pattern: NamedFile, all_splits: bool) -> list[NamedFile]:
             if _is_partition(one):
                 files += _partition_files(one)
             elif not _MARKER.match(one.basename):
-                files += folder_files(one, all_splits)
+                files += folder_files(one, all_splits, on_missing)
     elif "**" not in pattern.name:
         # A pattern is the way to ask for files and not for the folders beside them, but it is not
         # meant to leave out partitions, or all the data.
@@ -96,11 +91,19 @@ def pattern_files(pattern: NamedFile, all_splits: bool) -> list[NamedFile]:
 
 def without_companions(files: Sequence[NamedFile]) -> list[NamedFile]:
     files = [file for file in files if not _is_companion(file)]
+    if not any(file.basename.endswith((".json", ".txt", ".pbtxt")) for file in files):
+        return files
     if not (records := [file for file in files if _NAMED_AS_RECORDS.search(file.basename)]):
         return files
     # Earth Engine also calls the mixer of patches.tfrecord.gz just patches.json.
     mixers = {_EARTH_ENGINE_SUFFIX.sub("", file.basename) + ".json" for file in records}
     return [one for one in files if not (one.basename in mixers or _METADATA.search(one.basename))]
+
+
+def _beside_version(tfds: TfdsFolder, entries: Entries) -> list[NamedFile]:
+    """Return the folders that neither lead to `tfds` nor are its earlier versions."""
+    others = (one for one in _folders(entries) if not VERSION.fullmatch(one.basename))
+    return [one for one in others if not f"{tfds.root.path}/".startswith(f"{one.path}/")]
 
 
 def _tfds_files(
@@ -133,6 +136,8 @@ def _tfds_files(
 
 def _data_files(entries: Entries) -> list[NamedFile]:
     verdicts = {file: _judge(file) for file in _candidates(entries)}
+    if "other" not in verdicts.values():
+        return list(verdicts)
     # A refused download has a shard's name, whatever it holds. Reading it will say what that is.
     kinds = {_kind_of_name(file) for file in verdicts if verdicts[file] == "records"}
     return [file for file in verdicts if verdicts[file] != "other" or _kind_of_name(file) in kinds]

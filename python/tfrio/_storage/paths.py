@@ -154,7 +154,7 @@ def _expand(
         needs_all = on_missing is None or count > MOST_SHARDS
         files, pattern = _shards(file.at(prefix), count, extension, needs_all), "*"
     elif WILDCARD.search(file.path):
-        files = pattern_files(file, all_splits)
+        files = pattern_files(file, all_splits, on_missing)
         # Where the pattern matched folders, it says nothing of the names in them.
         pattern = file.basename if fits(files[0].basename, file.basename) else "*"
     else:

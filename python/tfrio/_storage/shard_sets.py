@@ -20,6 +20,7 @@ _SHARDED = re.compile(r"(.+)@([1-9][0-9]*)(\.[^/@]*)?", re.DOTALL)
 _SHARD = re.compile(r"(.*\D|)(\d+)([-_]of[-_]0*(\d{1,6})(?:\..*)?)", re.DOTALL)
 _SHARDS_NAMED = 3
 _TFDS_SHARD = re.compile(r"[^-]+-(.+)\.tfrecord-\d+-of-\d+")
+_NUMBER = re.compile(r"\d+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TRAINING = re.compile(r"train(ing|val)?(set|data)?")
 _HELD_OUT = re.compile(
@@ -110,11 +111,12 @@ def refuse_several_splits(folder: NamedFile, files: Sequence[NamedFile], is_tfds
             f"{folder} is a TFDS data set with the splits {', '.join(splits)}; choose one with "
             f"tfrio.tfds.load, or with a pattern such as '*-{splits[-1]}.tfrecord*'"
         )
-    words = [Counter(map(str.lower, _WORD.findall(file.name))) for file in files]
+    unlike = list({_NUMBER.sub("0", file.name): file for file in files}.values())
+    words = [Counter(map(str.lower, _WORD.findall(file.name))) for file in unlike]
     # A word that all the names have, as in test_data/, tells none of them apart.
     shared = reduce(and_, words)
     training, held_out = None, None
-    for file, own in zip(files, words, strict=True):
+    for file, own in zip(unlike, words, strict=True):
         if any(map(_TRAINING.fullmatch, own - shared)):
             training = training or file
         elif any(map(_HELD_OUT.fullmatch, own - shared)):

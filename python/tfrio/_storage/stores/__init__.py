@@ -24,9 +24,9 @@ def store_for(fs: Any, path: str, url: str) -> Store:
     if isinstance(fs, CachingFileSystem):
         return CachedStore(fs, path, url, origin=store_for(fs.fs, path, url))
     if has_protocol(fs, "http", "https"):
-        from tfrio._storage.stores.web import WebStore
+        from tfrio._storage.stores.web import WebStore, exact_client
 
-        return WebStore.like(fs, path, url)
+        return WebStore(exact_client(fs), path, url)
     for name in (kind.__name__ for kind in type(fs).__mro__):
         if name in _CLOUDS:
             return _CLOUDS[name](fs, path, url)

@@ -17,6 +17,7 @@ import os
 import shutil
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,7 @@ from fsspec.compression import compr
 from fsspec.core import get_compression
 from fsspec.implementations.cached import WholeFileCacheFileSystem
 
-from tfrio._storage.files import CHUNK_SIZE, Chunks, Kind, LocalFile, Range, Version
+from tfrio._storage.files import CHUNK_SIZE, Chunks, Kind, Range, Version
 from tfrio._storage.readers import ChunkReader
 from tfrio._storage.stores.base import Reply, Store
 from tfrio._storage.urls import without_credentials
@@ -47,12 +48,26 @@ class CachedStore(Store):
         return self.origin.listing()
 
     def read(self, version: Version, ranges: Sequence[Range]) -> list[bytes]:
-        replies = (Reply(b"".join(self._parts(version, *one)), version) for one in ranges)
-        return [self.checked(version, *pair) for pair in zip(ranges, replies, strict=True)]
+        step = self._block_size(version) or version.end
+        wanted: dict[int, list[int]] = defaultdict(list)
+        for number, (start, end) in enumerate(ranges):
+            for offset in range(start - start % step, end, step):
+                wanted[offset].append(number)
+        data = [b""] * len(ranges)
+        for offset in sorted(wanted):
+            with self._block(version, offset).open("rb") as block:
+                for number in wanted[offset]:
+                    start, end = max(ranges[number][0], offset), ranges[number][1]
+                    block.seek(start - offset)
+                    data[number] += block.read(end - start)
+        pairs = zip(ranges, data, strict=True)
+        return [self.checked(version, one, Reply(part, version)) for one, part in pairs]
 
     def stream(self, version: Version, start: int) -> Chunks:
-        for first in range(start, version.end, CHUNK_SIZE):
-            yield from self.read(version, [(first, min(first + CHUNK_SIZE, version.end))])
+        for first in range(start, version.end, _BLOCK_SIZE):
+            end = min(first + _BLOCK_SIZE, version.end)
+            starts = range(first, end, CHUNK_SIZE)
+            yield from self.read(version, [(one, min(one + CHUNK_SIZE, end)) for one in starts])
 
     def _version(self, original: Version) -> Version:
         identity: list[object] = [original.size, original.tag, self.fs.compression]
@@ -62,7 +77,7 @@ class CachedStore(Store):
             identity += self.origin.read(original, [tail])
         version = Version(None, _digest(repr(identity)), origin=original)
         if original.size is None or self.fs.compression:
-            return version._replace(size=self._block(version, 0).size())
+            return version._replace(size=self._block(version, 0).stat().st_size)
         return version._replace(size=original.size)
 
     def _block_size(self, version: Version) -> int | None:
@@ -72,19 +87,14 @@ class CachedStore(Store):
         can_seek = version.origin.has_ranges and version.origin.size is not None
         return _BLOCK_SIZE if can_seek and not is_whole else None
 
-    def _parts(self, version: Version, start: int, end: int) -> Iterator[bytes]:
-        step = self._block_size(version) or version.end
-        for offset in range(start - start % step, end, step):
-            yield self._block(version, offset).read_range(max(start - offset, 0), end - offset)
-
-    def _block(self, version: Version, offset: int) -> LocalFile:
+    def _block(self, version: Version, offset: int) -> Path:
         """Return the copy of the block that starts at `offset`, which is made if it is missing."""
         name = str(offset) if self._block_size(version) else "whole"
         key = _digest(without_credentials(self.url))
         copies = [Path(folder, key, version.tag, name) for folder in self._folders()]
         if not (copy := next(filter(Path.exists, copies), None)):
             self._download(version, offset, copy := copies[-1])
-        return LocalFile(str(copy))
+        return copy
 
     def _download(self, version: Version, offset: int, copy: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)

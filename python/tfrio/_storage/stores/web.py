@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import gzip
 import io
 import random
@@ -51,14 +52,14 @@ _BYTES_A_TRIP = 2 << 20
 _Result = TypeVar("_Result")
 
 
-class WebStore(AsyncStore):
-    @classmethod
-    def like(cls, fs: Any, path: str, url: str) -> WebStore:
-        """Use the options of `fs`, in a session that follows a redirect as it is spelled."""
-        client = {"requote_redirect_url": False, **fs.client_kwargs}
-        options = {**fs.storage_options, "client_kwargs": client}
-        return cls(filesystem("http://", options)[0], path, url)
+@functools.cache
+def exact_client(fs: Any) -> Any:
+    """Return a client with the options of `fs`, which follows a redirect as it is spelled."""
+    session = {"requote_redirect_url": False, **fs.client_kwargs}
+    return filesystem("http://", {**fs.storage_options, "client_kwargs": session})[0]
 
+
+class WebStore(AsyncStore):
     def look(self, prefetch: int = 0) -> tuple[Kind, Version]:
         if self.path.endswith("/") and self.listing():
             return "folder", Version(None)
@@ -217,6 +218,7 @@ class WebStore(AsyncStore):
             yield reply
 
 
+@functools.lru_cache(4096)
 def _as_given(url: str) -> yarl.URL:
     """Escape only what cannot be sent: a signature may cover the URL's exact text."""
     origin, rest = re.split(r"(?<![:/])(?=[/?#]|$)", url, maxsplit=1)
