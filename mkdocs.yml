@@ -15,6 +15,7 @@ nav:
       - docs/writing.md
       - docs/reading.md
       - docs/schemas.md
+      - docs/images.md
       - docs/data-loading.md
       - docs/pytorch.md
       - docs/tfds.md

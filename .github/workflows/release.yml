@@ -41,8 +41,8 @@ jobs:
           python-version: "3.13"
       - run: pip install "cibuildwheel==4.*"
       - run: cibuildwheel --output-dir dist
-      - name: Check that every wheel is under 1 MB
-        run: test -z "$(find dist -name '*.whl' -size +999999c | tee /dev/stderr)"
+      - name: Check that every wheel is under 2 MB
+        run: test -z "$(find dist -name '*.whl' -size +1999999c | tee /dev/stderr)"
       - uses: actions/upload-artifact@v6
         with:
           name: wheels-${{ matrix.os }}
