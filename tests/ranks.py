@@ -33,6 +33,14 @@ stages = st.lists(
 )
 
 
+@pytest.fixture(scope="module")
+def small_windows():
+    """Small data is usually shuffled exactly. This gives it the windows that large data has."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tfrio._loader.sizing._SMALL_DATA_BYTES", 0)
+        yield
+
+
 def on_ranks(data, batch_size, world_size, state=None, epoch=0, **options):
     loaders = [
         tfrio.Loader(data, batch_size=batch_size, rank=rank, world_size=world_size, **options)

@@ -92,4 +92,31 @@ class Permutation {
   std::array<uint64_t, 6> keys_;
 };
 
+// Picks a fraction of the numbers from 0 on, evenly but with no pattern: they are cut into runs of
+// about 1 / fraction, and one of each run is picked at random.
+class Picks {
+ public:
+  // Up to here, rounding leaves the runs in order.
+  static constexpr int64_t kMostNumbers = int64_t{1} << 50;
+
+  Picks(double fraction, uint64_t key)
+      : spacing_(std::min(1 / fraction, 2.0 * kMostNumbers)), key_(Random::mix(key)) {}
+
+  int64_t count_below(int64_t end) const {
+    auto run = static_cast<int64_t>(end / spacing_);
+    run -= start_of(run) > end;
+    run += start_of(run + 1) <= end;
+    const int64_t start = start_of(run);
+    const int64_t pick = start + Random(key_ + run).below(start_of(run + 1) - start);
+    return run + (pick < end);
+  }
+
+ private:
+  // Rounds in integers, since a compiler may fuse a float's addition with the product.
+  int64_t start_of(int64_t run) const { return (static_cast<int64_t>(2 * run * spacing_) + 1) / 2; }
+
+  double spacing_;
+  uint64_t key_;
+};
+
 }  // namespace tfrio

@@ -35,8 +35,17 @@ Objects& objects_of(Job& job) { return *static_cast<Objects*>(job.attachment.get
 
 bool has_object(Job& job, Bytes string) { return objects_of(job).strings.holds(string); }
 
+// Without a schema, the strings are the payloads.
 template <typename Visit>
 void for_each_string(Job& job, Visit visit) {
+  if (!job.reading.schema) {
+    for (record::Record& record : std::span(job.records).first(job.batch_ends.back())) {
+      Bytes payload = record.payload();
+      visit(payload);
+      record.data = payload.data();
+    }
+    return;
+  }
   for (size_t i = 0; i < job.decoder->columns().size(); ++i) {
     std::ranges::for_each(job.decoder->strings_in(i), visit);
   }
@@ -145,10 +154,10 @@ pipeline::Reading reading_of(const record::ReadOptions& options, const CompiledS
                              bool has_workers, std::shared_ptr<StringMaker> strings) {
   // Other results take less time to make than it takes to hand the GIL from thread to thread.
   const bool finishes_early = has_workers && schema && schema->finish_is_slow;
+  const bool makes_strings = schema ? schema->core.views_records() : has_workers;
   auto decode = [=, jobs_until_attempt = std::make_shared<std::atomic<int64_t>>(0)](Job& job) {
     attach_objects(job, strings);
-    schema && schema->core.views_records() ? decode_with_large_strings(job, *jobs_until_attempt)
-                                           : job.decode();
+    makes_strings ? decode_with_large_strings(job, *jobs_until_attempt) : job.decode();
     if (finishes_early) make_all_batches(job, schema);
   };
   return {options, schema ? &schema->core : nullptr, decode, nullptr};

@@ -1,4 +1,4 @@
-// Reading batch by batch: feeds, and the iterator over a pool that draws from one.
+// Reading batch by batch: feeds, and the iterator over a queue that draws from one.
 #include "bindings/batch_results.h"
 #include "bindings/pool.h"
 #include "bindings/segments.h"
@@ -47,21 +47,21 @@ Feed stream_feed(py::object segments, const ReadOptions& options, size_t batch_s
 }
 
 Feed table_feed(const ReadOptions& options, py::object iterator) {
-  using Plan = pipeline::TableFeed::Plan;
-  auto next_plan = [plans = share(std::move(iterator))]() -> std::optional<Plan> {
+  using Chunk = pipeline::TableFeed::Chunk;
+  auto next_chunk = [chunks = share(std::move(iterator))]() -> std::optional<Chunk> {
     const WithGil gil;
-    const py::object item = next_item(plans.get());
+    const py::object item = next_item(chunks.get());
     if (!item) return std::nullopt;
     auto [table, indices, sizes] =
         item.cast<std::tuple<std::shared_ptr<record::Table>, py::object, py::object>>();
     if (!table) throw py::type_error("expected a RecordTable, not None");
-    return Plan{std::move(table), int64_copy(indices), int64_copy(sizes)};
+    return Chunk{std::move(table), int64_copy(indices), int64_copy(sizes)};
   };
-  return {std::make_shared<pipeline::TableFeed>(options.core, std::move(next_plan)),
+  return {std::make_shared<pipeline::TableFeed>(options.core, std::move(next_chunk)),
           options.on_damage};
 }
 
-// Ctrl-C can come while the consumer plans or runs a later job than the one that it waits for.
+// Ctrl-C can come while the consumer chunks or runs a later job than the one that it waits for.
 void throw_if_interrupted(const Job& job) {
   try {
     if (job.error) std::rethrow_exception(job.error);
@@ -73,11 +73,55 @@ void throw_if_interrupted(const Job& job) {
   }
 }
 
+// Which of the rows that were planned for a batch are the `count` that it holds.
+py::object surviving_rows(const Job& job, size_t batch, size_t count) {
+  auto damage = std::ranges::lower_bound(job.damage, batch, {}, &Job::Damaged::before_batch);
+  Buffer rows(count * sizeof(int64_t));
+  for (size_t row = 0; count > 0; ++row) {
+    if (damage != job.damage.end() && damage->before_batch == batch && damage->lost_row == row) {
+      ++damage;
+    } else {
+      rows.push<int64_t>(row);
+      --count;
+    }
+  }
+  return to_array(std::move(rows), NPY_INT64);
+}
+
+// The records' paths, their numbers in those files, and their offsets.
+py::object origins_of(std::span<const record::Record> records) {
+  py::list paths;
+  Buffer numbers, offsets;
+  const std::string* last_path = nullptr;
+  py::object name;
+  for (const record::Record& record : records) {
+    const record::Location& location = record.location;
+    if (std::exchange(last_path, location.path) != location.path) name = to_text(*location.path);
+    paths.append(name);
+    numbers.push<int64_t>(location.number);
+    offsets.push<int64_t>(location.offset);
+  }
+  return py::make_tuple(paths, to_array(std::move(numbers), NPY_INT64),
+                        to_array(std::move(offsets), NPY_INT64));
+}
+
+py::object count_picks(py::handle array, double fraction, uint64_t key) {
+  if (!(fraction > 0 && fraction <= 0.5)) throw py::value_error("the fraction is out of range");
+  const Picks picks(fraction, key);
+  const std::vector<int64_t> ends = int64_copy(array);
+  Buffer counts(ends.size() * sizeof(int64_t));
+  for (const int64_t end : ends) {
+    if (end < 0 || end > Picks::kMostNumbers) throw std::out_of_range("a number is out of range");
+    counts.push(picks.count_below(end));
+  }
+  return to_array(std::move(counts), NPY_INT64);
+}
+
 class BatchReader {
  public:
-  BatchReader(std::shared_ptr<Pool> pool, Feed& feed, py::object schema, bool has_workers,
+  BatchReader(std::shared_ptr<JobQueue> queue, Feed& feed, py::object schema, bool has_workers,
               size_t prefetch, bool locates)
-      : pool_(std::move(pool)),
+      : queue_(std::move(queue)),
         schema_(schema.cast<const CompiledSchema*>()),
         on_damage_(feed.on_damage),
         locates_(locates) {
@@ -90,7 +134,7 @@ class BatchReader {
     };
     // A worker can outlive this reader, and its job needs the schema until it ends.
     reading.owner = share(std::move(schema));
-    pool_->core().draw_from(std::move(feed.core), prefetch);
+    queue_->core().draw_from(std::move(feed.core), prefetch);
   }
 
   static void set_up_type(PyHeapTypeObject* type) {
@@ -103,8 +147,8 @@ class BatchReader {
     try {
       while (!is_finished_) {
         // Only the interpreter's exit stops a reader in use. That must not pass for the end.
-        if (pool_->core().is_stopped()) throw_system_exit();
-        if (!job_) job_.reset(static_cast<Job*>(pool_->next().release()));
+        if (queue_->core().is_stopped()) throw_system_exit();
+        if (!job_) job_.reset(static_cast<Job*>(queue_->next().release()));
         report_damage_so_far();
         if (batch_ < job_->batch_ends.size()) return next_batch();
         finish_job();
@@ -125,18 +169,13 @@ class BatchReader {
   }
 
   py::object next_batch() {
-    const size_t begin = batch_ == 0 ? 0 : job_->batch_ends[batch_ - 1];
-    const size_t end = job_->batch_ends[batch_];
-    py::object batch = take_batch(*job_, schema_, batch_++);
-    if (!locates_) return batch;
-    py::list paths;
-    Buffer numbers;
-    for (size_t row = begin; row < end; ++row) {
-      const record::Location& location = job_->records[row].location;
-      paths.append(to_text(*location.path));
-      numbers.push<int64_t>(location.number);
-    }
-    return py::make_tuple(batch, paths, to_array(std::move(numbers), NPY_INT64));
+    const size_t batch = batch_++;
+    py::object result = take_batch(*job_, schema_, batch);
+    if (!locates_) return result;
+    const size_t begin = batch == 0 ? 0 : job_->batch_ends[batch - 1];
+    const auto records = std::span(job_->records).subspan(begin, job_->batch_ends[batch] - begin);
+    return py::make_tuple(result, surviving_rows(*job_, batch, records.size()),
+                          schema_ ? py::object(py::none()) : origins_of(records));
   }
 
   void finish_job() {
@@ -146,7 +185,7 @@ class BatchReader {
     is_finished_ = job->is_last;
   }
 
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<JobQueue> queue_;
   const CompiledSchema* schema_;
   py::object on_damage_;
   bool locates_;
@@ -165,10 +204,11 @@ void bind_batches(py::module_& module) {
   module.def("stream_feed", &stream_feed, "segments"_a, "options"_a, py::kw_only(),
              "batch_size"_a = 1, "batch_bytes"_a = 0, "drop_remainder"_a = false,
              "schedule"_a = py::none(), "shuffle_buffer"_a = 0, "seed"_a = 0);
-  module.def("table_feed", &table_feed, "options"_a, "plan"_a);
+  module.def("table_feed", &table_feed, "options"_a, "chunks"_a);
+  module.def("count_picks", &count_picks, "ends"_a, "fraction"_a, "key"_a);
   py::class_<BatchReader>(module, "BatchReader", py::custom_type_setup(BatchReader::set_up_type))
-      .def(py::init<std::shared_ptr<Pool>, Feed&, py::object, bool, size_t, bool>(),
-           "pool"_a.none(false), "feed"_a, "schema"_a, "has_workers"_a, "prefetch"_a, "locates"_a);
+      .def(py::init<std::shared_ptr<JobQueue>, Feed&, py::object, bool, size_t, bool>(),
+           "queue"_a.none(false), "feed"_a, "schema"_a, "has_workers"_a, "prefetch"_a, "locates"_a);
 }
 
 }  // namespace tfrio::bindings

@@ -5,6 +5,11 @@ namespace tfrio::pipeline {
 using record::DataLoss;
 using record::Record;
 
+// A job is at least one batch, and memory allows few large ones at a time. So the reading of
+// this many bytes is shared among threads, in parts of about the second number.
+constexpr size_t kBytesWorthSharing = 4 << 20;
+constexpr size_t kBytesPerPart = 512 << 10;
+
 std::unique_ptr<pool::Job> Feed::plan() {
   auto job = std::make_unique<Job>(reading);
   try {
@@ -27,7 +32,10 @@ void Job::run() {
 
 void Job::fetch() {
   // Under recovery a damaged record shortens its batch, so that must be known before decoding.
-  const auto need = reading.options.recover ? record::Need::kChecked : record::Need::kLocation;
+  // And only the table knows which shards are not to be checked.
+  is_checked_ =
+      reading.options.recover || (reading.options.check_crc && !table->checks_every_shard());
+  const auto need = is_checked_ ? record::Need::kChecked : record::Need::kLocation;
   record::Table::Rows rows = table->read(indices, reading.options, need);
   records = std::move(rows.records);
   copies.push_back(std::move(rows.memory));
@@ -52,9 +60,9 @@ void Job::leave_out(std::span<record::Table::Fault> faults) {
   auto fault = faults.begin();
   size_t row = 0, kept = 0;
   for (size_t batch = 0; batch < batch_ends.size(); ++batch) {
-    for (; row < batch_ends[batch]; ++row) {
+    for (const size_t first = row; row < batch_ends[batch]; ++row) {
       if (fault != faults.end() && fault->row == row) {
-        damage.push_back({batch, std::move(fault++->damage)});
+        damage.push_back({batch, std::move(fault++->damage), row - first});
       } else {
         records[kept++] = records[row];
       }
@@ -64,34 +72,39 @@ void Job::leave_out(std::span<record::Table::Fault> faults) {
   records.resize(kept);
 }
 
+inline void Job::check(const Record& record) {
+  if (!record::payload_is_sound(record.payload())) {
+    throw DataLoss(record.location, record::kBadPayload);
+  }
+}
+
 void Job::decode() {
   const example::Schema* schema = reading.schema;
   const bool keeps_records = !schema || schema->views_records();
-  const bool checks_payloads = reading.options.check_crc && !reading.options.recover;
+  const bool checks_payloads = must_check();
   const size_t rows = schema && !batch_ends.empty() ? batch_ends.back() : 0;
   size_t row = 0;
   try {
     size_t payload_bytes = 0;
     for (size_t i = 0; i < rows; ++i) payload_bytes += records[i].size;
     if (schema) decoder.emplace(*schema).reserve(rows, payload_bytes);
+    if (keeps_records) read_in_parallel();
 
     // Each record goes through all stages before the next, while it is in the nearest cache.
     Buffer reused;
-    const auto own_memory_for = [&](const Record& record) {
-      Buffer& memory = keeps_records ? copies.emplace_back() : reused;
-      return memory.reserve(record.size + record::kFooterSize);
-    };
     auto next_unread = unread.begin();
     for (; row < records.size(); ++row) {
       const Record& record = records[row];
       uint8_t* in_place = nullptr;
+      bool is_ready = false;
       if (next_unread != unread.end() && next_unread->row == row) {
-        in_place = next_unread->into;
-        read(*next_unread++, in_place ? in_place : own_memory_for(record));
+        Unread& payload = *next_unread++;
+        in_place = payload.into;
+        is_ready = payload.is_ready;
+        if (!keeps_records) payload.memory = reused.reserve(record.size + record::kFooterSize);
+        if (!is_ready) read(payload);
       }
-      if (checks_payloads && !record::payload_is_sound(record.payload())) {
-        throw DataLoss(record.location, record::kBadPayload);
-      }
+      if (checks_payloads && !is_ready) check(record);
       if (row >= rows) continue;
       in_place ? decoder->add_in_place({in_place, record.size}) : decoder->add(record.payload());
     }
@@ -106,8 +119,37 @@ void Job::decode() {
   if (!keeps_records) release_records();
 }
 
-void Job::read(const Unread& payload, uint8_t* into) {
+bool Job::must_check() const {
+  return reading.options.check_crc && !reading.options.recover && !is_checked_;
+}
+
+// Gives each unread payload memory of its own, and reads those of a large job on all threads. One
+// that fails is left unready, so that it fails again in its turn.
+void Job::read_in_parallel() {
+  size_t total = 0;
+  for (Unread& payload : unread) {
+    const size_t size = records[payload.row].size + record::kFooterSize;
+    payload.memory = payload.into ? payload.into : copies.emplace_back().reserve(size);
+    total += size;
+  }
+  if (total < kBytesWorthSharing) return;
+  const size_t parts = std::min(total / kBytesPerPart, unread.size());
+  pool::for_each(parts, [&](size_t part) {
+    for (size_t i = unread.size() * part / parts; i < unread.size() * (part + 1) / parts; ++i) {
+      try {
+        read(unread[i]);
+        if (must_check()) check(records[unread[i].row]);
+        unread[i].is_ready = true;
+      } catch (const std::exception&) {
+        return;
+      }
+    }
+  });
+}
+
+void Job::read(const Unread& payload) {
   Record& record = records[payload.row];
+  uint8_t* into = payload.memory;
   const uint64_t offset = record.location.offset - payload.input_start;
   const size_t size = record.size + record::kFooterSize;
   try {

@@ -41,13 +41,17 @@ struct Job final : pool::Job {
   struct Unread {
     size_t row;
     std::shared_ptr<record::Input> input;
-    uint64_t input_start = 0;  // In the file, of the input's first byte.
-    uint8_t* into = nullptr;   // If given, room for payload and footer, to be decoded in place.
+    uint64_t input_start = 0;   // In the file, of the input's first byte.
+    uint8_t* into = nullptr;    // If given, room for payload and footer, to be decoded in place.
+    uint8_t* memory = nullptr;  // Where it is read to, once that is settled.
+    bool is_ready = false;      // It has been read and checked already.
   };
 
   struct Damaged {
     size_t before_batch;
     record::Damage damage;
+    // With a table, the row that it cost, among those that were planned for that batch.
+    std::optional<size_t> lost_row = std::nullopt;
   };
 
   explicit Job(const Reading& shared) : reading(shared) {}
@@ -93,8 +97,14 @@ struct Job final : pool::Job {
  private:
   void fetch();
   void leave_out(std::span<record::Table::Fault> faults);
-  void read(const Unread& payload, uint8_t* into);
+  void read_in_parallel();
+  void read(const Unread& payload);
+  bool must_check() const;
+  static void check(const record::Record& record);
   void confirm_reads(size_t last_row);
+
+  // Whether the table has checked the payloads already.
+  bool is_checked_ = false;
 };
 
 class Feed : public pool::Feed {

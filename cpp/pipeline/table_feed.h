@@ -8,21 +8,21 @@ namespace tfrio::pipeline {
 class TableFeed final : public Feed {
  public:
   // Some batches to come: records of a table, and the sizes that they are cut into.
-  struct Plan {
+  struct Chunk {
     std::shared_ptr<const record::Table> table;
     std::vector<int64_t> indices;
     std::vector<int64_t> sizes;
   };
-  using PlanSource = std::function<std::optional<Plan>()>;
+  using ChunkSource = std::function<std::optional<Chunk>()>;
 
-  TableFeed(const record::ReadOptions& options, PlanSource plans)
-      : Feed(options), plans_(std::move(plans)) {}
+  TableFeed(const record::ReadOptions& options, ChunkSource chunks)
+      : Feed(options), chunks_(std::move(chunks)) {}
 
  private:
   void fill(Job& job) override;
 
-  PlanSource plans_;
-  Plan plan_;
+  ChunkSource chunks_;
+  Chunk chunk_;
   size_t next_index_ = 0;
   size_t next_size_ = 0;
 };

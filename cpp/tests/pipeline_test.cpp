@@ -192,14 +192,14 @@ TEST_CASE("threads share a table of more files than it keeps open") {
   const auto table = std::make_shared<const record::Table>(shards);
 
   std::mt19937_64 random(1);
-  TableFeed::Plan plan{table, Ids(100 * kBatchSize), Ids(100, kBatchSize)};
+  TableFeed::Chunk chunk{table, Ids(100 * kBatchSize), Ids(100, kBatchSize)};
   Ids expected;
-  for (int64_t& index : plan.indices) {
+  for (int64_t& index : chunk.indices) {
     index = random() % table->size();
     expected.push_back(index % kRecords);
   }
   for (const size_t workers : kWorkerCounts) {
-    auto source = [left = std::optional(plan)]() mutable { return std::exchange(left, {}); };
+    auto source = [left = std::optional(chunk)]() mutable { return std::exchange(left, {}); };
     const Outcome outcome =
         consume(std::make_shared<TableFeed>(record::ReadOptions{}, source), workers);
     CHECK_UNARY(outcome.ids == expected);

@@ -11,9 +11,11 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, ids, offset_of, payload, write_shards
-from ranks import on_ranks
+from ranks import on_ranks, small_windows  # noqa: F401
 from support import frame, require
 from web_server import WebServer
+
+pytestmark = pytest.mark.usefixtures("small_windows")
 
 
 def with_draw(example, rng):

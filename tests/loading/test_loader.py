@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
 from support import run_python
-from tfrio._loader.plan import Place
+from tfrio._loader import Place
 
 MODES = {
     "ordered": (False, {}),
@@ -70,13 +70,13 @@ def test_once_each_in_step_and_resumed(compressed, options, counts, size, ranks,
             assert all(1 <= len(batch) <= size for batch in epoch)
 
         stop = data.draw(st.integers(0, steps))
+        loaders[-1].set_epoch(3)
         assert take(loaders[-1], stop) == epochs[-1][:stop]
-        if not stop:
-            iter(loaders[-1])
         state = json.loads(json.dumps(loaders[-1].state_dict()))
         for loader, epoch in zip(on_every_rank(paths, size, ranks, **options), epochs, strict=True):
             loader.load_state_dict(state)
             assert ids(loader) == epoch[stop:]
+            loader.set_epoch(3)
             assert ids(loader) == epoch
 
 
@@ -91,7 +91,7 @@ def test_workers_divide_a_rank(compressed, options, counts, size, ranks, workers
             whole = ids(loader)
             interleaved = [None] * len(whole)
             for worker in range(workers):
-                plan = replace(loader._plan, worker=worker, workers=workers, stated_threads=1)
+                plan = replace(loader._config, worker=worker, workers=workers, stated_threads=1)
                 results = list(loader._epochs.batches(plan, Place(0)))
                 own = interleaved[worker::workers] = ids(batch for batch, _ in results)
                 for done, (_, place) in enumerate(results, 1):
@@ -118,9 +118,11 @@ def test_resume_with_other_ranks_and_batch_sizes(mode, counts, stages):
             loaders = on_every_rank(paths, size, ranks, drop_remainder=True, **options)
             for loader in loaders:
                 loader.load_state_dict(state)
+                loader.set_epoch(0)
             seen += flat(flat(zip(*(take(loader, steps) for loader in loaders), strict=True)))
             state = loaders[0].state_dict()
         last.load_state_dict(state)
+        last.set_epoch(0)
         assert seen + flat(ids(last)) == order
 
 
@@ -162,6 +164,7 @@ def test_resume_reads_nothing_twice(tmp_path):
     (path,) = write_shards(tmp_path, [40])
     loader = tfrio.Loader(path, FEATURES, 4, shuffle=True)
     whole = ids(loader)
+    loader.set_epoch(0)
     take(loader, 6)
     loader.load_state_dict(loader.state_dict())
     for number in flat(whole[:6]):
@@ -184,7 +187,7 @@ def test_state_is_refused_where_it_would_mean_something_else(tmp_path):
     for change, message in changes:
         with pytest.raises(ValueError, match=message):
             tfrio.Loader(**options | change).load_state_dict(state)
-    for bad, message in [({"version": 2}, "version"), ({"records": -1}, "records")]:
+    for bad, message in [({"version": 4}, "version"), ({"records": -1}, "records")]:
         with pytest.raises(ValueError, match=message):
             tfrio.Loader(**options).load_state_dict(state | bad)
     moved = [shutil.move(path, path.with_suffix(".moved")) for path in paths[:2]]

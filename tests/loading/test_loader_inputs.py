@@ -11,9 +11,11 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, ids, payload, write_shards
-from ranks import every_mode, in_steps, on_ranks, resumed_steps
+from ranks import every_mode, in_steps, on_ranks, resumed_steps, small_windows  # noqa: F401
 from support import run_python
 from tfrio._read.items import Items
+
+pytestmark = pytest.mark.usefixtures("small_windows")
 
 
 @every_mode
@@ -22,7 +24,8 @@ def test_a_whole_source_is_read_as_its_files_are(tmp_path, compressed, options):
     by_paths = tfrio.Loader(paths, FEATURES, 4, **options)
     by_source = tfrio.Loader(tfrio.Source(paths, FEATURES), batch_size=4, **options)
     whole = ids(by_paths)
-    assert ids(by_source) == ids(pickle.loads(pickle.dumps(by_source))) == whole
+    assert ids(pickle.loads(pickle.dumps(by_source))) == ids(by_source) == whole
+    by_paths.set_epoch(0)
     next(iter(by_paths))
     by_source.load_state_dict(by_paths.state_dict())
     assert ids(by_source) == whole[1:]
@@ -38,13 +41,13 @@ def test_subsets(tmp_path, compressed, index):
     assert flat(resumed_steps(source[index], [(1, 2, 1, {"even": False})])) == expected
     shuffled = tfrio.Loader(source[index], batch_size=4, shuffle=True)
     assert sorted(flat(ids(shuffled))) == sorted(expected)
-    assert shuffled.state_dict()["version"] == 2
+    assert shuffled.state_dict()["version"] == 3
     with pytest.raises(ValueError, match="other data"):
         tfrio.Loader(source[1:], batch_size=4, shuffle=True).load_state_dict(shuffled.state_dict())
 
 
 class Squares(Items):
-    fingerprint = "squares"
+    fingerprint = schema = "squares"
 
     def __len__(self):
         return 50

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
-from ranks import in_steps, on_ranks, resumed_steps, stages
+from ranks import in_steps, on_ranks, resumed_steps, small_windows, stages  # noqa: F401
 from support import require
 from tfrio._loader.shares import MOST_DRAWS, Shares
 from web_server import WebServer
+
+pytestmark = pytest.mark.usefixtures("small_windows")
 
 weights = st.sampled_from([0, 1e-9, 0.1, 1 / 3, 1, 1, 2, 7.5, 100])
 orders = st.sampled_from([{}, {"shuffle": True}, *({"shuffle_window": n} for n in (1, 9, 40, 999))])
@@ -141,7 +143,7 @@ def test_a_state_belongs_to_its_mix(wholes):
         return tfrio.Loader(tfrio.Mix(*arguments, **options), batch_size=4, shuffle=True)
 
     state = loader([a, b], [1, 3]).state_dict()
-    assert state["version"] == 2 and loader([a, b], [0.25, 0.75]).state_dict() == state
+    assert state["version"] == 3 and loader([a, b], [0.25, 0.75]).state_dict() == state
     for other in loader([a, b], [1, 2]), loader([b, a], [1, 3]), loader([a, b], [1, 3], length=9):
         with pytest.raises(ValueError, match="other data"):
             other.load_state_dict(state)

@@ -53,6 +53,7 @@ def test_an_epoch_begun_on_local_files_resumes_on_remote_ones(tmp_path, options,
     order = order | {"rank": 1, "world_size": 2, "threads": 2}
     local = tfrio.Loader(paths, FEATURES, 4, **order)
     whole = ids(local)
+    local.set_epoch(0)
     next(iter(local))
     remote = tfrio.Loader(upload(paths, options), FEATURES, 4, storage_options=options, **order)
     remote.load_state_dict(local.state_dict())

@@ -7,7 +7,7 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, ids, write_shards
-from tfrio._loader.window import Window
+from tfrio._loader.sizing import old_block_length
 
 
 def cases(version):
@@ -53,4 +53,4 @@ def test_a_version_2_state_gives_the_batches_and_randomness_that_remained(tmp_pa
     ],
 )
 def test_blocks_keep_their_length(window, records, blocks):
-    assert [Window.of(window, records, 1000, kind).block for kind in (False, True)] == blocks
+    assert [old_block_length(window, records, 1000, kind) for kind in (False, True)] == blocks

@@ -7,8 +7,9 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
-from ranks import every_mode, on_ranks
-from support import require
+from ranks import every_mode, on_ranks, small_windows  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("small_windows")
 
 
 def noisy(example, rng):
@@ -145,17 +146,3 @@ def test_damage_is_reported_to_the_caller_and_an_emptied_batch_still_comes(tmp_p
     }
     assert ids(tfrio.Loader(path, FEATURES, 1, threads=3, **options)) == [[0], [], [2]]
     assert reporters == [threading.current_thread()]
-
-
-def test_the_images_of_one_batch_are_spread_over_the_threads(tmp_path, monkeypatch):
-    require("PIL", "simplejpeg")
-    from tfrio._schema.pixels import _Encoded
-
-    features = {"image": tfrio.ImageFeature((4, 4, 3))}
-    images = np.random.default_rng(0).integers(0, 256, (64, 4, 4, 3), np.uint8)
-    with tfrio.TFRecordWriter(tmp_path / "a", features=features) as writer:
-        writer.write_batch({"image": images})
-    meet, decode = meeting(4), _Encoded.decode_into
-    monkeypatch.setattr(_Encoded, "decode_into", lambda *arguments: decode(*meet(arguments, None)))
-    (batch,) = tfrio.Loader(tmp_path / "a", features, 64, threads=4)
-    assert (batch["image"] == images).all()

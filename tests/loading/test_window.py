@@ -1,4 +1,3 @@
-import itertools
 import json
 import shutil
 import tempfile
@@ -12,11 +11,13 @@ from hypothesis import strategies as st
 
 import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
-from ranks import in_steps, on_ranks, resumed_steps, stages
+from ranks import in_steps, on_ranks, resumed_steps, small_windows, stages  # noqa: F401
 from support import require, run_python
-from tfrio._loader.plan import Place
+from tfrio._loader import Place
 from tfrio._loader.window import Blocks, Lane
 from web_server import WebServer, one_in
+
+pytestmark = pytest.mark.usefixtures("small_windows")
 
 shard_sizes = st.lists(st.integers(0, 90), min_size=1, max_size=4)
 windows = st.integers(1, 8) | st.integers(9, 400)
@@ -27,7 +28,7 @@ keys = st.integers(0, 2**64 - 1)
 @given(st.integers(1, 3000), st.integers(1, 40) | st.integers(41, 3000), keys, st.data())
 def test_a_lane_is_a_permutation_that_stays_within_its_window(count, window, key, data):
     places = range(7, 7 + count)
-    lane = Lane(places, window, key)
+    lane = Lane(places, window, key, mixes_ends=data.draw(st.booleans()))
     mixed = lane.mixed(places).tolist()
     assert sorted(mixed) == list(places)
     for turn in data.draw(st.lists(st.integers(0, count - 1), max_size=20)):
@@ -63,6 +64,7 @@ def test_once_each_in_step_and_resumed_alike(counts, compressed, window, size, r
         assert [len(epoch) for epoch in epochs] == [len(loaders[0])] * ranks
 
         stop = data.draw(st.integers(1, len(epochs[0])))
+        loaders[0].set_epoch(2)
         in_steps(loaders[:1], stop)
         resumed = on_ranks(paths, size, ranks, loaders[0].state_dict(), threads=3, **options)
         assert [ids(loader) for loader in resumed] == [epoch[stop:] for epoch in epochs]
@@ -98,24 +100,12 @@ def test_workers_change_nothing(tmp_path, workers):
     for loader in on_ranks(paths, 4, 2, features=FEATURES, shuffle_window=70):
         whole, epochs = ids(loader), loader._epochs
         for worker in range(workers):
-            plan = replace(loader._plan, worker=worker, workers=workers, stated_threads=1)
+            plan = replace(loader._config, worker=worker, workers=workers, stated_threads=1)
             results = list(epochs.batches(plan, Place(0)))
             assert ids(batch for batch, _ in results) == whole[worker::workers]
             place = epochs.restore(plan, epochs.save(plan, results[4][1]))
             rest = ids(batch for batch, _ in epochs.batches(plan, place))
             assert rest == whole[worker::workers][5:]
-
-
-def test_a_batch_holds_records_from_all_over_and_seldom_neighbours(tmp_path):
-    source = tfrio.Source(write_shards(tmp_path, [20_000]), FEATURES)
-    orders = []
-    for seed, epoch in [(0, 0), (0, 1), (1, 0)]:
-        (loader,) = on_ranks(source, 100, 1, epoch=epoch, seed=seed, shuffle_window=2000)
-        orders.append(np.array(ids(loader)))
-        tenths = [len(set(batch // 2000)) for batch in orders[-1]]
-        assert np.mean(tenths) > 8 and min(tenths) > 4
-        assert (np.diff(np.sort(orders[-1])) == 1).mean() < 0.15
-    assert all((a == b).mean() < 0.01 for a, b in itertools.combinations(orders, 2))
 
 
 @pytest.mark.parametrize("index", [slice(10, 150), slice(None, None, -3), [170, 3, 3, 90, 4, 199]])
@@ -146,7 +136,7 @@ def test_a_state_is_refused_where_it_would_mean_something_else(tmp_path):
     loader = tfrio.Loader(**options, shuffle_window=8)
     next(iter(loader))
     state, exact = loader.state_dict(), tfrio.Loader(**options, shuffle=True)
-    assert (state["version"], exact.state_dict()["version"]) == (2, 1)
+    assert state["version"] == exact.state_dict()["version"] == 3
     for reader, saved in [
         (exact, state),
         (loader, exact.state_dict()),
@@ -240,16 +230,6 @@ def test_a_damaged_compressed_block_costs_only_its_records(large, tmp_path):
     assert [len(epoch) for epoch in epochs] == [48, 48]
     with pytest.raises(tfrio.DataLossError):
         in_steps(on_ranks(tmp_path / "gzip", 500, 1, **options))
-
-
-def test_small_compressed_data_is_fetched_once(tmp_path):
-    require("aiohttp")
-    (path,) = write_shards(tmp_path, [3000], compressed=True)
-    with WebServer(tmp_path) as server:
-        loader = tfrio.Loader(f"{server.url}/{path.name}", FEATURES, 50, shuffle_window=200)
-        server.clear_log()
-        assert sorted(flat(ids(loader))) == list(range(3000))
-        assert len(server.requests) == 1
 
 
 def test_a_few_records_left_in_many_lanes_are_fetched_alone(large):

@@ -1,13 +1,9 @@
 """Which record numbers, in what order, to whom."""
 
+from tfrio._loader.base import BaseLoader
+from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.epochs import Epochs
-from tfrio._loader.loader import Loader, Mix
-from tfrio._loader.plan import Place, Plan
+from tfrio._loader.loader import Loader
+from tfrio._loader.mix import Mix
 
-__all__ = [
-    "Epochs",
-    "Loader",
-    "Mix",
-    "Place",
-    "Plan",
-]
+__all__ = ["BaseLoader", "Epochs", "Loader", "LoaderConfig", "Mix", "Place"]

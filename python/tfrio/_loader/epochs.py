@@ -3,120 +3,140 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from tfrio._errors import DamageHandler
 from tfrio._index import Catalog, FileSet, Index
 from tfrio._loader import state as states
-from tfrio._loader.decoding import Decoding
+from tfrio._loader.batches import make_batches
+from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.mix import Mix
-from tfrio._loader.numbered import Numbered, with_key
-from tfrio._loader.plan import Place, Plan
-from tfrio._loader.streams import Streams
-from tfrio._read import Records, Source
+from tfrio._loader.recipe import Batches, Recipe, RecordSchema, with_key
+from tfrio._loader.state import Fingerprints
+from tfrio._loader.streams import StreamReader
+from tfrio._loader.tables import TableReader
+from tfrio._read import Items, Records, Source, describe_files
 
 
 @dataclass(frozen=True)
 class Epochs:
     """The epochs of a data set. It holds no place in them, so readers may share it or pickle it.
 
-    The plans that it is given have `data.window`, and may differ in rank and worker.
+    The configs that it is given have `reader.window`, and may differ in rank and worker.
     """
 
-    data: Numbered | Streams
-    fingerprint: str
-    is_whole_files: bool
+    reader: TableReader | StreamReader
+    recipe: Recipe
+    fingerprints: Fingerprints
+    description: str
 
-    def length(self, plan: Plan) -> int:
+    def length(self, config: LoaderConfig) -> int:
         """Count the batches that a rank gets in a whole epoch."""
-        return plan.steps(self.data.count()).count_for(plan.rank)
+        return config.steps(self.reader.count()).count_for(config.rank)
 
-    def batches(self, plan: Plan, place: Place) -> Generator[tuple[Any, Place], None, None]:
-        """Yield a reader's batches from `place` on, each with the place that follows it."""
-        data = self.data
-        places: Iterator[Place]
-        if isinstance(data, Streams) and not place.records and not data.needs_count(plan):
-            batches = data.uncounted_batches(plan, place.epoch)
-            # A short last batch puts this past the end, which resumes as the end.
-            places = (Place(place.epoch, n * plan.batch_size) for n in itertools.count(1))
-        else:
-            progress = plan.progress(data.count(), place)
-            if not progress.remaining:
-                return
-            batches, places = data.batches(plan, progress), progress.places()
-        with closing(batches):
-            yield from zip(batches, places, strict=False)
+    def batches(self, config: LoaderConfig, place: Place, *, repeats: bool = False) -> Batches:
+        """Yield a reader's batches from `place` on, each with the place that follows it.
 
-    def is_finished(self, plan: Plan, place: Place) -> bool:
+        With `repeats` the later epochs follow, unless they have no batches.
+        """
+        later = map(place.start_of, itertools.count(place.epoch + 1) if repeats else ())
+        fetch = partial(self.reader.fetch, config, place, later)
+        loads_items = isinstance(self.reader, TableReader) and self.reader.loads_items(config)
+        return make_batches(fetch, self.recipe, config, loads_items)
+
+    def is_finished(self, config: LoaderConfig, place: Place) -> bool:
         """Tell whether a reader has no batch left at `place`."""
-        return not plan.progress(self.data.count(), place).remaining
+        return not config.progress(self.reader.count(), place).remaining
 
-    def save(self, plan: Plan, place: Place) -> dict[str, Any]:
-        return states.save(plan, place, self.fingerprint, self.is_whole_files)
+    def differ(self, config: LoaderConfig) -> bool:
+        """Tell whether one epoch's batches can differ from another's."""
+        is_mix, recipe = self.fingerprints.sources is not None, self.recipe
+        return config.shuffle or is_mix or bool(recipe.transform or recipe.batch_transform)
 
-    def restore(self, plan: Plan, state: Mapping[str, Any]) -> Place:
+    def save(self, config: LoaderConfig, place: Place) -> dict[str, Any]:
+        return states.save(config, place, self.fingerprints)
+
+    def restore(self, config: LoaderConfig, state: Mapping[str, Any]) -> Place:
         """Return the place in `state`, or refuse it if it means something else to this reader."""
-        return states.restore(state, self.save(plan, Place(0)))
+        place = states.restore(state, config, self.fingerprints)
+        if not place.records or place.records <= (count := self.reader.count()):
+            return place
+        if state["version"] == 1 and isinstance(self.reader, StreamReader):
+            # These counted a short last batch as a full one.
+            return place._replace(records=count)
+        raise ValueError(
+            f"the state is beyond the end of its epoch: it has {place.records} records of {count}"
+        )
 
 
-def open_files(files: FileSet, index: Index, plan: Plan, decoding: Decoding) -> Epochs:
-    if plan.shuffle_buffer is not None or not plan.shuffle:
-        streams = Streams(files, index, decoding, plan.threads)
-        if plan.shuffle_buffer is not None or streams.is_compressed:
-            return Epochs(streams, streams.fingerprint, is_whole_files=True)
-        files = streams.fileset
-    catalog = Catalog(files, index, plan.threads)
-    records = Records(catalog, decoding.features, decoding.sequence_features)
-    return open_sources(Source._of(records, ""), plan, decoding)
+def open_files(files: FileSet, index: Index, config: LoaderConfig, recipe: Recipe) -> Epochs:
+    """`recipe` has the files' schema."""
+    if config.shuffle_buffer is not None or not config.shuffle:
+        reader = StreamReader(files, index, config.threads)
+        if config.shuffle_buffer is not None or reader.is_compressed:
+            fingerprints = Fingerprints(reader.fingerprint)
+            return Epochs(reader, recipe, fingerprints, describe_files(files.files))
+        files = reader.fileset
+    (schema,) = recipe.kinds
+    assert isinstance(schema, RecordSchema)
+    records = Records(Catalog(files, index, config.threads), *schema)
+    return open_sources(Source._of(records, describe_files(files.files)), config, recipe)
 
 
-def open_sources(data: Source | Mix, plan: Plan, decoding: Decoding) -> Epochs:
-    return Epochs(_reader_of(data, plan, decoding), data._fingerprint, _is_whole_files(data))
+def open_sources(data: Source | Mix, config: LoaderConfig, recipe: Recipe) -> Epochs:
+    """`recipe` gets the sources' schemas, and a mix's key."""
+    mix = data if isinstance(data, Mix) else None
+    sources = _tolerating([data] if isinstance(data, Source) else data._sources, recipe.on_damage)
+    kinds = [_kind_of(source._items) for source in sources]
+    recipe = replace(recipe, kinds=kinds, key=None if mix is None else mix._key)
+    _check_mixable(sources, recipe)
+    reader: TableReader | StreamReader
+    if config.shuffle_buffer is None:
+        reader = TableReader(sources, [1] if mix is None else mix._weights, len(data), config)
+    elif mix is None and sources[0]._is_whole and isinstance(items := sources[0]._items, Records):
+        # Under on_damage only sound records count, and a catalog cannot tell which those are.
+        counts = items.catalog.counts if recipe.on_damage is None else None
+        reader = StreamReader(items.catalog.fileset, False, config.threads, counts)
+    else:
+        raise ValueError("shuffle_buffer reads whole files: use shuffle_window for this data")
+    return Epochs(reader, recipe, Fingerprints.of(data), repr(data))
 
 
-def _reader_of(data: Source | Mix, plan: Plan, decoding: Decoding) -> Numbered | Streams:
-    given = data._sources if isinstance(data, Mix) else [data]
-    sources = [_tolerating(source, decoding.on_damage) for source in given]
+def _kind_of(items: Items) -> RecordSchema | Items:
+    is_record = isinstance(items, Records)
+    return RecordSchema(items.features, items.sequence_features) if is_record else items
+
+
+def _check_mixable(sources: Sequence[Source], recipe: Recipe) -> None:
     schemas = [source._items.schema for source in sources]
     odd = [number for number, schema in enumerate(schemas) if schema != schemas[0]]
-    if odd and decoding.transform is None:
+    if odd and recipe.transform is None:
         raise ValueError(
             f"sources 0 and {odd[0]} of the Mix have different schemas: give them the same one, or "
             "a transform that makes their examples alike"
         )
-    items = sources[0]._items
-    if isinstance(items, Records):
-        decoding = replace(
-            decoding, features=items.features, sequence_features=items.sequence_features
-        )
-    if plan.shuffle_buffer is not None:
-        if not isinstance(items, Records) or not _is_whole_files(data):
-            raise ValueError("shuffle_buffer reads whole files: use shuffle_window for this data")
-        # Under on_damage only sound records count, and a catalog cannot tell which those are.
-        counts = items.catalog.counts if decoding.on_damage is None else None
-        return Streams(items.catalog.fileset, False, decoding, plan.threads, counts)
-    if not isinstance(data, Mix):
-        return Numbered(sources, [1], len(data), None, plan, decoding)
-    if data._key is not None:
-        if decoding.transform is None and schemas[0] == (None, None):
-            raise ValueError("a batch of raw records cannot hold the Mix's key: give them a schema")
-        for source in sources:
-            with_key(getattr(source._items, "features", None) or {}, data._key, None)
-    return Numbered(sources, data._weights, len(data), data._key, plan, decoding)
+    if recipe.key is None:
+        return
+    if recipe.transform is None and schemas[0] == (None, None):
+        raise ValueError("a batch of raw records cannot hold the Mix's key: give them a schema")
+    for source in sources:
+        with_key(source._items.features or {}, recipe.key, None)
 
 
-def _is_whole_files(data: Source | Mix) -> bool:
-    return isinstance(data, Source) and data._is_whole and isinstance(data._items, Records)
-
-
-def _tolerating(source: Source, on_damage: DamageHandler | None) -> Source:
-    items = source._items
+def _tolerating(sources: Sequence[Source], on_damage: DamageHandler | None) -> Sequence[Source]:
     if on_damage is None:
-        return source
-    if not isinstance(items, Records):
-        raise ValueError(f"on_damage cannot leave out items of {source!r}, which are not records")
-    records = Records(items.catalog.tolerating(on_damage), items.features, items.sequence_features)
-    return Source._of(records, source._description, source._selection)
+        return sources
+    # Slices of one source go on sharing its records.
+    tolerant: dict[Items, Records] = {}
+    for source in sources:
+        if not isinstance(items := source._items, Records):
+            raise ValueError(
+                f"on_damage cannot leave out items of {source!r}, which are not records"
+            )
+        if items not in tolerant:
+            catalog = items.catalog.tolerating(on_damage)
+            tolerant[items] = Records(catalog, items.features, items.sequence_features)
+    return [Source._of(tolerant[s._items], s._description, s._selection) for s in sources]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Set
 
 from tfrio._arguments import positive_int
 from tfrio._read import Source
+
+_SOURCES_SHOWN = 4
 
 
 class Mix:
@@ -18,7 +19,8 @@ class Mix:
     repeats no record before all of its records have come, and carries on from epoch to epoch.
 
     Args:
-        sources: The `Source`s. Their schemas may differ only if the loader has a `transform`.
+        sources: The `Source`s, each read with its own settings. Their schemas
+            may differ only if the loader has a `transform`.
         weights: A number for each source. Only their proportions count, and 0 leaves a source out.
         length: The records in an epoch, by default the sum of the sources' lengths.
         key: A name under which each example holds the number of its source, as int64.
@@ -26,6 +28,15 @@ class Mix:
     Raises:
         TypeError: A source is not a `Source`, or a weight is not a number.
         ValueError: A source is empty, or the weights are negative, all 0, too few or too many.
+
+    Examples:
+        >>> with tfrio.TFRecordWriter("data.tfrecord") as writer:
+        ...     writer.write_batch({"id": np.arange(100)})
+        >>> source = tfrio.Source("data.tfrecord", {"id": tfrio.FixedLenFeature([], "int64")})
+        >>> mix = tfrio.Mix([source[:90], source[90:]], [1, 1], key="corpus")
+        >>> batch = next(iter(tfrio.Loader(mix, batch_size=20, shuffle=True)))
+        >>> np.bincount(batch["corpus"]).tolist()
+        [10, 10]
     """
 
     def __init__(
@@ -59,12 +70,11 @@ class Mix:
         return self._length
 
     def __repr__(self) -> str:
-        return f"<tfrio.Mix of {self._length} records from {len(self._sources)} sources>"
-
-    @property
-    def _fingerprint(self) -> str:
-        parts = [source._fingerprint for source in self._sources], self._weights, self._length
-        return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+        shown = zip(self._weights, self._sources[:_SOURCES_SHOWN], strict=False)
+        parts = [f"{100 * weight:.3g}% {source!r}" for weight, source in shown]
+        if (others := len(self._sources) - _SOURCES_SHOWN) > 0:
+            parts.append(f"and {others} more")
+        return f"<tfrio.Mix of {self._length} records an epoch: {', '.join(parts)}>"
 
 
 def _fractions(weights: list[float], sources: int) -> list[float]:

@@ -7,21 +7,24 @@ after lap, each lap in an order of its own.
 from __future__ import annotations
 
 import bisect
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Offsets
-from tfrio._loader.plan import Plan, Progress
+from tfrio._loader.config import OLD_ORDER, LoaderConfig, Place, Progress
 from tfrio._loader.shares import MOST_DRAWS, Shares
 from tfrio._loader.steps import Steps
 from tfrio._loader.window import Blocks, Division, Lane, Window, turns_left
 
-_BATCHES_COUNTED_AT_ONCE = 1 << 16
+_STEPS_COUNTED_AT_ONCE = 1 << 15
+# Stands where an epoch or a lap does in the purposes of the other keys.
+_FOR_MIXING = -1
 
 
 class Turns(NamedTuple):
@@ -33,8 +36,8 @@ class Turns(NamedTuple):
     are_all: bool
 
 
-class Take(NamedTuple):
-    """Some records of one source, which go into `rows` of a piece."""
+class SourceRows(NamedTuple):
+    """Some records of one source, which go into `rows` of a chunk."""
 
     source: int
     rows: Offsets
@@ -48,21 +51,19 @@ class Take(NamedTuple):
         return self.window.blocks.numbers(self.places) if self.window else self.places
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """Consecutive batches of a reader, whose rows are counted through all of them."""
 
     sizes: Offsets
-    takes: list[Take]
+    # The place that follows each batch.
+    places: list[Place]
+    parts: list[SourceRows]
 
-    def batches(self) -> Iterator[slice]:
-        """Yield the rows of each batch."""
-        return (slice(*bounds) for bounds in pairwise([0, *np.cumsum(self.sizes).tolist()]))
-
-    def column(self, values_of: Callable[[Take], Offsets | int]) -> Offsets:
+    def column(self, values_of: Callable[[SourceRows], Offsets | int]) -> Offsets:
         """Return a value for each row."""
         column = np.empty(self.sizes.sum(), np.int64)
-        for take in self.takes:
-            column[take.rows] = values_of(take)
+        for part in self.parts:
+            column[part.rows] = values_of(part)
         return column
 
 
@@ -76,17 +77,20 @@ class Order:
     # A source with no window is shuffled exactly, or not at all.
     windows: Sequence[Window | None]
 
-    def pieces(self, plan: Plan, progress: Progress, least: int, most: int) -> Iterator[Piece]:
-        """Yield the remaining batches, in pieces that grow from `least` records to `most`.
+    def chunks(
+        self, config: LoaderConfig, progress: Progress, least: int, most: int
+    ) -> Iterator[Chunk]:
+        """Yield the remaining batches, in chunks that grow from `least` records to `most`.
 
-        Small pieces at the start keep what is fetched for the first batch small.
+        Small chunks at the start keep what is fetched for the first batch small.
         """
-        epoch = _Epoch(self, plan, progress)
-        steps, done = progress.remaining, 0
+        epoch = _Epoch(self, config, progress)
+        steps, places, done = progress.remaining, progress.places(), 0
         while done < len(steps):
-            records = min(max(least, done * plan.batch_size // 8), most // plan.workers)
-            length = max(records // plan.batch_size, 1)
-            yield epoch.piece(steps[done : done + length])
+            records = min(max(least, done * config.batch_size // 8), most // config.workers)
+            length = max(records // config.batch_size, 1)
+            sizes, parts = epoch.batches(steps[done : done + length])
+            yield Chunk(sizes, list(islice(places, length)), parts)
             done += length
 
     def first_draw(self, epoch: int) -> tuple[int, int]:
@@ -99,54 +103,67 @@ class Order:
 
 
 class _Epoch:
-    """One reader's way through an epoch. With windows, its pieces must be asked for in order."""
+    """One reader's way through an epoch. With windows, its batches must be asked for in order."""
 
-    def __init__(self, order: Order, plan: Plan, progress: Progress) -> None:
-        self._order, self._plan, self._progress = order, plan, progress
-        self._shares = Shares(order.weights)
-        self._first_lap, self._first_draw = order.first_draw(progress.epoch)
+    def __init__(self, order: Order, config: LoaderConfig, progress: Progress) -> None:
+        self._order, self._config, self._progress = order, config, progress
+        # Under a periodic pattern of sources, a rank could meet the same few for ever. A shuffle
+        # breaks the pattern. Without one the pattern stays, and the ranks move within each step.
+        varies = len(order.counts) > 1 and progress.start.order != OLD_ORDER
+        key = config.key(_FOR_MIXING) if varies and config.shuffle else None
+        self._shares = Shares(order.weights, key)
+        self._moves_ranks = varies and not config.shuffle
+        self._first_lap, self._first_draw = order.first_draw(progress.start.epoch)
         # For each source with a window: its lap, and the turns that this rank has left in it.
         self._laps: dict[int, tuple[int, _TurnsLeft]] = {}
 
-    def piece(self, steps: range) -> Piece:
+    def batches(self, steps: range) -> tuple[Offsets, list[SourceRows]]:
+        """Return the size of the reader's batch in each of `steps`, and what fills them."""
         if steps.step == 1 or not any(self._order.windows):
-            return self._piece(steps)
+            return self._batches(steps)
         # A lane has to be counted through the batches of the rank's other workers as well.
         done = self._progress.stages[-1].done
         every = range(max(steps.start - steps.step + 1, done), steps[-1] + 1)
-        sizes, takes = self._piece(every)
+        sizes, parts = self._batches(every)
         is_own = np.isin(every, steps)
         is_kept = np.repeat(is_own, sizes)
-        rows = np.cumsum(is_kept) - 1
-        takes = [
-            Take(
-                take.source, rows[take.rows[kept]], take.draws[kept], take.places[kept], take.window
-            )
-            for take in takes
-            if (kept := is_kept[take.rows]).any()
+        own_rows = np.cumsum(is_kept) - 1
+        return sizes[is_own], [
+            SourceRows(source, own_rows[rows[kept]], draws[kept], places[kept], window)
+            for source, rows, draws, places, window in parts
+            if (kept := is_kept[rows]).any()
         ]
-        return Piece(sizes[is_own], takes)
 
-    def _piece(self, steps: range) -> Piece:
-        starts, sizes = self._progress.steps.batches(steps, self._plan.rank)
+    def _batches(self, steps: range) -> tuple[Offsets, list[SourceRows]]:
+        starts, sizes = self._progress.steps.batches(steps, self._seats(steps))
         rows = np.arange(sizes.sum(), dtype=np.int64)
         draws = rows + np.repeat(self._first_draw + starts - (np.cumsum(sizes) - sizes), sizes)
-        takes: list[Take] = []
+        parts: list[SourceRows] = []
         for source, own_draws, own_rows in self._shares.split(draws, rows):
-            take = self._windowed if self._order.windows[source] else self._exact
-            takes += take(source, own_rows, own_draws)
-        return Piece(sizes, takes)
+            choose = self._windowed if self._order.windows[source] else self._exact
+            parts += choose(source, own_rows, own_draws)
+        return sizes, parts
 
-    def _exact(self, source: int, rows: Offsets, draws: Offsets) -> Iterator[Take]:
+    def _seats(self, steps: range) -> int | Offsets:
+        """Return which of each step's batches is this rank's."""
+        rank, every = self._config.rank, self._progress.steps
+        if not self._moves_ranks:
+            return rank
+        starts, ends = every.edges(steps, np.array([0, every.world_size])).T
+        moves = _core.permute(self._first_draw + starts, MOST_DRAWS, key=0)
+        # A step too short for all ranks leaves out the last ones.
+        return (rank + moves * (ends - starts >= every.world_size)) % every.world_size
+
+    def _exact(self, source: int, rows: Offsets, draws: Offsets) -> Iterator[SourceRows]:
         count, parts = self._order.counts[source], []
         for lap, part in _laps_of(draws, count):
             numbers = draws[part] - lap * count
-            if self._plan.shuffle:
+            if self._config.shuffle:
                 numbers = _core.permute(numbers, count, self._key(source, lap))
             parts.append(numbers)
-        yield Take(source, rows, draws, np.concatenate(parts))
+        yield SourceRows(source, rows, draws, np.concatenate(parts))
 
-    def _windowed(self, source: int, rows: Offsets, draws: Offsets) -> Iterator[Take]:
+    def _windowed(self, source: int, rows: Offsets, draws: Offsets) -> Iterator[SourceRows]:
         for lap, part in _laps_of(draws, self._order.counts[source]):
             if source not in self._laps or self._laps[source][0] != lap:
                 self._laps[source] = lap, self._turns_left(source, lap)
@@ -154,11 +171,12 @@ class _Epoch:
             while start < part.stop:
                 window = self._laps[source][1].take(part.stop - start)
                 own = slice(start, start := start + len(window.turns))
-                yield Take(source, rows[own], draws[own], window.lane.mixed(window.turns), window)
+                places = window.lane.mixed(window.turns)
+                yield SourceRows(source, rows[own], draws[own], places, window)
 
     def _key(self, source: int, lap: int) -> int:
         lap += self._first_lap
-        return self._plan.key(lap, source) if source else self._plan.key(lap)
+        return self._config.key(lap, source) if source else self._config.key(lap)
 
     def _turns_left(self, source: int, lap: int) -> _TurnsLeft:
         """Find the rank's turns in the part of a lap that lies in this epoch.
@@ -170,48 +188,59 @@ class _Epoch:
         first, end = (self._drawn(source, position) for position in (0, self._order.length))
         draws = range(max(first, lap * count), min(end, (lap + 1) * count))
         divisions = [
-            Division(*(self._count(source, draws, steps, stop) for stop in (steps.count, done)))
+            Division(
+                steps.world_size,
+                *(self._counter(source, draws, steps, stop) for stop in (steps.count, done)),
+            )
             for steps, done in self._progress.stages
         ]
         places = range(draws.start - lap * count, draws.stop - lap * count)
+        runs = turns_left(range(count), places, divisions, self._config.rank, window.least_lane)
         key = self._key(source, lap)
-        runs = turns_left(places, divisions, self._plan.rank)
-        return _TurnsLeft(Blocks(count, window.block, key), window.length, key, runs)
+        return _TurnsLeft(Blocks(count, window.block, key, window.bytes_before), window, key, runs)
 
     def _drawn(self, source: int, position: int) -> int:
         return int(self._shares.count(source, np.array([self._first_draw + position]))[0])
 
-    def _count(self, source: int, draws: range, steps: Steps, stop: int) -> Offsets:
-        """Count how many of a source's `draws` each rank gets in the steps before `stop`."""
+    def _counter(self, source: int, draws: range, steps: Steps, stop: int) -> Callable[[int], int]:
+        """Count the source's `draws` that the ranks below any one get before step `stop`."""
         if len(draws) == self._order.length:
-            return steps.records(range(stop))
+            return np.append(0, steps.records(range(stop)).cumsum()).item
 
+        @functools.cache
         def drawn_before(step: int) -> int:
             return self._drawn(source, steps.boundary(step))
 
-        if steps.world_size == 1:
-            return np.diff(np.clip([drawn_before(0), drawn_before(stop)], draws.start, draws.stop))
-        first = max(bisect.bisect_right(range(stop), draws.start, key=drawn_before) - 1, 0)
-        stop = bisect.bisect_left(range(stop), draws.stop, key=drawn_before)
-        counts = np.zeros(steps.world_size, np.int64)
-        length = max(_BATCHES_COUNTED_AT_ONCE // steps.world_size, 1)
-        for start in range(first, stop, length):
-            edges = steps.edges(range(start, min(start + length, stop)), range(steps.world_size))
-            drawn = self._shares.count(source, self._first_draw + edges)
-            counts += np.diff(drawn.clip(draws.start, draws.stop)).sum(axis=0)
-        return counts
+        def clipped(draw: int) -> int:
+            return min(max(draw, draws.start), draws.stop)
+
+        @functools.cache
+        def count(rank: int) -> int:
+            if rank in (0, steps.world_size):
+                return rank and clipped(drawn_before(stop)) - clipped(drawn_before(0))
+            first = max(bisect.bisect_right(range(stop), draws.start, key=drawn_before) - 1, 0)
+            last = bisect.bisect_left(range(stop), draws.stop, key=drawn_before)
+            total = 0
+            for start in range(first, last, _STEPS_COUNTED_AT_ONCE):
+                some = range(start, min(start + _STEPS_COUNTED_AT_ONCE, last))
+                edges = self._first_draw + steps.edges(some, np.array([0, rank])).ravel()
+                drawn = self._shares.count(source, edges).clip(draws.start, draws.stop)
+                total += int((drawn[1::2] - drawn[::2]).sum())
+            return total
+
+        return count
 
 
 class _TurnsLeft:
     """Hands out a rank's turns in one lap."""
 
     def __init__(
-        self, blocks: Blocks, window: int, key: int, runs: Iterator[tuple[range, range]]
+        self, blocks: Blocks, window: Window, key: int, runs: Iterator[tuple[range, range]]
     ) -> None:
-        self._runs = (
-            Turns(blocks, Lane(lane, window, (key + 1 + lane.start) % 2**64), turns, True)
-            for lane, turns in runs
-        )
+        def lane_of(places: range) -> Lane:
+            return Lane(places, window.length, (key + 1 + places.start) % 2**64, window.mixes_ends)
+
+        self._runs = (Turns(blocks, lane_of(places), turns, True) for places, turns in runs)
         self._run: Turns | None = None
 
     def take(self, most: int) -> Turns:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tfrio import _core
 from tfrio._arrays import Offsets
 
 # Up to here, rounding in float64 never gives a source two records in one draw.
@@ -17,15 +18,19 @@ class Shares:
     """A tree that splits the draws between two halves of the sources, and so on down.
 
     Of the first n draws, the lighter half gets n times its fraction, rounded. So a source is
-    never further from its share than half a record for each level of the tree.
+    never further from its share than half a record for each level of the tree. That pattern is
+    periodic. With a `key`, it is broken by moving each of the lighter half's draws a little way at
+    random, which doubles the bound.
     """
 
-    def __init__(self, weights: Sequence[float], first: int = 0) -> None:
+    def __init__(self, weights: Sequence[float], key: int | None = None, first: int = 0) -> None:
         self.sources = range(first, first + len(weights))
         self._weight = math.fsum(weights)
         if len(weights) > 1:
             half = len(weights) // 2
-            halves = Shares(weights[:half], first), Shares(weights[half:], first + half)
+            halves = Shares(weights[:half], key, first), Shares(weights[half:], key, first + half)
+            # No two branches are cut at the same source.
+            self._key = None if key is None else key ^ (first + half)
             self._light, self._heavy = sorted(halves, key=lambda shares: shares._weight)
             self._fraction = self._light._weight and self._light._weight / self._weight
 
@@ -53,4 +58,6 @@ class Shares:
         yield from self._heavy.split((draws - light)[chosen], rows[chosen])
 
     def _count_light(self, draws: Offsets) -> Offsets:
+        if self._key is not None and self._fraction:
+            return _core.count_picks(draws, min(self._fraction, 0.5), self._key)
         return (draws * self._fraction + 0.5).astype(np.int64)

@@ -2,52 +2,89 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfrio._arguments import int_at_least
-from tfrio._loader.plan import Place, Plan
+from tfrio._loader.config import OLD_ORDER, ORDER, LoaderConfig, Place
+from tfrio._loader.mix import Mix
+from tfrio._read import Source
 
-# Version 1 has none of these, and is written whenever it can say everything.
-_NEW_SETTINGS = {"shuffle_window": None, "even": True}
-
-
-def save(plan: Plan, place: Place, data: str, is_whole_files: bool) -> dict[str, Any]:
-    """`data` is the fingerprint of the records, which may be a subset or a mix instead."""
-    fixed = _fixed(plan)
-    version = 1 if is_whole_files and fixed.keys().isdisjoint(_NEW_SETTINGS) else 2
-    state = {"version": version, "data": data, "epoch": place.epoch, "records": place.records}
-    return state | ({} if plan.shuffle_window is None else {"stages": place.stages}) | fixed
+VERSION = 3
+# What a setting is where a state does not have it.
+_UNSTATED = {"shuffle_window": None, "even": True}
 
 
-def restore(state: Mapping[str, Any], own: Mapping[str, Any]) -> Place:
-    """Return the place in `state`, if all else in it agrees with the reader's `own` state."""
+class Fingerprints(NamedTuple):
+    """What identifies the data in a state."""
+
+    data: str
+    # For a mix, its sources alone.
+    sources: str | None = None
+
+    @classmethod
+    def of(cls, data: Source | Mix) -> Fingerprints:
+        if isinstance(data, Source):
+            return cls(data._fingerprint)
+        sources = [source._fingerprint for source in data._sources]
+        return cls(_digest((sources, data._weights, len(data))), _digest(sources))
+
+
+def save(config: LoaderConfig, place: Place, fingerprints: Fingerprints) -> dict[str, Any]:
+    state: dict[str, Any] = {"version": VERSION, "order": place.order, "data": fingerprints.data}
+    if fingerprints.sources is not None:
+        state["sources"] = fingerprints.sources
+    state |= {"epoch": place.epoch, "records": place.records}
+    if config.shuffle_window is not None:
+        state["stages"] = place.stages
+    return state | _settings(config)
+
+
+def restore(state: Mapping[str, Any], config: LoaderConfig, fingerprints: Fingerprints) -> Place:
+    """Return the place in `state`, if all else in it agrees with the reader."""
     if not isinstance(state, Mapping):
         raise TypeError(f"state must be a dict from state_dict, not {type(state).__name__}")
-    if (version := state.get("version")) not in (1, 2):
-        raise ValueError(f"expected a loader's state of version 1 or 2, not {version}")
-    if state.get("data") != own["data"]:
-        raise ValueError(
-            "the state is from other data: the files, their order, the subset or the mix changed"
-        )
-    settings = {name: own[name] for name in own if name not in (*Place._fields, "version")}
-    for name, value in (settings | {n: own.get(n, v) for n, v in _NEW_SETTINGS.items()}).items():
-        if (saved := state.get(name, _NEW_SETTINGS.get(name, "another"))) != value:
+    if (version := state.get("version")) not in (1, 2, VERSION):
+        raise ValueError(f"expected a loader's state of version 1 to {VERSION}, not {version}")
+    _check_data(state, fingerprints)
+    for name, value in (_UNSTATED | _settings(config)).items():
+        if (saved := state.get(name, _UNSTATED.get(name, "another"))) != value:
             raise ValueError(f"the state cannot resume with {name}={value}: it has {saved}")
-    if version != own["version"]:
-        raise ValueError(f"expected a loader's state of version {own['version']}, not {version}")
-    if missing := [name for name in own if name not in state]:
+    needed = ["epoch", "records", *([] if config.shuffle_window is None else ["stages"])]
+    if missing := [name for name in needed if name not in state]:
         raise ValueError(f"the state lacks {missing[0]!r}")
+    order = state.get("order") if version == VERSION else OLD_ORDER
+    if order not in (OLD_ORDER, ORDER):
+        raise ValueError(f"expected a state whose order is {OLD_ORDER} or {ORDER}, not {order}")
     epoch, records = (int_at_least(0, name, state[name]) for name in ("epoch", "records"))
-    return Place(epoch, records, str(state.get("stages", "")))
+    return Place(epoch, records, str(state.get("stages", "")), order)
 
 
-def _fixed(plan: Plan) -> dict[str, Any]:
+def _check_data(state: Mapping[str, Any], fingerprints: Fingerprints) -> None:
+    if state.get("data") == fingerprints.data:
+        return
+    if fingerprints.sources is not None and state.get("sources") == fingerprints.sources:
+        raise ValueError(
+            "the state is from other data: the Mix's weights or length changed. To train for "
+            "longer, keep the length and run more epochs, as repeat() does. To change the weights, "
+            "load no state and give the loader another seed"
+        )
+    raise ValueError(
+        "the state is from other data: the files, their order, the subset or the mix changed"
+    )
+
+
+def _settings(config: LoaderConfig) -> dict[str, Any]:
     names = ["shuffle_buffer", "shuffle", "workers", "worker"]
-    if plan.shuffle:
+    if config.shuffle:
         names += ["seed"]
-    if plan.shuffle_window is not None:
+    if config.shuffle_window is not None:
         names += ["shuffle_window"]
-    if not plan.is_elastic:
-        names += ["batch_size", "world_size", "drop_remainder", *([] if plan.even else ["even"])]
-    return {name: getattr(plan, name) for name in names}
+    if not config.is_elastic:
+        names += ["batch_size", "world_size", "drop_remainder", *([] if config.even else ["even"])]
+    return {name: getattr(config, name) for name in names}
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(repr(value).encode(), digest_size=16).hexdigest()

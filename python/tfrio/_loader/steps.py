@@ -65,25 +65,27 @@ class Steps:
         """Count the steps that start before `position`, which is a boundary."""
         return self.count if position >= self._end else -((self._start - position) // self._stride)
 
-    def edges(self, steps: range, ranks: range) -> Offsets:
-        """Return a row for each step: where each rank's batch starts, and where the last ends."""
+    def edges(self, steps: range, ranks: Offsets) -> Offsets:
+        """Return a row for each step, with the start of the batch of each of `ranks`.
+
+        The rank `world_size` stands for the end of the step. Each step may have its own ranks.
+        """
         numbers = np.add.outer(np.arange(steps.start, steps.stop, steps.step), (0, 1))
         bounds = self._start + numbers * self._stride
         bounds[numbers == self.count - 1] = self._last_start
         bounds[numbers == self.count] = self._end
         first, end = bounds[:, :1], bounds[:, 1:]
         size, larger = np.divmod(end - first, self.world_size)
-        each = np.arange(ranks.start, ranks.stop + 1)
-        edges: Offsets = first + each * size + np.minimum(each, larger)
+        edges: Offsets = first + ranks * size + np.minimum(ranks, larger)
         return edges
 
-    def batches(self, steps: range, rank: int) -> tuple[Offsets, Offsets]:
-        """Return the starts and the sizes of a rank's batches."""
-        starts, ends = self.edges(steps, range(rank, rank + 1)).T
+    def batches(self, steps: range, rank: int | Offsets) -> tuple[Offsets, Offsets]:
+        """Return the starts and the sizes of the batches of a rank, or of one for each step."""
+        starts, ends = self.edges(steps, np.add.outer(rank, (0, 1))).T
         return starts, ends - starts
 
     def records(self, steps: range) -> Offsets:
         """Count, for each rank, the records in its batches of `steps`."""
-        last_two = self.edges(steps[-2:], range(self.world_size))
+        last_two = self.edges(steps[-2:], np.arange(self.world_size + 1))
         counts: Offsets = len(steps[:-2]) * self._batch_size + np.diff(last_two).sum(axis=0)
         return counts

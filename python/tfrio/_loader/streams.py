@@ -1,9 +1,9 @@
-"""Epochs over files read from their start: compressed ones in order, or any through a buffer."""
+"""Feeding the core with whole files: compressed ones in order, or any through a shuffle buffer."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,120 +12,91 @@ from typing import Any
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays import Offsets
+from tfrio._arrays import Array, Offsets
 from tfrio._compression import Segment
 from tfrio._errors import Damage
 from tfrio._index import FileSet, Index, Indexes, fingerprint
-from tfrio._loader.decoding import Decoding
-from tfrio._loader.plan import Plan, Progress
+from tfrio._loader.config import LoaderConfig, Place, Progress
+from tfrio._loader.recipe import Fetched, Read, Row
 from tfrio._loader.steps import Steps
-from tfrio._loader.transform import Example, Unread, transformed_batches
-from tfrio._pool import run_pipeline
-from tfrio._read import decode
+from tfrio._read import origins_of
 from tfrio._storage import FileFingerprint
 
 _STEPS_AT_ONCE = 1024
 
 
-class Streams:
-    """The files are counted only once that is needed."""
+class StreamReader:
+    """Reads files from their start. It needs no index, and counts them only once it must."""
 
     window = None
 
     def __init__(
-        self,
-        fileset: FileSet,
-        index: Index,
-        decoding: Decoding,
-        threads: int,
-        counts: list[int] | None = None,
+        self, fileset: FileSet, index: Index, threads: int, counts: list[int] | None = None
     ) -> None:
         self.fileset = fileset = fileset.pinned(threads)
         self._ends = fileset.map(FileFingerprint.of, fileset.files, threads)
         self.fingerprint = fingerprint(self._ends)
         self.is_compressed = any(map(fileset.compression_of, self._ends))
         self._indexes = Indexes.of(fileset, index)
-        self._decoding, self._threads = decoding, threads
+        self._threads = threads
         self._counts = counts
         self._reported: set[tuple[str, int]] = set()
 
     def count(self) -> int:
         return sum(self._file_counts())
 
-    def needs_count(self, plan: Plan) -> bool:
-        """Tell whether a whole epoch can only be cut into batches by knowing its length."""
-        return (
-            plan.world_size * plan.workers > 1
-            or self.fileset.on_damage is not None
-            # The records to drop must be the same whether or not the epoch is resumed.
-            or (plan.drop_remainder and plan.shuffle_buffer is not None)
-        )
-
-    def uncounted_batches(self, plan: Plan, epoch: int) -> Generator[Any, None, None]:
-        """Give what `batches` gives for a whole epoch, if not `needs_count`."""
-        segments = self._open(self._file_order(plan, epoch), plan.threads)
-        cutting = {"batch_size": plan.batch_size, "drop_remainder": plan.drop_remainder}
-        return self._decode(segments, cutting, plan, epoch)
-
-    def batches(self, plan: Plan, progress: Progress) -> Generator[Any, None, None]:
-        steps, remaining = progress.steps, progress.remaining
-        own = (
-            steps.batches(remaining[first : first + _STEPS_AT_ONCE], plan.rank)
-            for first in range(0, len(remaining), _STEPS_AT_ONCE)
-        )
-        if plan.shuffle_buffer is None:
-            starts, _ = steps.batches(remaining[:1], plan.rank)
-            span = range(int(starts[0]), self.count())
-            schedule = _passing_over_gaps(own, span.start)
-        else:
-            span = _own_span(plan, steps)
-            # The buffer's content is not in the state, so it is rebuilt by drawing again.
-            drawn = len(span) - steps.records(remaining)[plan.rank]
-            schedule = itertools.chain([np.array([-drawn])], (sizes for _, sizes in own))
-        segments = self._segments(self._file_order(plan, progress.epoch), span, plan.threads)
-        cutting = {"schedule": schedule}
-        return self._decode(segments, cutting, plan, progress.epoch, len(remaining))
-
-    def _decode(
-        self,
-        segments: Iterator[Segment],
-        cutting: dict[str, Any],
-        plan: Plan,
-        epoch: int,
-        least: int = 0,
-    ) -> Generator[Any, None, None]:
-        """Files end early only under on_damage. Empty batches then make up `least` of them."""
-        handler = None if self.fileset.on_damage is None else self._report_if_new
-        feed = _core.stream_feed(
-            segments,
-            replace(self.fileset, on_damage=handler).options(),
-            shuffle_buffer=plan.shuffle_buffer or 0,
-            seed=plan.key(epoch, plan.rank, plan.worker),
-            **cutting,
-        )
-        decoding = self._decoding
-        if decoding.transform is None:
-            return _padded(decoding.by_batch(feed, plan.threads), least, decoding.empty_batch)
-        located = _padded(run_pipeline(feed, None, 1, locates=True), least, lambda: ([], [], []))
-        return transformed_batches(self._unread(located), decoding, plan, epoch)
-
-    def _unread(self, batches: Generator[Any, None, None]) -> Generator[Unread, None, None]:
-        schema = self._decoding.schema(single=True)
+    def fetch(
+        self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
+    ) -> Generator[Fetched, None, None]:
+        """Yield the batches from `first` on, and then those of the `later` epochs."""
         numbers = {str(file): number for number, file in enumerate(self.fileset.files)}
 
-        def read(batch: tuple[Any, ...], rows: slice) -> Iterator[Example]:
-            for payload, path, record in zip(*(column[rows] for column in batch), strict=True):
-                value = decode(schema, payload, path, int(record))
-                yield Example(value, path, record, (0, 0, numbers[path], int(record)))
+        def rows(payloads: Array, columns: Any) -> list[Row]:
+            found = zip(payloads.tolist(), origins_of(columns), strict=True)
+            return [Row(0, 0, numbers[origin.path], payload, origin) for payload, origin in found]
 
-        with closing(batches):
-            for batch in batches:
-                yield Unread(len(batch[0]), partial(read, batch))
+        for start in itertools.chain([first], later):
+            place = start
+            places, feed = self._epoch(config, start)
+            with closing(read(feed)) as batches:
+                for batch, kept, origins in batches:
+                    place = next(places, None) or place._replace(records=place.records + len(kept))
+                    yield Fetched(place, batch, partial(rows, batch, origins))
+            if not place.records:
+                return
 
-    def _file_order(self, plan: Plan, epoch: int) -> list[int]:
+    def _epoch(self, config: LoaderConfig, start: Place) -> tuple[Iterator[Place], _core.Feed]:
+        """Return the place after each batch, if the files had to be counted, and the feed."""
+        order = self._file_order(config, start.epoch)
+        handler = None if self.fileset.on_damage is None else self._report_if_new
+        feed = partial(
+            _core.stream_feed,
+            options=replace(self.fileset, on_damage=handler).options(),
+            shuffle_buffer=config.shuffle_buffer or 0,
+            seed=config.key(start.epoch, config.rank, config.worker),
+        )
+        if not start.records and not self._needs_count(config):
+            segments = self._open(order, config.threads)
+            batch_size, drop_remainder = config.batch_size, config.drop_remainder
+            return iter(()), feed(segments, batch_size=batch_size, drop_remainder=drop_remainder)
+        progress = config.progress(self.count(), start)
+        span, schedule = _schedule(config, progress, self.count())
+        segments = self._segments(order, span, config.threads)
+        return progress.places(), feed(segments, schedule=schedule)
+
+    def _needs_count(self, config: LoaderConfig) -> bool:
+        """Tell whether a whole epoch can only be cut into batches by knowing its length."""
+        return (
+            config.world_size * config.workers > 1
+            or self.fileset.on_damage is not None
+            # The records to drop must be the same whether or not the epoch is resumed.
+            or (config.drop_remainder and config.shuffle_buffer is not None)
+        )
+
+    def _file_order(self, config: LoaderConfig, epoch: int) -> list[int]:
         order = np.arange(len(self._ends), dtype=np.int64)
-        if plan.shuffle:
-            order = _core.permute(order, len(order), plan.key(epoch))
+        if config.shuffle:
+            order = _core.permute(order, len(order), config.key(epoch))
         return list(map(int, order))
 
     def _open(self, numbers: Iterable[int], threads: int) -> Generator[Segment, None, None]:
@@ -176,14 +147,34 @@ class Streams:
             self._reported.add(place)
 
 
-def _own_span(plan: Plan, steps: Steps) -> range:
+def _schedule(
+    config: LoaderConfig, progress: Progress, count: int
+) -> tuple[range, Iterator[Offsets]]:
+    """Return the records to read, counted through the files, and how to cut them into batches."""
+    steps, remaining = progress.steps, progress.remaining
+    if not remaining:
+        return range(0), iter(())
+    own = (
+        steps.batches(remaining[first : first + _STEPS_AT_ONCE], config.rank)
+        for first in range(0, len(remaining), _STEPS_AT_ONCE)
+    )
+    if config.shuffle_buffer is None:
+        starts, _ = steps.batches(remaining[:1], config.rank)
+        return range(int(starts[0]), count), _passing_over_gaps(own, int(starts[0]))
+    span = _own_span(config, steps)
+    # The buffer's content is not in the state, so it is rebuilt by drawing again.
+    drawn = len(span) - steps.records(remaining)[config.rank]
+    return span, itertools.chain([np.array([-drawn])], (sizes for _, sizes in own))
+
+
+def _own_span(config: LoaderConfig, steps: Steps) -> range:
     """Return the run of records that is one reader's alone: ranks in turn, then their workers."""
     every_step = range(steps.count)
     *earlier_workers, own = (
-        int(steps.records(every_step[worker :: plan.workers])[plan.rank])
-        for worker in range(plan.worker + 1)
+        int(steps.records(every_step[worker :: config.workers])[config.rank])
+        for worker in range(config.worker + 1)
     )
-    first = int(steps.records(every_step)[: plan.rank].sum()) + sum(earlier_workers)
+    first = int(steps.records(every_step)[: config.rank].sum()) + sum(earlier_workers)
     return range(first, first + own)
 
 
@@ -195,14 +186,3 @@ def _passing_over_gaps(
         ends = starts + sizes
         yield np.column_stack([np.append(position, ends[:-1]) - starts, sizes]).ravel()
         position = ends[-1]
-
-
-def _padded(
-    batches: Generator[Any, None, None], least: int, empty: Callable[[], Any]
-) -> Generator[Any, None, None]:
-    with closing(batches):
-        for batch in batches:
-            least -= 1
-            yield batch
-    for _ in range(least):
-        yield empty()

@@ -1,184 +1,202 @@
-"""Bringing the records of each piece into one native table, ahead of its turn."""
+"""Feeding the core with records by their numbers: one source, or the sources of a mix."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+import math
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays import Offsets
+from tfrio._arrays import Array, Offsets, splits_of
 from tfrio._index import Catalog
-from tfrio._loader.order import Piece, Take
-from tfrio._pool import is_stopping, ordered_map
-from tfrio._read import Source
+from tfrio._loader import sizing
+from tfrio._loader.config import OLD_ORDER, LoaderConfig, Place
+from tfrio._loader.loads import Loads, Located
+from tfrio._loader.order import Chunk, Order
+from tfrio._loader.recipe import Fetched, Read, Row
+from tfrio._read import Records, Source, origins_of
 
-# Loads and pieces alike. The pool also bounds the bytes of the loads.
-_JOBS_AHEAD = 16
-# A local block is loaded in parts of up to this many bytes, or this part of the window if that is
-# more. Beside a small window, whole blocks and the holes that they leave take too much memory.
-_BYTES_A_LOAD = 3 << 19
-_LOADS_A_WINDOW = 16
-
-
-class Located(NamedTuple):
-    """A piece, and where in `table` the record of each of its rows is."""
-
-    piece: Piece
-    table: _core.RecordTable
-    positions: Offsets
+_MOST_BYTES_A_CHUNK = 2 << 20
+_MOST_RECORDS_A_CHUNK = 16384
+# Each is fetched by itself.
+_MOST_SCATTERED_RECORDS_A_CHUNK = 128
+# Every chunk makes a table of the whole window, so a large window needs longer ones.
+_MOST_CHUNKS_A_WINDOW = 64
 
 
-@dataclass
-class _Load:
-    """Records of a source. Their memory is freed with the last piece that refers to this."""
-
-    source: Source
-    catalog: Catalog
-    numbers: range | Offsets
-    shards: list[_core.Shard] = field(default_factory=list)
-    # Where each record is among the shards', unless they are just these records in order.
-    positions: Offsets | None = None
-    # How many records the shards hold, wanted or not.
-    held: int = 0
-
-    def run(self) -> None:
-        if isinstance(self.numbers, range):
-            records = self.source._selection[self.numbers.start : self.numbers.stop]
-        else:
-            records = self.source._selected(self.numbers)
-        if isinstance(records, range) and records.step == 1:
-            self.shards = self.catalog.load(records.start, records.stop)
-        else:
-            self.shards, self.positions = self.catalog.gather(np.asarray(records, np.int64))
-        self.held = sum(map(len, self.shards))
-
-    def size(self) -> int:
-        """Fetching and inflating hold a second copy for a while."""
-        return 2 * len(self.numbers) * self.catalog.mean_record_size
-
-
-class _Part(NamedTuple):
-    """Some rows of a piece, whose records are at `picks` among those of `loads`."""
-
-    rows: Offsets
-    picks: Offsets
-    # With none, the picks are among the records on disk.
-    loads: Sequence[_Load] = ()
-
-
-class Tables:
-    """For one pass over pieces. Sources that are `mapped` are read in place, the rest loaded.
-
-    Those that are `held` are loaded once and whole.
-    """
+class TableReader:
+    """Reads what an `Order` asks for."""
 
     def __init__(
-        self, sources: Sequence[Source], mapped: Iterable[int], held: Iterable[int]
+        self, sources: Sequence[Source], weights: Sequence[float], length: int, config: LoaderConfig
     ) -> None:
-        self._sources, self._held = sources, set(held)
-        self._catalogs = [source._items.catalog for source in sources]
-        self._longest = list(map(_longest_load, self._catalogs))
-        self._on_disk: list[_core.Shard] = []
-        self._firsts: dict[int, int] = {}
-        self._records_on_disk = 0
-        for number in mapped:
-            catalog = self._catalogs[number]
-            assert catalog is not None
-            self._firsts[number] = self._records_on_disk
-            self._on_disk += catalog.shards()
-            self._records_on_disk += len(catalog)
-        self._table_on_disk = _core.RecordTable(self._on_disk)
+        self.window = config.shuffle_window
+        if self.window is None and config.shuffle:
+            self.window = sizing.default_window(sources, weights)
+        self._sources = list(sources if self.window is None else map(_in_stored_order, sources))
+        self._weights, self._length = weights, length
+        self._orders: dict[int, Order] = {}
 
-    def locate(self, pieces: Iterable[Piece], threads: int) -> Generator[Located, None, None]:
-        loads_nothing = len(self._firsts) + self._catalogs.count(None) == len(self._sources)
-        jobs = ordered_map(
-            lambda job: job.run() if isinstance(job, _Load) else job,
-            self._jobs(pieces),
-            1 if loads_nothing else threads,
-            ahead=_JOBS_AHEAD,
-            size=lambda job: job.size() if isinstance(job, _Load) else 0,
+    def count(self) -> int:
+        return self._length
+
+    def loads_items(self, config: LoaderConfig) -> bool:
+        return not all(self._reads_in_place(source, config) for source in self._sources)
+
+    def fetch(
+        self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
+    ) -> Generator[Fetched, None, None]:
+        """Yield the batches from `first` on, and then those of the `later` epochs."""
+        planned: deque[tuple[Place, _Draws, int]] = deque()
+        # No variable holds the feed, or an error's traceback would keep its threads running.
+        with closing(read(self._feed(config, first, later, planned))) as batches:
+            for batch, kept, origins in batches:
+                place, draws, number = planned.popleft()
+                rows = partial(draws.rows, number, kept, batch, origins)
+                yield Fetched(place, batch, rows, partial(draws.of_batch, number, kept))
+
+    def _feed(
+        self,
+        config: LoaderConfig,
+        first: Place,
+        later: Iterable[Place],
+        planned: deque[tuple[Place, _Draws, int]],
+    ) -> _core.Feed:
+        """Each batch joins `planned` as the core is told of it."""
+        sources, order = self._sources, self._order(first.order)
+        in_place = {n for n, source in enumerate(sources) if self._reads_in_place(source, config)}
+        held: Iterable[int] = ()
+        if self.window is not None:
+            is_small = sizing.is_small(sources)
+            held = (n for n, window in enumerate(order.windows) if is_small or window is None)
+        lengths = self._chunk_lengths(config)
+        files = _FileNumbers()
+
+        def chunks() -> Iterator[Chunk]:
+            yield from order.chunks(config, config.progress(self._length, first), *lengths)
+            for start in later:
+                if not (progress := config.progress(self._length, start)).remaining:
+                    return
+                yield from order.chunks(config, progress, *lengths)
+
+        def for_the_core(located: Located) -> tuple[_core.RecordTable, Offsets, Offsets]:
+            draws, sizes = _Draws(sources, files, located), located.chunk.sizes
+            planned.extend((place, draws, n) for n, place in enumerate(located.chunk.places))
+            if (is_record := located.positions >= 0).all():
+                return located.table, located.positions, sizes
+            sizes = np.diff(splits_of(is_record)[splits_of(sizes)])
+            return located.table, located.positions[is_record], sizes
+
+        located = Loads(sources, in_place, set(held)).locate(chunks(), config.threads)
+        return _core.table_feed(self._options(), map(for_the_core, located))
+
+    def _order(self, version: int) -> Order:
+        if version not in self._orders:
+            sources, weights, window = self._sources, self._weights, self.window
+            if window is None:
+                windows: Sequence[Any] = [None] * len(sources)
+            elif version == OLD_ORDER:
+                windows = sizing.choose_old_windows(sources, weights, window, self._length)
+            else:
+                windows = sizing.choose_windows(sources, weights, window)
+            self._orders[version] = Order(list(map(len, sources)), weights, self._length, windows)
+        return self._orders[version]
+
+    def _reads_in_place(self, source: Source, config: LoaderConfig) -> bool:
+        if (catalog := source._items.catalog) is None:
+            return True
+        # Mapping opens every file, which a lazy catalog puts off unless a shuffle needs them all.
+        can_map = catalog.fileset.is_local and not catalog.is_compressed
+        return self.window is None and (catalog.is_local_and_plain or (can_map and config.shuffle))
+
+    def _chunk_lengths(self, config: LoaderConfig) -> tuple[int, int]:
+        """Return the records in the first chunk, and the most in any."""
+        if not self.loads_items(config):
+            return _MOST_RECORDS_A_CHUNK, _MOST_RECORDS_A_CHUNK
+        if config.shuffle and self.window is None:
+            return 1, _MOST_SCATTERED_RECORDS_A_CHUNK
+        sizes = (source._items.mean_size for source in self._sources)
+        size = math.fsum(weight * size for weight, size in zip(self._weights, sizes, strict=True))
+        most = _MOST_BYTES_A_CHUNK // max(round(size), 1)
+        if self.window is None:
+            return min(most, _MOST_RECORDS_A_CHUNK) // 8, min(most, _MOST_RECORDS_A_CHUNK)
+        most = max(most, self.window // _MOST_CHUNKS_A_WINDOW)
+        return self.window // 128, min(most, _MOST_RECORDS_A_CHUNK)
+
+    def _options(self) -> _core.ReadOptions:
+        """Return options that suit every source. Each shard holds its records to its own."""
+        catalogs = (source._items.catalog for source in self._sources)
+        filesets = [catalog.fileset for catalog in catalogs if catalog is not None]
+        return _core.ReadOptions(
+            check_crc=any(files.check_crc for files in filesets),
+            max_record_size=max((files.max_record_size for files in filesets), default=0),
+            on_damage=filesets[0].on_damage if filesets else None,
         )
-        with closing(jobs):
-            for result in jobs:
-                # Nobody is left to wait for the rest of a window.
-                if is_stopping():
-                    raise SystemExit
-                if result is not None:
-                    yield self._join(*result)
-
-    def _jobs(self, pieces: Iterable[Piece]) -> Iterator[_Load | tuple[Piece, list[_Part]]]:
-        """Yield each piece with its parts, after the loads that no earlier piece needed."""
-        kept: dict[int, dict[Hashable, _Load]] = {}
-        for piece in pieces:
-            parts = []
-            for take in piece.takes:
-                source, catalog = self._sources[take.source], self._catalogs[take.source]
-                if catalog is None:
-                    continue
-                if (first := self._firsts.get(take.source)) is not None:
-                    parts.append(_Part(take.rows, first + source._selected(take.places)))
-                    continue
-                picks, wanted = self._wanted(take)
-                earlier, loads = kept.pop(take.source, {}), {}
-                for numbers in wanted:
-                    name = numbers if isinstance(numbers, range) else object()
-                    loads[name] = earlier.get(name) or _Load(source, catalog, numbers)
-                    if name not in earlier:
-                        yield loads[name]
-                kept[take.source] = loads
-                parts.append(_Part(take.rows, picks, list(loads.values())))
-            yield piece, parts
-
-    def _wanted(self, take: Take) -> tuple[Offsets, Sequence[range | Offsets]]:
-        """Return where a take's records are among those to be loaded, and what those are."""
-        if take.source in self._held:
-            return take.numbers(), [range(len(self._sources[take.source]))]
-        if window := take.window:
-            reach = window.lane.reach(window.turns)
-            # Resuming on fewer ranks can leave a few records in each of many lanes.
-            if not window.are_all or len(reach) < 8 * len(window.turns):
-                longest = max(self._longest[take.source], window.lane.window // _LOADS_A_WINDOW, 1)
-                first, runs = window.blocks.covering(reach, window.lane.places, longest)
-                return take.places - first, runs
-        return np.arange(len(take.rows)), [take.numbers()]
-
-    def _join(self, piece: Piece, parts: list[_Part]) -> Located:
-        shards: list[_core.Shard] = []
-        count = self._records_on_disk
-        positions = np.zeros(piece.sizes.sum(), np.int64)
-        for rows, picks, loads in parts:
-            positions[rows] = count + _positions(picks, loads) if loads else picks
-            shards += (shard for load in loads for shard in load.shards)
-            count += sum(load.held for load in loads)
-        table = _core.RecordTable(self._on_disk + shards) if shards else self._table_on_disk
-        return Located(piece, table, positions)
 
 
-def _longest_load(catalog: Catalog | None) -> int:
-    """Count in records. Each remote load costs a request, so those blocks stay whole."""
-    if catalog is None or not catalog.fileset.is_local:
-        return sys.maxsize
-    return _BYTES_A_LOAD // max(catalog.mean_record_size, 1)
+class _FileNumbers(dict[Catalog, dict[int, int]]):
+    """For each catalog, the numbers of its files by the numbers of their first records."""
+
+    def __missing__(self, catalog: Catalog) -> dict[int, int]:
+        firsts = splits_of(np.array(catalog.counts, np.int64))[:-1].tolist()
+        return self.setdefault(catalog, {first: file for file, first in enumerate(firsts)})
 
 
-def _positions(picks: Offsets, loads: Sequence[_Load]) -> Offsets:
-    """Return where among the loads' shards the picked records are."""
-    if all(load.positions is None for load in loads):
-        return picks
-    # The work must grow with the picks alone, which may be a small part of a window.
-    order = np.argsort(picks)
-    ascending, positions = picks[order], np.empty_like(picks)
-    first = held = 0
-    for load in loads:
-        own = slice(*ascending.searchsorted([first, first + len(load.numbers)]))
-        within = ascending[own] - first
-        positions[order[own]] = held + (
-            within if load.positions is None else load.positions[within]
+class _Draws:
+    """What the rows of a chunk were drawn from. It is worked out only if a batch asks."""
+
+    def __init__(self, sources: Sequence[Source], files: _FileNumbers, located: Located) -> None:
+        self._sources, self._files = sources, files
+        self._chunk, self._loaded = located.chunk, located.loaded
+        self._has_only_records = bool((located.positions >= 0).all())
+
+    def of_batch(self, batch: int, kept: Offsets) -> tuple[Offsets, Offsets]:
+        rows = self._rows_of(batch, kept)
+        return self._table[rows, 0], self._table[rows, 2]
+
+    def rows(self, batch: int, kept: Offsets, payloads: Array, origins: Any) -> list[Row]:
+        records = zip(payloads.tolist(), origins_of(origins), strict=True)
+        own, rows = self._rows_of(batch, kept), []
+        for row, (source, lap, number) in zip(own.tolist(), self._table[own].tolist(), strict=True):
+            if isinstance(items := self._sources[source]._items, Records):
+                payload, origin = next(records)
+                file = self._files[items.catalog][number - origin.record]
+                rows.append(Row(source, lap, file, payload, origin))
+            else:
+                examples, index = self._loaded.get(row, ([None], 0))
+                rows.append(Row(source, lap, number, examples[index], None))
+        return rows
+
+    def _rows_of(self, batch: int, kept: Offsets) -> Offsets:
+        """The core knows only of records, and only those can be lost to damage."""
+        start, stop = self._splits[batch : batch + 2]
+        return start + kept if self._has_only_records else np.arange(start, stop)
+
+    @cached_property
+    def _splits(self) -> Offsets:
+        return splits_of(self._chunk.sizes)
+
+    @cached_property
+    def _table(self) -> Offsets:
+        """Each row's source, its lap, and its number among the source's items."""
+        column, sources = self._chunk.column, self._sources
+        return np.column_stack(
+            [
+                column(lambda part: part.source),
+                column(lambda part: part.draws // len(sources[part.source])),
+                column(lambda part: sources[part.source]._selected(part.numbers())),
+            ]
         )
-        first, held = first + len(load.numbers), held + load.held
-    return positions
+
+
+def _in_stored_order(source: Source) -> Source:
+    """Sort a subset, so that its neighbours are near each other in the files."""
+    selection = source._selection
+    if isinstance(selection, range):
+        return source if selection.step > 0 else source[::-1]
+    return source[np.argsort(selection)]

@@ -1,7 +1,8 @@
 """From files to examples and batches: in order, by number, and in epochs."""
 
 from tfrio._read.inference import DEFAULT_LIMIT, InferredFeatures, features_of, infer_features
-from tfrio._read.items import Items, Records, decode, located, optional_schema
+from tfrio._read.items import Items, Records, optional_schema
+from tfrio._read.origins import Origin, batches_without_broken_images, decode, located, origins_of
 from tfrio._read.sequential import (
     count_records,
     read_batches,
@@ -9,14 +10,16 @@ from tfrio._read.sequential import (
     read_records,
     tf_record_iterator,
 )
-from tfrio._read.source import Source, describe_files
+from tfrio._read.source import Source, describe_files, payloads
 
 __all__ = [
     "DEFAULT_LIMIT",
     "InferredFeatures",
     "Items",
+    "Origin",
     "Records",
     "Source",
+    "batches_without_broken_images",
     "count_records",
     "decode",
     "describe_files",
@@ -24,6 +27,8 @@ __all__ = [
     "infer_features",
     "located",
     "optional_schema",
+    "origins_of",
+    "payloads",
     "read_batches",
     "read_examples",
     "read_records",

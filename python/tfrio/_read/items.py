@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +11,18 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Offsets
-from tfrio._errors import ParseError, parse_error
 from tfrio._index import Catalog
+from tfrio._read.origins import decode
 from tfrio._schema import Features, compile_schema, copy_schema
 
 
 class Items(ABC):
     """Threads may share it, and it can be pickled. Every number that it is given is in range."""
 
-    # None for items that are not records, and so read themselves.
+    # The files that neighbouring items can be loaded from together. Without, each is read alone.
     catalog: Catalog | None = None
+    features: Features | None = None
+    sequence_features: Features | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -34,6 +37,19 @@ class Items(ABC):
         """What is equal for items that can share a batch."""
         return type(self)
 
+    @property
+    def mean_size(self) -> int:
+        """The bytes that a loaded item holds."""
+        return 1
+
+    def bytes_before(self, numbers: Offsets) -> Offsets:
+        """Count the bytes that the items before each of `numbers` hold when they are loaded."""
+        return numbers * self.mean_size
+
+    def load(self, numbers: Offsets) -> Sequence[Any]:
+        """Return `examples` for a loader to keep. They may be made only when they are looked up."""
+        return self.examples(numbers)
+
     @abstractmethod
     def locate(self, number: int) -> tuple[str, int]:
         """Return the path of the item's file, and the number of its record in that file."""
@@ -46,6 +62,9 @@ class Items(ABC):
 
     @abstractmethod
     def batch(self, numbers: Offsets) -> Any: ...
+
+    def records(self, numbers: Offsets) -> list[bytes]:
+        return list(map(self.record, numbers.tolist()))
 
     def example(self, number: int) -> Any:
         return self.examples(np.array([number], np.int64))[0]
@@ -82,6 +101,10 @@ class Records(Items):
     def schema(self) -> object:
         return self.features, self.sequence_features
 
+    @property
+    def mean_size(self) -> int:
+        return self.catalog.mean_record_size
+
     @cached_property
     def batch_schema(self) -> _core.Schema | None:
         return optional_schema(self.features, self.sequence_features)
@@ -94,8 +117,11 @@ class Records(Items):
         return self.catalog.locate(number)
 
     def record(self, number: int) -> bytes:
-        table, positions = self._find(np.array([number], np.int64))
-        return bytes(table.read(positions, None, self._options)[0])
+        return self.records(np.array([number], np.int64))[0]
+
+    def records(self, numbers: Offsets) -> list[bytes]:
+        table, positions = self._find(numbers)
+        return list(table.read(positions, None, self._options))
 
     def examples(self, numbers: Offsets) -> list[Any]:
         table, positions = self._find(numbers)
@@ -126,23 +152,6 @@ class Records(Items):
 
     def _find(self, numbers: Offsets) -> tuple[_core.RecordTable, Offsets]:
         return self.catalog.fetch(numbers) if self._table is None else (self._table, numbers)
-
-
-def decode(schema: _core.Schema | None, payload: bytes, path: str, record: int) -> Any:
-    """Decode a record that has been read already. An error says where it is from."""
-    try:
-        return _core.decode_example(payload) if schema is None else schema.parse_one(payload)
-    except ParseError as error:
-        raise located(error, path, record) from None
-
-
-def located(error: ValueError, path: str, record: int, feature: str | None = None) -> ParseError:
-    """Return an error about a record in memory as one about a file's."""
-    if not isinstance(error, ParseError) or error.feature is None:
-        return parse_error(str(error), path, record, feature)
-    result = parse_error(str(error), path, record)
-    result.feature = error.feature
-    return result
 
 
 def optional_schema(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -14,11 +14,15 @@ from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, thread_count
 from tfrio._arrays import Offsets
 from tfrio._index import Catalog, FileSet, Index
 from tfrio._read.items import Items, Records, optional_schema
-from tfrio._schema import Features
+from tfrio._schema import Features, copy_schema, has_images
 from tfrio._storage import File, Paths
+from tfrio._survey import notebook_view
 
 Indices: TypeAlias = Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]
 Selection: TypeAlias = range | Offsets
+
+# Iteration reads so much at a time, since each read may cost a request or the inflating of a block.
+_BYTES_A_READ, _MOST_ITEMS_A_READ = 4 << 20, 4096
 
 
 class Source:
@@ -39,6 +43,13 @@ class Source:
     Raises:
         DataLossError: A file is damaged, its index is stale, or it changed after it was opened.
         ParseError: A record that is read does not fit the schema.
+
+    Examples:
+        >>> with tfrio.TFRecordWriter("data.tfrecord") as writer:
+        ...     writer.write_batch({"id": np.arange(10)})
+        >>> source = tfrio.Source("data.tfrecord", {"id": tfrio.FixedLenFeature([], "int64")})
+        >>> source[5:].batch([0, 4])["id"].tolist()
+        [5, 9]
     """
 
     def __init__(
@@ -71,22 +82,38 @@ class Source:
         self._selection = range(len(items)) if selection is None else selection
         self._is_whole = isinstance(self._selection, range) and self._selection == range(len(items))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_items" in state:
-            return vars(self).update(state)
-        # Version 0.1.0 pickled the files and their offsets.
-        files = FileSet(tuple(state["_files"]), "", state["_check_crc"], state["_max_record_size"])
-        catalog = Catalog.restore(files, state["_offsets"])
-        records = Records(catalog, state["_features"], state["_sequence_features"])
-        self._hold(records, state["_description"])
+    @property
+    def features(self) -> Features | None:
+        """The schema of the items, if they have one. A writer takes it as it is."""
+        return copy_schema(self._items.features)
+
+    @property
+    def sequence_features(self) -> Features | None:
+        """The schema of the feature lists, if the items are SequenceExamples."""
+        return copy_schema(self._items.sequence_features)
 
     def __repr__(self) -> str:
         # Grain compares this with the one in a checkpoint, so it is the same in every process.
         subset = "" if self._is_whole else f", subset {self._selection_digest()}"
         return f"<tfrio.Source of {len(self)} records in {self._description}{subset}>"
 
+    def _repr_html_(self) -> str | None:
+        """Show the features and some of the first records, in a notebook."""
+        if not isinstance(items := self._items, Records):
+            return None
+        numbers = map(int, self._selection)
+        return notebook_view(repr(self), ((items.record(n), *items.locate(n)) for n in numbers))
+
     def __len__(self) -> int:
         return len(self._selection)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Yield each record in turn, as `self[i]` gives it."""
+        items = self._items
+        # A decoded image can be far larger than its record.
+        is_large = has_images(items.features, items.sequence_features)
+        for positions in self._runs(1 if is_large else _MOST_ITEMS_A_READ):
+            yield from self.__getitems__(positions)
 
     @overload
     def __getitem__(self, index: slice | Indices | npt.NDArray[np.bool_]) -> Source: ...
@@ -122,6 +149,14 @@ class Source:
     def _fingerprint(self) -> str:
         whole = self._items.fingerprint
         return whole if self._is_whole else f"{whole}:{self._selection_digest()}"
+
+    def _runs(self, most: int) -> Iterator[range]:
+        """Cut the positions into runs that are worth reading together."""
+        items, every = self._items, range(len(self))
+        length = (
+            1 if items.catalog is None else min(_BYTES_A_READ // (items.mean_size + 1) + 1, most)
+        )
+        return (every[start : start + length] for start in every[::length])
 
     def _selected(self, positions: Offsets) -> Offsets:
         """Return the items' numbers for `positions`, which are in range."""
@@ -168,6 +203,12 @@ class Source:
             self._number(int(array.min()))
             positions = positions % len(self)
         return self._selected(positions)
+
+
+def payloads(source: Source) -> Iterator[bytes]:
+    """Yield `source.record(i)` for each record in turn."""
+    for positions in source._runs(_MOST_ITEMS_A_READ):
+        yield from source._items.records(source._numbers(positions))
 
 
 def describe_files(files: Sequence[File]) -> str:

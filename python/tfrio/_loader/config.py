@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +10,9 @@ from typing import NamedTuple
 
 from tfrio._arguments import int_at_least, positive_int, thread_count
 from tfrio._loader.steps import Ending, Steps
+
+# The versions of the order, which are those of the states that brought them.
+OLD_ORDER, ORDER = 2, 3
 
 _STAGE = re.compile(r"([1-9]\d*)x([1-9]\d*)([eud])(\d+)")
 
@@ -22,6 +24,11 @@ class Place(NamedTuple):
     # With a window, which records those are depends on how they were shared. "32x4e10 16x2e7" is
     # 10 steps with batches of 32 on 4 ranks, and then 7 with batches of 16 on 2.
     stages: str = ""
+    # A run keeps the order that it began with, since a mix's epochs carry on from each other.
+    order: int = ORDER
+
+    def start_of(self, epoch: int) -> Place:
+        return Place(epoch, order=self.order)
 
 
 class Stage(NamedTuple):
@@ -34,7 +41,7 @@ class Stage(NamedTuple):
 class Progress(NamedTuple):
     """An epoch's stages so far, and the steps of the last one that a reader has still to take."""
 
-    epoch: int
+    start: Place
     stages: list[Stage]
     remaining: range
 
@@ -44,14 +51,14 @@ class Progress(NamedTuple):
 
     def places(self) -> Iterator[Place]:
         """Yield the place after each remaining step."""
-        steps = self.steps
+        steps, epoch, order = self.steps, self.start.epoch, self.start.order
         earlier = "".join(f"{stage.steps.name}{stage.done} " for stage in self.stages[:-1])
         for step in self.remaining:
-            yield Place(self.epoch, steps.boundary(step + 1), f"{earlier}{steps.name}{step + 1}")
+            yield Place(epoch, steps.boundary(step + 1), f"{earlier}{steps.name}{step + 1}", order)
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoaderConfig:
     """One reader's share of the work: of a rank's steps, a worker takes every `workers`-th."""
 
     batch_size: int
@@ -67,7 +74,7 @@ class Plan:
     worker: int = 0
     workers: int = 1
 
-    def for_rank(self, rank: int, world_size: int) -> Plan:
+    def for_rank(self, rank: int, world_size: int) -> LoaderConfig:
         rank, world_size = int_at_least(0, "rank", rank), positive_int("world_size", world_size)
         if rank >= world_size:
             raise ValueError(f"rank must be below world_size={world_size}, not {rank}")
@@ -93,47 +100,18 @@ class Plan:
 
     def progress(self, records: int, place: Place) -> Progress:
         """Work out what remains at `place` of an epoch of so many records."""
-        received = min(place.records, records)
         stages = [] if self.shuffle_window is None else _parse_stages(place, records)
-        steps = self.steps(records, received if self.is_elastic else 0)
+        steps = self.steps(records, place.records if self.is_elastic else 0)
         if not stages or stages[-1].steps.name != steps.name:
-            stages.append(Stage(steps, steps.before(received)))
+            stages.append(Stage(steps, steps.before(place.records)))
         steps, done = stages[-1]
         first = done + (self.worker - done) % self.workers
-        return Progress(place.epoch, stages, range(first, steps.count_for(self.rank), self.workers))
+        return Progress(place, stages, range(first, steps.count_for(self.rank), self.workers))
 
     def key(self, *purpose: int) -> int:
         """Return 64 bits that depend on the seed and `purpose` alone, in every release."""
         digest = hashlib.blake2b(repr((self.seed, *purpose)).encode(), digest_size=8).digest()
         return int.from_bytes(digest, "little")
-
-
-def checked_plan(
-    batch_size: int | None,
-    shuffle: bool,
-    seed: int,
-    shuffle_buffer: int | None,
-    drop_remainder: bool,
-    shuffle_window: int | None,
-    even: bool,
-    threads: int | None,
-) -> Plan:
-    if batch_size is None:
-        raise TypeError("batch_size is missing; with no features, pass it as batch_size=N")
-    if not hasattr(seed, "__index__"):
-        raise TypeError(f"seed must be an integer, the same on every rank, not {seed!r}")
-    if shuffle_buffer is not None and shuffle_window is not None:
-        raise ValueError("give shuffle_window or shuffle_buffer, not both")
-    return Plan(
-        positive_int("batch_size", batch_size),
-        bool(shuffle) or shuffle_buffer is not None or shuffle_window is not None,
-        int(operator.index(seed)),
-        None if shuffle_buffer is None else positive_int("shuffle_buffer", shuffle_buffer),
-        bool(drop_remainder),
-        None if shuffle_window is None else positive_int("shuffle_window", shuffle_window),
-        bool(even),
-        None if threads is None else positive_int("threads", threads),
-    )
 
 
 def _parse_stages(place: Place, records: int) -> list[Stage]:

@@ -1,0 +1,100 @@
+"""From a reader's feed to the caller's batches.
+
+The core reads every record. It decodes whole batches too, unless they are needed one by one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from typing import Any, TypeAlias
+
+from tfrio._loader.config import LoaderConfig, Place
+from tfrio._loader.examples import batches_of_examples
+from tfrio._loader.randomness import generator_for
+from tfrio._loader.recipe import Batches, Fetched, Read, Recipe, RecordSchema, SizeGauge, with_key
+from tfrio._pool import ordered_map, run_pipeline
+from tfrio._read import Items, batches_without_broken_images
+from tfrio._schema import has_images
+
+Fetch: TypeAlias = Callable[[Read], Generator[Fetched, None, None]]
+
+
+def make_batches(fetch: Fetch, recipe: Recipe, config: LoaderConfig, loads_items: bool) -> Batches:
+    """`loads_items` says that the reader brings items into memory, so they are not read here."""
+    first, threads = recipe.kinds[0], config.threads
+    is_plain = recipe.transform is None
+    payloads = partial(run_pipeline, schema=None, prefetch=0, locates=True)
+    if is_plain and isinstance(first, RecordSchema):
+        batches = _decoded_by_the_core(fetch, recipe, first, threads)
+    elif is_plain and isinstance(first, Items) and len(recipe.kinds) == 1 and not loads_items:
+        batches = _read_by_the_items(fetch(partial(payloads, threads=1)), recipe, first, threads)
+    else:
+        batches = batches_of_examples(fetch(partial(payloads, threads=threads)), recipe, config)
+    return batches if recipe.batch_transform is None else _transformed(batches, recipe, config)
+
+
+def _decoded_by_the_core(fetch: Fetch, recipe: Recipe, kind: RecordSchema, threads: int) -> Batches:
+    schema, prefetch = kind.compiled(threads=threads), recipe.prefetch
+    read: Read = partial(
+        run_pipeline, schema=schema, threads=threads, prefetch=prefetch, locates=True
+    )
+    if schema is not None and has_images(*kind):
+        # The schema spreads one batch over the threads. With a batch for each thread, the first
+        # would be late and the others would pile up.
+        options: dict[str, Any] = {"threads": min(threads, 2), "prefetch": prefetch}
+        if recipe.on_damage is None:
+            read = partial(read, **options)
+        else:
+            options["on_damage"] = recipe.on_damage
+            read = partial(batches_without_broken_images, schema=schema, **options)
+    with closing(fetch(read)) as batches:
+        for fetched in batches:
+            yield _with_sources(fetched.batch, fetched, recipe), fetched.place
+
+
+def _read_by_the_items(
+    batches: Generator[Fetched, None, None], recipe: Recipe, items: Items, threads: int
+) -> Batches:
+    def read(fetched: Fetched) -> tuple[Any, Place]:
+        assert fetched.draws is not None
+        return _with_sources(items.batch(fetched.draws()[1]), fetched, recipe), fetched.place
+
+    with closing(batches):
+        yield from _ahead(read, batches, recipe, threads)
+
+
+def _with_sources(batch: Any, fetched: Fetched, recipe: Recipe) -> Any:
+    if recipe.key is None or fetched.draws is None:
+        return batch
+    return with_key(batch, recipe.key, fetched.draws()[0])
+
+
+def _transformed(batches: Batches, recipe: Recipe, config: LoaderConfig) -> Batches:
+    def transform(step: tuple[Any, Place]) -> tuple[Any, Place]:
+        assert recipe.batch_transform is not None
+        batch, place = step
+        rng = generator_for((config.seed, place.epoch, place.records, config.rank))
+        return recipe.batch_transform(batch, rng), place
+
+    with closing(batches):
+        yield from _ahead(transform, batches, recipe, config.threads)
+
+
+def _ahead(
+    make: Callable[[Any], tuple[Any, Place]],
+    jobs: Generator[Any, None, None],
+    recipe: Recipe,
+    threads: int,
+) -> Batches:
+    """Make `prefetch` batches ahead, and more for the other threads while batches are small."""
+    gauge = SizeGauge()
+    ahead = recipe.prefetch + threads - 1
+    results = ordered_map(
+        make, jobs, threads, ahead=ahead, size=lambda _: gauge.size, prefetch=recipe.prefetch or 1
+    )
+    with closing(results):
+        for batch, place in results:
+            gauge.see(batch)
+            yield batch, place

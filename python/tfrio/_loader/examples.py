@@ -1,0 +1,219 @@
+"""Making a batch example by example, on all threads, with the user's function."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tfrio import _core
+from tfrio._arrays import Ragged, map_leaves, splits_of, stack, stack_leaves
+from tfrio._errors import Damage, ImageError
+from tfrio._loader.config import LoaderConfig, Place
+from tfrio._loader.randomness import generator_for
+from tfrio._loader.recipe import Batches, Fetched, Recipe, RecordSchema, Row, SizeGauge, with_key
+from tfrio._pool import ordered_map
+from tfrio._read import Items, decode
+
+# Enough to make a job worth handing over, and few enough to keep the threads equally busy.
+_MOST_ROWS_A_JOB = 16
+
+# The keys of the dicts that lead to a leaf.
+_Path: TypeAlias = tuple[Any, ...]
+
+
+class _Job(NamedTuple):
+    rows: list[Row]
+    # The place after the batch, which this job may end.
+    place: Place
+    ends_batch: bool
+
+
+class _Dropped(NamedTuple):
+    """An example for which the transform returned None."""
+
+    example: Any
+
+
+def batches_of_examples(
+    fetched: Generator[Fetched, None, None], recipe: Recipe, config: LoaderConfig
+) -> Batches:
+    """Yield each batch's results, stacked. Work goes on for up to `prefetch` batches beyond it."""
+    threads, gauge = config.threads, SizeGauge()
+    length = -(-config.batch_size // (2 * threads))
+    length = min(length, _MOST_ROWS_A_JOB) if recipe.transform else length
+    prefetched = recipe.prefetch * -(-config.batch_size // length)
+    results = ordered_map(
+        _ExampleMaker(recipe, config).run,
+        (job for batch in fetched for job in _jobs(batch, length)),
+        threads,
+        ahead=max(prefetched, threads),
+        size=lambda job: len(job.rows) * gauge.size + sum(map(_payload_size, job.rows)),
+        prefetch=prefetched or 1,
+    )
+    ragged = _ragged_paths(recipe)
+    examples: list[Any] = []
+    # What a batch that has lost all its records looks like, as far as that is known.
+    model: Any = {}
+    with closing(fetched), closing(results):
+        for found, place, ends_batch in results:
+            for result in found:
+                if type(result) is _Dropped:
+                    model = model if _is_known(model) else result.example
+                elif type(result) is Damage and recipe.on_damage is not None:
+                    recipe.on_damage(result)
+                else:
+                    examples.append(model := result)
+            gauge.see(model)
+            if ends_batch:
+                yield _stack_and_clear(examples, model, ragged), place
+
+
+def _jobs(batch: Fetched, length: int) -> Iterator[_Job]:
+    rows = batch.rows()
+    for start in range(0, len(rows) or 1, length):
+        yield _Job(rows[start : start + length], batch.place, start + length >= len(rows))
+
+
+def _payload_size(row: Row) -> int:
+    return 0 if row.origin is None else len(row.content)
+
+
+def _is_known(model: Any) -> bool:
+    return not isinstance(model, dict) or bool(model)
+
+
+class _ExampleMaker:
+    def __init__(self, recipe: Recipe, config: LoaderConfig) -> None:
+        self._recipe, self._key_of_epoch = recipe, functools.lru_cache(2)(config.key)
+        self._schemas: list[_core.Schema | None] = [
+            kind.compiled(single=True) if isinstance(kind, RecordSchema) else None
+            for kind in recipe.kinds
+        ]
+
+    def run(self, job: _Job) -> tuple[list[Any], Place, bool]:
+        seed, results = self._key_of_epoch(job.place.epoch), []
+        for row in self._with_items_read(job.rows):
+            try:
+                results.append(self._result(row, seed))
+            except ImageError as error:
+                if self._recipe.on_damage is None or row.origin is None:
+                    raise
+                results.append(row.origin.damage(row.content, error))
+        return results, job.place, job.ends_batch
+
+    def _with_items_read(self, rows: list[Row]) -> list[Row]:
+        """Read together each source's items that are neither records nor loaded."""
+        unread = defaultdict(list)
+        for index, row in enumerate(rows):
+            if row.content is None:
+                unread[row.source].append(index)
+        for source, indices in unread.items():
+            numbers = np.array([rows[index].number for index in indices], np.int64)
+            for index, example in zip(indices, self._items(source).examples(numbers), strict=True):
+                rows[index] = rows[index]._replace(content=example)
+        return rows
+
+    def _result(self, row: Row, seed: int) -> Any:
+        source, lap, number, example, origin = row
+        recipe = self._recipe
+        if origin is not None:
+            example = decode(self._schemas[source], example, origin.path, origin.record)
+        if recipe.key is not None:
+            example = with_key(example, recipe.key, np.array(source, np.int64))
+        if recipe.transform is None:
+            return example
+        path, record = self._items(source).locate(number) if origin is None else origin[:2]
+        try:
+            result = recipe.transform(example, generator_for((seed, source, lap, number, record)))
+        except Exception as error:
+            if not (isinstance(error, ImageError) and recipe.on_damage):
+                _add_origin(error, f"in the transform of {path}: record {record}")
+            raise
+        return _Dropped(example) if result is None else result
+
+    def _items(self, source: int) -> Items:
+        items = self._recipe.kinds[source]
+        assert isinstance(items, Items)
+        return items
+
+
+def _add_origin(error: Exception, origin: str) -> None:
+    """Keep the error's class, and put `origin` in its message if that is plain text."""
+    if isinstance(error, StopIteration):  # It would pass for the end of the epoch.
+        raise RuntimeError(f"StopIteration {origin}") from error
+    if error.args == (str(error),):
+        error.args = (f"{error} ({origin})",)
+    if origin not in str(error):
+        # This is `add_note`, which Python 3.10 lacks.
+        vars(error).setdefault("__notes__", []).append(origin)
+
+
+def _stack_and_clear(examples: list[Any], model: Any, ragged: Mapping[_Path, Any]) -> Any:
+    batch = _stack(examples, ragged) if examples else map_leaves(_no_rows, _stack([model], ragged))
+    examples.clear()
+    return batch
+
+
+def _no_rows(leaf: Any) -> Any:
+    return leaf[:0] if hasattr(leaf, "__getitem__") else []
+
+
+def _ragged_paths(recipe: Recipe) -> dict[_Path, Any]:
+    """Return the row splits' dtype for each key that some source reads as a `Ragged`."""
+    schemas = {kind.compiled() for kind in recipe.kinds if isinstance(kind, RecordSchema)}
+    return {
+        path: leaf.row_splits.dtype
+        for schema in filter(None, schemas)
+        for path, leaf in _leaves(schema.parse([]))
+        if isinstance(leaf, Ragged)
+    }
+
+
+def _stack(examples: Sequence[Any], ragged: Mapping[_Path, Any]) -> Any:
+    if not ragged:
+        return stack(examples)
+    paths = (path for path, _ in _leaves(examples[0]))
+
+    def join(*leaves: Any) -> Any:
+        # The transform may have put the key further down.
+        path = next(paths)
+        own = (ragged[path[start:]] for start in range(len(path)) if path[start:] in ragged)
+        dtype = next(own, None)
+        return stack_leaves(leaves) if dtype is None else _as_ragged(leaves, dtype)
+
+    return map_leaves(join, *examples)
+
+
+def _leaves(nest: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
+    """Yield the leaves in the order of `map_leaves`."""
+    if isinstance(nest, Mapping):
+        for key, value in nest.items():
+            yield from _leaves(value, (*path, key))
+    elif type(nest) is tuple or hasattr(nest, "_make"):
+        for value in nest:
+            yield from _leaves(value, path)
+    else:
+        yield path, nest
+
+
+def _as_ragged(leaves: Sequence[Any], splits_dtype: Any) -> Any:
+    """Make a row of each leaf. Scalars, and rows that are no arrays alike, are stacked as usual."""
+    rows = [leaf if type(leaf) is np.ndarray else _as_row(leaf) for leaf in leaves]
+    if not all(isinstance(row, np.ndarray) and row.ndim for row in rows):
+        return stack_leaves(leaves)
+    # An empty list has no dtype or inner shape of its own.
+    filled = [row for row in rows if len(row)] or rows[:1]
+    if len({row.shape[1:] for row in filled}) > 1:
+        return list(leaves)
+    splits = splits_of(np.array(list(map(len, rows))))
+    return Ragged(np.concatenate(filled), [splits.astype(splits_dtype)])
+
+
+def _as_row(leaf: Any) -> Any:
+    stacked = stack_leaves([leaf])
+    return stacked if isinstance(stacked, Ragged | list) else np.asarray(stacked[0])
