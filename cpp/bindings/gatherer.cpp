@@ -47,8 +47,9 @@ std::vector<int64_t> checked_offsets(py::handle object, size_t limit) {
 
 }  // namespace
 
-GatheredRecord::GatheredRecord(py::handle values, py::handle feature_lists)
+GatheredRecord::GatheredRecord(py::handle values, py::handle feature_lists, py::handle measured)
     : gatherer_(spare_gatherer ? std::move(spare_gatherer) : std::make_unique<Gatherer>()) {
+  gatherer_->measured_ = measured;
   gatherer_->record(values, feature_lists);
 }
 
@@ -102,11 +103,13 @@ void Gatherer::gather(py::handle context, py::handle feature_lists, Fill fill) {
       }
       if (object.is_none()) continue;
       key_ = key;
-      has_values_ = false;
+      has_values_ = mixes_numbers_ = false;
+      floats_ = {};
       column_ = &encoder_.add_column(as_text(utf8_of(key)), is_feature_lists);
       if (is_feature_lists) column_->steps.push_back(0);
       try {
         fill(object);
+        if (column_->kind == Kind::kFloat) check_rounding();
       } catch (const std::range_error& error) {
         throw py::value_error(about(error.what()));
       } catch (const py::error_already_set& error) {
@@ -249,6 +252,7 @@ std::optional<Values> Gatherer::array_values(py::handle object) {
   }
   const Values values{static_cast<const uint8_t*>(PyArray_DATA(array)), count, *dtype};
   example::check_storable(values.data, count, *dtype);
+  if (dtype == DType::kFloat64) floats_.add(values.data, count, *dtype);
   note_kind(kind_of(*dtype), count);
   return values;
 }
@@ -272,6 +276,7 @@ std::optional<Values> Gatherer::scalar_values(std::span<PyObject* const> objects
   for (const Scalar& scalar : scalars_) {
     if (dtype == DType::kString) store(out, scalar.string);
     if (dtype == DType::kInt64) store(out, scalar.integer);
+    if (has_floats && scalar.kind == Kind::kInt64) floats_.add(scalar.integer);
     if (has_floats) store<float>(out, scalar.kind == Kind::kFloat ? scalar.real : scalar.integer);
     out += size_of(dtype);
   }
@@ -309,7 +314,10 @@ Values Gatherer::joined_strings(py::handle strings) {
 std::optional<Gatherer::Scalar> Gatherer::scalar_of(py::handle handle) {
   PyObject* object = handle.ptr();
   const auto integer = [](int64_t value) { return Scalar{Kind::kInt64, value, 0, {}}; };
-  const auto real = [](float value) { return Scalar{Kind::kFloat, 0, value, {}}; };
+  const auto real = [this](double value) {
+    floats_.add(value);
+    return Scalar{Kind::kFloat, 0, static_cast<float>(value), {}};
+  };
   const auto string = [](Bytes value) { return Scalar{Kind::kBytes, 0, 0, value}; };
 
   if (PyBytes_Check(object)) {
@@ -324,11 +332,7 @@ std::optional<Gatherer::Scalar> Gatherer::scalar_of(py::handle handle) {
   }
   if (Py_IS_TYPE(object, &PyLongArrType_Type)) return integer(PyArrayScalar_VAL(object, Long));
   if (Py_IS_TYPE(object, &PyFloatArrType_Type)) return real(PyArrayScalar_VAL(object, Float));
-  if (PyFloat_Check(object)) {
-    const double value = PyFloat_AS_DOUBLE(object);
-    example::check_storable(reinterpret_cast<const uint8_t*>(&value), 1, DType::kFloat64);
-    return real(static_cast<float>(value));
-  }
+  if (PyFloat_Check(object)) return real(PyFloat_AS_DOUBLE(object));
   if (PyArray_IsScalar(object, Bool)) return integer(PyArrayScalar_VAL(object, Bool) != 0);
   if (PyArray_IsScalar(object, Integer) && !PyArray_IsScalar(object, Timedelta)) {
     return scalar_of(checked(PyNumber_Index(object)));
@@ -347,6 +351,25 @@ void Gatherer::note_kind(Kind kind, size_t count) {
       throw py::type_error(about("it mixes strings and numbers"));
     }
     column_->kind = Kind::kFloat;
+    mixes_numbers_ = true;
+  }
+}
+
+// Refuses a float column that holds ids or times. Doubles were surveyed as they were gathered.
+void Gatherer::check_rounding() {
+  if (mixes_numbers_ || floats_.first_id_like()) [[unlikely]] {
+    for (const Values& list : column_->lists) floats_.add(list.data, list.count, list.dtype);
+  }
+  if (floats_.has_fraction()) {
+    if (measured_ && PySet_Add(measured_.ptr(), key_.ptr()) != 0) throw py::error_already_set();
+  } else if (const std::optional<double> value = floats_.first_id_like()) {
+    if (measured_ && measured_.contains(key_)) return;
+    throw std::range_error(
+        py::str(
+            "a FloatList holds float32, which would change {!r} to {!r}; store ids as integers "
+            "(in pandas, a column with gaps needs the dtype Int64) and times as integers or by "
+            "a float64 RawFeature, or accept the rounding with float32 values or a float32 spec")
+            .format(*value, double{static_cast<float>(*value)}));
   }
 }
 

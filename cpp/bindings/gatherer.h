@@ -7,12 +7,17 @@
 #include "bindings/arrays.h"
 #include "bindings/hooks.h"
 #include "example/encoder.h"
+#include "example/rounding.h"
 
 namespace tfrio::bindings {
 
 // It keeps alive all that its encoder's columns point to.
 class Gatherer {
  public:
+  // `measured` is null, or a writer's set of the keys that have held floats with a fraction. Those
+  // are measurements, which may be rounded however large they are.
+  explicit Gatherer(py::handle measured = {}) : measured_(measured) {}
+
   // `feature_lists` is None for Examples.
   void record(py::handle values, py::handle feature_lists);
   // Returns the number of records.
@@ -24,6 +29,8 @@ class Gatherer {
   void clear();
 
  private:
+  friend class GatheredRecord;
+
   struct Scalar {
     example::Kind kind;
     int64_t integer;
@@ -49,6 +56,7 @@ class Gatherer {
   example::Values joined_strings(py::handle strings);
   std::optional<Scalar> scalar_of(py::handle object);
   void note_kind(example::Kind kind, size_t count);
+  void check_rounding();
 
   py::handle keep(py::object object) { return kept_.emplace_back(std::move(object)); }
   py::handle coerce(py::handle Hooks::* function, py::handle object);
@@ -56,6 +64,7 @@ class Gatherer {
   uint8_t* allocate(size_t size);
   std::string about(const std::string& problem) const;
 
+  py::handle measured_;
   example::Encoder encoder_;
   std::vector<py::object> kept_;
   std::vector<Buffer> arena_;
@@ -65,13 +74,15 @@ class Gatherer {
   example::InputColumn* column_ = nullptr;
   py::handle key_;
   bool has_values_ = false;
+  bool mixes_numbers_ = false;
+  example::FloatSurvey floats_;
 };
 
 // One record's values. Setting up a gatherer costs as much as using it, so a thread reuses its
 // last.
 class GatheredRecord {
  public:
-  GatheredRecord(py::handle values, py::handle feature_lists);
+  GatheredRecord(py::handle values, py::handle feature_lists, py::handle measured = {});
   ~GatheredRecord();
 
   example::Encoder& encoder() { return gatherer_->encoder(); }

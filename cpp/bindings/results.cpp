@@ -143,10 +143,13 @@ py::object Results::finish(const py::dict& columns, size_t first_row, size_t row
     if (!error.matches(hook(&Hooks::row_error))) throw;
     const py::tuple arguments = error.value().attr("args");
     const auto row = arguments[0].cast<int64_t>();
-    example::ParseFailure failure(from_text(arguments[2]));
-    failure.key = from_text(arguments[1]);
     const bool is_known = row >= 0 && static_cast<size_t>(row) < rows;
-    throw_parse_error(failure, is_known ? find_origin_(first_row + row) : Origin{});
+    const auto [path, number] = is_known ? find_origin_(first_row + row) : Origin{};
+    const py::object located = call(hook(&Hooks::parse_error), py::object(arguments[2]),
+                                    path ? to_text(*path) : py::none(), py::cast(number),
+                                    py::object(arguments[1]), py::none(), py::object(arguments[3]));
+    py::set_error(py::type::of(located), located);
+    throw py::error_already_set();
   }
 }
 

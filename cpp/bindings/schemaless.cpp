@@ -3,12 +3,14 @@
 #include "bindings/string_maker.h"
 #include "crc32c/crc32c.h"
 #include "example/decoder.h"
+#include "example/rounding.h"
 
 namespace tfrio::bindings {
 
 using example::Kind;
 
 py::object SchemalessDecoder::example(Bytes record, const Options& options) {
+  example::refuse_other_message(record);
   py::object context = decode_map(record, example::kContextField,
                                   [&](Bytes feature) { return decode_feature(feature, options); });
   decode_map(record, example::kFeatureListsField, [](Bytes) -> py::object {
@@ -16,11 +18,11 @@ py::object SchemalessDecoder::example(Bytes record, const Options& options) {
         "it is a feature list, so this is a SequenceExample: use decode_sequence_example, or pass "
         "sequence_features");
   });
-  warn_if_other_message(record, context, options);
   return context;
 }
 
 py::object SchemalessDecoder::sequence_example(Bytes record, const Options& options) {
+  example::refuse_other_message(record);
   const auto feature = [&](Bytes bytes) { return decode_feature(bytes, options); };
   const py::object context = decode_map(record, example::kContextField, feature);
   const py::object lists = decode_map(record, example::kFeatureListsField, [&](Bytes feature_list) {
@@ -29,19 +31,7 @@ py::object SchemalessDecoder::sequence_example(Bytes record, const Options& opti
                              [&](Bytes step) { steps.append(feature(step)); });
     return steps;
   });
-  warn_if_other_message(record, context, options);
   return py::make_tuple(context, lists);
-}
-
-void SchemalessDecoder::warn_if_other_message(Bytes record, py::handle context,
-                                              const Options& options) {
-  if (PyDict_GET_SIZE(context.ptr()) > 0 || has_warned_ || options.is_survey) return;
-  if (!example::is_other_message(record)) return;
-  has_warned_ = true;
-  const std::string text = "no features were found: " + std::string(example::kOtherMessage);
-  if (parking_at_exit([&] { return PyErr_WarnEx(PyExc_UserWarning, text.c_str(), 1); }) != 0) {
-    throw py::error_already_set();
-  }
 }
 
 template <typename Decode>
@@ -72,7 +62,7 @@ py::object SchemalessDecoder::decode_map(Bytes record, uint32_t map_field, Decod
 
 py::object SchemalessDecoder::decode_feature(Bytes feature, const Options& options) {
   const example::List list = example::read_feature(feature, joined_);
-  if (list.kind == Kind::kNone && options.is_survey) return py::none();
+  if (list.kind == Kind::kNone && options.keeps_no_kind) return py::none();
 
   if (Bytes packed; example::find_packed_floats(list, packed)) {
     const npy_intp length = packed.size() / sizeof(float);
@@ -128,6 +118,17 @@ void bind_schemaless(py::module_& module) {
   module.def("decode_with_kinds", [](py::handle record) {
     return SchemalessDecoder().sequence_example(BytesView(record).bytes(), {{}, true});
   });
+  module.def(
+      "survey_floats",
+      [](py::handle values) {
+        const py::object doubles =
+            checked(PyArray_FROM_OTF(values.ptr(), NPY_FLOAT64, NPY_ARRAY_IN_ARRAY));
+        example::FloatSurvey survey;
+        survey.add(static_cast<const uint8_t*>(PyArray_DATA(as_array(doubles))),
+                   PyArray_SIZE(as_array(doubles)), example::DType::kFloat64);
+        return py::make_tuple(survey.has_fraction(), survey.first_id_like());
+      },
+      py::arg("values"));
 }
 
 }  // namespace tfrio::bindings

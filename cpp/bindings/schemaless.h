@@ -6,12 +6,12 @@
 
 namespace tfrio::bindings {
 
-// Its methods throw example::ParseFailure. It warns of the first record that is another message.
+// Its methods throw example::ParseFailure.
 class SchemalessDecoder {
  public:
   struct Options {
-    py::handle view_owner;   // If set, packed floats view the record and keep this alive.
-    bool is_survey = false;  // A Feature of no kind becomes None, and nothing is warned of.
+    py::handle view_owner;       // If set, packed floats view the record and keep this alive.
+    bool keeps_no_kind = false;  // A Feature of no kind becomes None.
   };
 
   py::object example(Bytes record, const Options& options);
@@ -21,12 +21,10 @@ class SchemalessDecoder {
   template <typename Decode>
   py::object decode_map(Bytes record, uint32_t map_field, Decode decode);
   py::object decode_feature(Bytes feature, const Options& options);
-  void warn_if_other_message(Bytes record, py::handle context, const Options& options);
   py::object key_text(Bytes key);
 
   example::Joined joined_;
   Buffer scratch_;
-  bool has_warned_ = false;
 };
 
 }  // namespace tfrio::bindings

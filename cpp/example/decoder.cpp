@@ -307,6 +307,7 @@ bool Decoder::try_borrow(Bytes values, Column& column) const {
 }
 
 void Decoder::add_missing(const ColumnSpec& spec, bool has_key, Column& column) {
+  if (std::exchange(row_with_gap_, rows_) != rows_) refuse_other_message(record_);
   if (spec.required) {
     throw has_key ? ParseFailure("it is required, but its Feature has no kind")
                   : missing_key(spec, record_);

@@ -73,6 +73,7 @@ class Decoder {
   Buffer small_columns_;
   Bytes record_;
   size_t rows_ = 0;
+  size_t row_with_gap_ = SIZE_MAX;  // The last one that lacked a key.
   size_t rows_sampled_ = SIZE_MAX;
   size_t bytes_added_ = 0;
   size_t bytes_expected_ = 0;

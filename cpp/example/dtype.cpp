@@ -42,25 +42,25 @@ void with_integer_type(DType dtype, Visit visit) {
   throw std::range_error(value + " does not fit in " + kNames[static_cast<int>(dtype)]);
 }
 
-[[noreturn]] void refuse(double value, DType dtype) {
-  char text[32];
-  std::snprintf(text, sizeof text, "%g", value);
-  refuse(text, dtype);
-}
-
 uint16_t to_float16(float value) {
   const uint32_t sign = std::bit_cast<uint32_t>(value) >> 16 & 0x8000;
   const float magnitude = std::fabs(value);
   const uint32_t bits = std::bit_cast<uint32_t>(magnitude);
   if (std::isnan(value)) return sign | 0x7e00 | (bits >> 13 & 0x3ff);
   if (std::isinf(value)) return sign | 0x7c00;
-  if (magnitude >= 65520) refuse(value, DType::kFloat16);
+  if (magnitude >= 65520) example::refuse(value, DType::kFloat16);
   if (magnitude < 0x1p-14f) return sign | static_cast<uint32_t>(std::lrint(magnitude * 0x1p24f));
   // Move the exponent's bias from 127 to 15, and round 13 bits away, ties to even.
   return sign | (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
 }
 
 }  // namespace
+
+void refuse(double value, DType dtype) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%g", value);
+  refuse(text, dtype);
+}
 
 void convert(std::span<const int64_t> from, DType to, uint8_t* out) {
   with_integer_type(to, [&]<typename T>(T) {
@@ -90,19 +90,10 @@ void convert(std::span<const float> from, DType to, uint8_t* out) {
 }
 
 void check_storable(const uint8_t* values, size_t count, DType dtype) {
-  if (dtype == DType::kUInt64) {
-    for (size_t i = 0; i < count; ++i) {
-      const auto value = load<uint64_t>(values + i * 8);
-      if (value > INT64_MAX) refuse(std::to_string(value), DType::kInt64);
-    }
-  } else if (dtype == DType::kFloat64) {
-    constexpr double kRoundsToInfinity = 0x1.ffffffp127;
-    for (size_t i = 0; i < count; ++i) {
-      const auto value = load<double>(values + i * 8);
-      if (std::fabs(value) >= kRoundsToInfinity && !std::isinf(value)) {
-        refuse(value, DType::kFloat32);
-      }
-    }
+  if (dtype != DType::kUInt64) return;
+  for (size_t i = 0; i < count; ++i) {
+    const auto value = load<uint64_t>(values + i * 8);
+    if (value > INT64_MAX) refuse(std::to_string(value), DType::kInt64);
   }
 }
 

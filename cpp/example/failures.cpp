@@ -3,35 +3,53 @@
 #include "example/message.h"
 
 namespace tfrio::example {
+namespace {
 
 using std::to_string;
+
+// A nested message may pass for an entry, but its "key" starts with a tag rather than with text.
+bool is_feature(Bytes bytes) {
+  Joined joined;
+  const Entry entry = read_entry(bytes, joined);
+  if (!entry.key.empty() && entry.key.front() >= ' ') return true;
+  return read_feature(entry.value, joined).kind != Kind::kNone;
+}
+
+// It has fields that an Example lacks, and no feature. The search ends at the first feature.
+bool is_other_message(Bytes record) try {
+  bool has_other_fields = false;
+  wire::FieldReader maps(record);
+  for (wire::Field map; maps.next(map);) {
+    const bool is_map = map.tag == wire::tag(kContextField, wire::kDelimited) ||
+                        map.tag == wire::tag(kFeatureListsField, wire::kDelimited);
+    if (is_map && map.bytes.empty()) return false;  // An Example of no features has this.
+    has_other_fields |= !is_map;
+    wire::FieldReader entries(is_map ? map.bytes : Bytes{});
+    for (wire::Field entry; entries.next(entry);) {
+      const bool is_entry = entry.tag == wire::tag(kEntryField, wire::kDelimited);
+      if (is_entry && is_feature(entry.bytes)) return false;
+      has_other_fields |= !is_entry;
+    }
+  }
+  return has_other_fields;
+} catch (const wire::Malformed&) {
+  return false;  // Decoding says what is wrong with it.
+}
+
+}  // namespace
 
 ParseFailure malformed(const wire::Malformed& error) {
   return ParseFailure(std::string("not a valid Example or SequenceExample: ") + error.what());
 }
 
-bool is_other_message(Bytes record) {
-  bool has_entries = false, has_other_fields = false;
-  try {
-    Joined joined;
-    for (const uint32_t map_field : {kContextField, kFeatureListsField}) {
-      for_each_entry(record, map_field, joined, [&](const Entry&) { has_entries = true; });
-    }
-    wire::FieldReader reader(record);
-    for (wire::Field field; reader.next(field);) {
-      has_other_fields |= field.tag != wire::tag(kContextField, wire::kDelimited) &&
-                          field.tag != wire::tag(kFeatureListsField, wire::kDelimited);
-    }
-  } catch (const wire::Malformed&) {
-    return false;
-  }
-  return has_other_fields && !has_entries;
+void refuse_other_message(Bytes record) {
+  if (!is_other_message(record)) return;
+  throw ParseFailure(
+      "the record is not an Example or a SequenceExample, but some other protobuf message: take "
+      "its bytes from read_records, and parse them with that message's own class");
 }
 
 ParseFailure missing_key(const ColumnSpec& spec, Bytes record) {
-  if (is_other_message(record)) {
-    return ParseFailure("it is required but missing, and " + std::string(kOtherMessage));
-  }
   Joined joined;
   const auto keys_in = [&](uint32_t map_field) {
     std::vector<std::string> keys;

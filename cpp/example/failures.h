@@ -17,12 +17,9 @@ struct ParseFailure : std::runtime_error {
 
 ParseFailure malformed(const wire::Malformed& error);
 
-// Whether a record with no features holds other fields, as a message of another type would.
-bool is_other_message(Bytes record);
-
-inline constexpr std::string_view kOtherMessage =
-    "the record is not an Example or a SequenceExample, but some other protobuf message: take its "
-    "bytes from read_records, and parse them with that message's own class";
+// Protobuf skips the fields that it does not know, so a message of another type may parse as an
+// Example with no features. This throws ParseFailure for one.
+void refuse_other_message(Bytes record);
 
 // For a record that lacks the key of a required column.
 ParseFailure missing_key(const ColumnSpec& spec, Bytes record);

@@ -5,24 +5,6 @@
 namespace tfrio::example {
 namespace {
 
-// Returns nothing if the entry's value is malformed, or comes in pieces.
-std::optional<Bytes> find_value(Bytes record, uint32_t map_field, Bytes key) {
-  std::optional<Bytes> found = record.first(0);
-  Joined joined;
-  try {
-    for_each_entry(record, map_field, joined, [&](const Entry& entry) {
-      if (as_text(entry.key) == as_text(key)) {
-        found = entry.value.empty() ? record.last(0) : entry.value;
-        if (!joined.empty()) found.reset();
-      }
-      joined.clear();
-    });
-  } catch (const wire::Malformed&) {
-    found.reset();
-  }
-  return found;
-}
-
 // Moves `in` past one value, unless there is none.
 bool skip_value(const uint8_t*& in, const uint8_t* end, Cut cut) {
   if (cut == Cut::kAtFields) {
@@ -37,9 +19,27 @@ bool skip_value(const uint8_t*& in, const uint8_t* end, Cut cut) {
 
 }  // namespace
 
-std::optional<std::vector<int64_t>> locate(Bytes record, uint32_t map_field, Bytes key,
-                                           std::span<const uint32_t> path, Cut cut) {
-  const std::optional<Bytes> value = find_value(record, map_field, key);
+Locator::Map Locator::read_map(uint32_t map_field) const try {
+  Map map(std::in_place);
+  Joined joined;
+  for_each_entry(record_, map_field, joined, [&](const Entry& entry) {
+    std::optional<Bytes>& value = (*map)[as_text(entry.key)];
+    value = entry.value.empty() ? record_.last(0) : entry.value;
+    if (!joined.empty()) value.reset();
+    joined.clear();
+  });
+  return map;
+} catch (const wire::Malformed&) {
+  return {};
+}
+
+std::optional<std::vector<int64_t>> Locator::locate(uint32_t map_field, Bytes key,
+                                                    std::span<const uint32_t> path, Cut cut) {
+  if (!maps_.contains(map_field)) maps_[map_field] = read_map(map_field);
+  const Map& map = maps_[map_field];
+  if (!map) return {};
+  const auto entry = map->find(as_text(key));
+  const std::optional<Bytes> value = entry == map->end() ? record_.first(0) : entry->second;
   if (!value) return {};
   Bytes run = *value;
   for (const uint32_t number : path) {
@@ -48,11 +48,11 @@ std::optional<std::vector<int64_t>> locate(Bytes record, uint32_t map_field, Byt
 
   const uint8_t* in = run.data();
   const uint8_t* const end = in + run.size();
-  std::vector<int64_t> bounds = {in - record.data()};
-  if (cut == Cut::kNowhere) return std::vector<int64_t>{bounds[0], end - record.data()};
+  std::vector<int64_t> bounds = {in - record_.data()};
+  if (cut == Cut::kNowhere) return std::vector<int64_t>{bounds[0], end - record_.data()};
   while (in != end) {
     if (!skip_value(in, end, cut)) return {};
-    bounds.push_back(in - record.data());
+    bounds.push_back(in - record_.data());
   }
   return bounds;
 }

@@ -17,7 +17,7 @@ using Parts = std::vector<std::string>;
 // The bytes between the bounds of the key "x".
 std::optional<Parts> parts_of(const std::string& record, std::vector<uint32_t> path, Cut cut,
                               uint32_t map_field = kContextField) {
-  const auto bounds = locate(as_bytes(record), map_field, as_bytes("x"), path, cut);
+  const auto bounds = Locator(as_bytes(record)).locate(map_field, as_bytes("x"), path, cut);
   if (!bounds) return {};
   Parts parts;
   for (size_t i = 1; i < bounds->size(); ++i)
@@ -41,7 +41,9 @@ TEST_CASE("values are located in the last entry of their key") {
 
 TEST_CASE("an empty key is told from a missing one") {
   const auto start = [](const std::string& record) {
-    return locate(as_bytes(record), kContextField, as_bytes("x"), {}, Cut::kNowhere)->front();
+    return Locator(as_bytes(record))
+        .locate(kContextField, as_bytes("x"), {}, Cut::kNowhere)
+        ->front();
   };
   CHECK(start(example_of({{"y", ""}})) == 0);
   CHECK(start(example_of({{"x", ""}})) > 0);
@@ -71,7 +73,8 @@ TEST_CASE("locating stays within a damaged record") {
     if (round % 5 == 0) damaged.resize(random() % damaged.size());
     const Bytes record = memory.before_guard(as_bytes(damaged));
     const auto cut = static_cast<Cut>(round % 3);
-    if (const auto bounds = locate(record, kContextField, as_bytes("x"), paths[round % 2], cut)) {
+    if (const auto bounds =
+            Locator(record).locate(kContextField, as_bytes("x"), paths[round % 2], cut)) {
       REQUIRE(std::is_sorted(bounds->begin(), bounds->end()));
       REQUIRE(bounds->front() >= 0);
       REQUIRE(bounds->back() <= std::ssize(record));

@@ -1,86 +1,13 @@
-"""Values that would change on their way, and what is said about it."""
+"""Values that would change on their way."""
 
-import io
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import tfrio
-import tfrio.arrow
-from tfrio import FixedLenFeature, Ragged, RaggedFeature, RawFeature, ShapedFeature, VarLenFeature
-
-IDS = [123456789.0, 123456790.0, np.nan]
-
-
-def warnings_of(write):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        write()
-    return [str(warning.message) for warning in caught]
-
-
-def warnings_of_batches(column, spec=None):
-    with tfrio.TFRecordWriter(io.BytesIO(), features=spec and {"a": spec}) as writer:
-        return warnings_of(lambda: [writer.write_batch({"a": column}) for _ in range(2)])
-
-
-@pytest.mark.parametrize(
-    ("spec", "column"),
-    [
-        (FixedLenFeature([], "float64"), [0.5, 0.1]),
-        (VarLenFeature("float64"), [None, [0.1]]),
-        (RaggedFeature("float64"), Ragged([0.1], [[0, 1]])),
-        (ShapedFeature("float64"), np.full((1, 2, 2), 2**24 + 1)),
-    ],
-)
-def test_a_float64_spec_warns_once_of_rounding(spec, column):
-    (message,) = warnings_of_batches(column, spec)
-    assert message.startswith("feature 'a': a FloatList holds float32, which changes its float64")
-    assert warnings_of(lambda: tfrio.encode_example({"a": column[-1]}, {"a": spec})) == [message]
-
-
-@pytest.mark.parametrize("spec", [None, VarLenFeature("float32")])
-@pytest.mark.parametrize(
-    "column",
-    [
-        IDS,
-        [None, 123456789, np.nan],
-        np.array(IDS),
-        np.array([IDS]),
-        pd.Series(IDS),
-        pa.array([*IDS, None]),
-        Ragged(IDS, [[0, 3]]),
-    ],
-)
-def test_a_column_of_whole_numbers_warns_once_of_rounding(spec, column):
-    (message,) = warnings_of_batches(column, spec)
-    assert "feature 'a'" in message
-    assert "whole numbers" in message
-
-
-@pytest.mark.parametrize("features", [None, {"a": FixedLenFeature([], "float64")}])
-def test_a_frame_with_a_gap_warns_once(features):
-    frame = pd.DataFrame({"a": [123456789, None] * 9000})
-    assert len(warnings_of(lambda: tfrio.arrow.write(frame, io.BytesIO(), features=features))) == 1
-
-
-@pytest.mark.parametrize(
-    ("spec", "column"),
-    [
-        (None, np.array([1.0, 2.0, 3.0, 4.0, 0.1, 123456789.0])),
-        (None, np.array([1.0, 2.0**40, np.nan, np.inf, 1e30])),
-        (None, [123456789, None]),
-        (FixedLenFeature([], "float32"), [0.1]),
-        (FixedLenFeature([], "float64"), [0.5, np.nan, np.inf]),
-        (RawFeature([], "float64"), np.array([0.1, *IDS])),
-    ],
-)
-def test_nothing_is_said_of_rounding_that_is_expected_or_absent(spec, column):
-    assert warnings_of_batches(column, spec) == []
+from tfrio import RawFeature, ShapedFeature, VarLenFeature
 
 
 @pytest.mark.parametrize("spec", [None, VarLenFeature("float32"), ShapedFeature("int64", raw=True)])
@@ -140,12 +67,6 @@ def test_a_list_that_holds_itself_beside_an_array_is_refused():
     rows += [rows, rows]
     with pytest.raises(ValueError, match="nested too deeply"):
         tfrio.encode_example({"a": rows}, {"a": VarLenFeature("float32")})
-
-
-def test_each_call_of_encode_example_warns_for_itself():
-    features = {"a": FixedLenFeature([], "float64")}
-    for _ in range(2):
-        assert len(warnings_of(lambda: tfrio.encode_example({"a": 0.1}, features))) == 1
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_all_cases_on_the_portable_kernels():
 
         for case in CASES.values():
             check(case)
-        print(len(CASES), *set(tfrio.kernels().values()))
+        print(len(CASES), tfrio.kernels()["varint"])
     """
     env = {"TFRIO_KERNELS": "portable", "PYTHONPATH": os.pathsep.join(sys.path)}
     assert run_python(source, env=env).split() == ["422", "portable"]

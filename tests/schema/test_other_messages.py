@@ -1,17 +1,20 @@
 """Records that are protobuf messages of another type, such as events or driving scenarios."""
 
 import struct
-import warnings
 
 import numpy as np
 import pytest
 
 import tfrio
+from support import frame
 
 TIME = b"\x09" + struct.pack("<d", 0.5)
 EVENT = TIME + b"\x1a\x0dbrain.Event:2"
 # Its second field is a message too, where a SequenceExample has its feature lists.
 SCENARIO = TIME + b"\x12\x04\x08\x07\x10\x01" + b"\x2a\x05scene"
+# Its first field has a message in a message, which parses as an entry with no value.
+NESTED = b"\x0a\x06\x0a\x04\x0a\x02\x08\x07\x18\x01"
+OPTIONAL = {"id": tfrio.FixedLenFeature([], "int64", default_value=0)}
 ID = {"id": tfrio.FixedLenFeature([], "int64")}
 
 
@@ -26,23 +29,17 @@ def test_an_example_is_not_taken_for_one(record):
     with pytest.raises(tfrio.ParseError, match="required but missing") as caught:
         tfrio.parse_single_example(record, ID)
     assert "not an Example" not in str(caught.value)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        tfrio.decode_example(record)
+    assert tfrio.decode_example(record).keys() <= {"other"}
 
 
-def test_reading_with_no_schema_warns_once(tmp_path):
-    with tfrio.TFRecordWriter(tmp_path / "a") as writer:
-        for record in (EVENT, SCENARIO, EVENT):
-            writer.write(record)
-    with pytest.warns(UserWarning, match="not an Example") as seen:
-        assert list(tfrio.read_examples(tmp_path / "a")) == [{}, {}, {}]
-    assert [warning.filename for warning in seen] == [__file__]
-
-
-def test_decoding_one_record_warns():
-    with pytest.warns(UserWarning, match="not an Example"):
-        assert tfrio.decode_sequence_example(EVENT) == ({}, {})
+@pytest.mark.parametrize("features", [None, {"id": tfrio.VarLenFeature("int64")}, OPTIONAL])
+@pytest.mark.parametrize("record", [EVENT, SCENARIO, NESTED, b"\x0a\x02\x08\x07"])
+def test_one_is_refused_even_where_no_key_is_required(tmp_path, record, features):
+    (tmp_path / "a").write_bytes(frame(*[tfrio.encode_example({"id": 1})] * 40, record))
+    with pytest.raises(tfrio.ParseError, match="a: record 40: .*not an Example"):
+        list(tfrio.read_examples(tmp_path / "a", features))
+    with pytest.raises(tfrio.ParseError, match="not an Example"):
+        tfrio.decode_sequence_example(record)
 
 
 @pytest.mark.parametrize("shape", [[2, 2], [-1]])

@@ -12,7 +12,7 @@ from support import require
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """The root of the folders that the real TFDS built, and what it reads of them."""
-    require("tensorflow", "tensorflow_datasets", "PIL", "simplejpeg")
+    require("tensorflow", "tensorflow_datasets", "PIL")
     root = tmp_path_factory.mktemp("tfds")
     command = [sys.executable, Path(__file__).with_name("build_folders.py"), root]
     # Where a network namespace is refused, the script's own settings keep TFDS off the network.

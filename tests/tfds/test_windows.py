@@ -173,7 +173,7 @@ def png(pixels):
 
 
 def test_feature_lists(tmp_path):
-    require("PIL", "simplejpeg")
+    require("PIL")
     lists = {
         "rgb": tfrio.ImageFeature((2, 3, 3)),
         "pose": tfrio.FixedLenSequenceFeature([2], "float32"),

@@ -11,9 +11,10 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arrays.columns import Array, Lists
-from tfrio._arrays.dtypes import FLOAT32
 from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.values import as_array, located, take_apart, unwrap
+
+_FLOAT64 = np.dtype(np.float64)
 
 
 def as_values(value: Any) -> Any:
@@ -25,7 +26,7 @@ def as_values(value: Any) -> Any:
     # An empty list has no kind, even if it holds empty arrays.
     if parts.dtype.kind not in "biuf" or (parts.size == 0 and isinstance(value, (list, tuple))):
         return list(map(_as_scalar, parts.ravel().tolist()))
-    array = as_array(parts, FLOAT32) if parts.dtype.char in "eg" else parts
+    array = as_array(parts, _FLOAT64) if parts.dtype.char in "eg" else parts
     return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
 
@@ -75,7 +76,7 @@ def _as_scalar(item: Any) -> Any:
     if isinstance(item, (int, float, bytes, str, np.bool_, np.integer)):
         return item
     if isinstance(item, np.floating):
-        return as_array(item, FLOAT32).item()
+        return as_array(item, _FLOAT64).item()
     raise TypeError(f"cannot store a value of type {type(item).__name__}")
 
 

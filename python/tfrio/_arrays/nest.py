@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,28 +13,38 @@ from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
 from tfrio._arrays.splits import row_ids, splits_of
 
+_dtype_and_shape = operator.attrgetter("dtype", "shape")
 
-def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
-    """Call `function` on the corresponding leaves of like nests, and keep their structure."""
+
+def map_leaves(function: Callable[..., Any], first: Any, *others: Any, lists: bool = False) -> Any:
+    """Call `function` on the corresponding leaves of like nests, and keep their structure.
+
+    With `lists`, a list is a part of the structure too.
+    """
+    return _map(lambda leaves: function(*leaves), (first, *others), lists)
+
+
+def _map(function: Callable[[Sequence[Any]], Any], nests: Sequence[Any], lists: bool) -> Any:
+    first = nests[0]
+    if type(first) is np.ndarray:
+        return function(nests)
     if isinstance(first, (dict, Mapping)):
         keys = first.keys()
-        if any(not isinstance(other, (dict, Mapping)) or other.keys() != keys for other in others):
+        if any(not isinstance(nest, (dict, Mapping)) or nest.keys() != keys for nest in nests[1:]):
             raise ValueError(f"expected every element to be a dict with the keys {list(first)}")
-        return {
-            key: map_leaves(function, value, *[other[key] for other in others])
-            for key, value in first.items()
-        }
-    if type(first) is tuple or hasattr(first, "_make"):
-        if any(not isinstance(other, tuple) or len(other) != len(first) for other in others):
-            raise ValueError(f"expected every element to be a tuple of {len(first)}")
-        parts = [map_leaves(function, *group) for group in zip(first, *others, strict=True)]
-        return getattr(first, "_make", tuple)(parts)
-    return function(first, *others)
+        return {key: _map(function, [nest[key] for nest in nests], lists) for key in keys}
+    kind = list if lists and type(first) is list else tuple
+    if kind is list or type(first) is tuple or hasattr(first, "_make"):
+        if any(not isinstance(nest, kind) or len(nest) != len(first) for nest in nests[1:]):
+            raise ValueError(f"expected every element to be a {kind.__name__} of {len(first)}")
+        parts = [_map(function, group, lists) for group in zip(*nests, strict=True)]
+        return getattr(first, "_make", kind)(parts)
+    return function(nests)
 
 
 def stack(examples: Sequence[Any]) -> Any:
     """Join one or more like nests into a batch, with `stack_leaves` for each leaf."""
-    return map_leaves(lambda *leaves: stack_leaves(leaves), *examples)
+    return _map(stack_leaves, examples, False)
 
 
 def stack_leaves(leaves: Sequence[Any]) -> Any:
@@ -41,6 +52,11 @@ def stack_leaves(leaves: Sequence[Any]) -> Any:
 
     Strings make an object array. `Ragged`s, `Sparse`s and PyTorch's tensors make one of their kind.
     """
+    if (
+        len(kinds := set(map(type, leaves))) == 1
+        and (alike := _stack_alike(kinds.pop(), leaves)) is not None
+    ):
+        return alike
     torch = sys.modules.get("torch")
     if torch and all(isinstance(leaf, torch.Tensor) for leaf in leaves):
         return torch.stack(leaves) if _agree([leaf.shape for leaf in leaves]) else list(leaves)
@@ -52,6 +68,15 @@ def stack_leaves(leaves: Sequence[Any]) -> Any:
     if any(array is None for array in arrays) or not _can_join(arrays, first_axis=0):
         return list(leaves)
     return np.concatenate([array[None] for array in arrays])
+
+
+def _stack_alike(kind: type, leaves: Sequence[Any]) -> Any:
+    """Stack the usual leaves, numbers of one dtype and shape, in one call. Or else return None."""
+    if kind is np.ndarray:
+        is_alike = _agree(list(map(_dtype_and_shape, leaves))) and not leaves[0].dtype.hasobject
+    else:
+        is_alike = kind in (bool, float) or issubclass(kind, (np.number, np.bool_))
+    return np.array(leaves) if is_alike else None
 
 
 def _agree(items: list[Any]) -> bool:

@@ -65,12 +65,27 @@ class Ragged:
         """Return how long each row is."""
         return lengths_of(self.row_splits)
 
-    def to_tensor(self, default_value: Any = None) -> Array:
-        """Return a new array, padded with `default_value`: by default 0 or an empty string."""
-        dense = self.flat_values
+    def to_tensor(
+        self, default_value: Any = None, shape: Iterable[SupportsIndex | None] | None = None
+    ) -> Array:
+        """Return a new array, padded with `default_value`: by default 0 or an empty string.
+
+        Args:
+            default_value: The padding.
+            shape: The result's shape, to which each axis is padded or cut. None or -1 keeps an
+                axis as long as its longest row.
+
+        Examples:
+            >>> tfrio.Ragged([1, 2, 3, 4], [[0, 3, 4]]).to_tensor(shape=[None, 2]).tolist()
+            [[1, 2], [4, 0]]
+        """
+        dense, levels = self.flat_values, len(self.nested_row_splits)
         fill = padding(default_value, dense.dtype)
-        for splits in reversed(self.nested_row_splits):
-            dense = pad(dense, splits, fill)
+        rows, *lengths = _as_lengths(shape, levels + dense.ndim)
+        dense = _resized(dense, [None, *lengths[levels:]], fill)
+        for splits, length in reversed(list(zip(self.nested_row_splits, lengths, strict=False))):
+            dense = pad(dense, splits, fill, length)
+        dense = _resized(dense, [rows], fill)
         return dense.copy() if np.may_share_memory(dense, self.flat_values) else dense
 
     def to_list(self) -> list[Any]:
@@ -132,3 +147,23 @@ def _as_splits(value: Any) -> Array:
     if splits.ndim != 1 or len(splits) == 0:
         raise ValueError("nested_row_splits must be a list of 1-D arrays, such as [[0, 2, 3]]")
     return splits if splits.dtype == np.int32 else as_array(splits, INT64)
+
+
+def _as_lengths(shape: Iterable[SupportsIndex | None] | None, axes: int) -> list[int | None]:
+    given = [None] * axes if shape is None else list(shape)
+    lengths = [-1 if length is None else operator.index(length) for length in given]
+    if len(lengths) != axes or min(lengths) < -1:
+        raise ValueError(f"shape must have a length or None for each of {axes} axes, not {given}")
+    return [None if length == -1 else length for length in lengths]
+
+
+def _resized(array: Array, lengths: list[int | None], fill: Array) -> Array:
+    """Pad or cut the first axes to `lengths`."""
+    shape = list(array.shape)
+    shape[: len(lengths)] = [shape[i] if n is None else n for i, n in enumerate(lengths)]
+    if tuple(shape) == array.shape:
+        return array
+    resized = np.full(shape, fill, array.dtype)
+    kept = tuple(map(slice, map(min, shape, array.shape)))
+    resized[kept] = array[kept]
+    return resized

@@ -49,13 +49,20 @@ def rows_of(values: Array | Sequence[Any], splits: Array) -> list[Any]:
     return [values[start:end] for start, end in pairwise(splits.tolist())]
 
 
-def pad(values: Array, splits: Array, fill: Array) -> Array:
-    """Return the rows as `[rows, longest, ...]`, which is a view if they need no padding."""
+def pad(values: Array, splits: Array, fill: Array, length: int | None = None) -> Array:
+    """Return the rows as `[rows, length, ...]`, which is a view if they all have that length.
+
+    By default it is that of the longest. Longer rows are cut.
+    """
     lengths = lengths_of(splits)
     longest = int(lengths.max(initial=0))
-    shape = (len(lengths), longest, *values.shape[1:])
-    if len(values) == len(lengths) * longest:
+    if length is None:
+        length = longest
+    elif length < longest:
+        values, lengths = values[positions(splits) < length], np.minimum(lengths, length)
+    shape = (len(lengths), length, *values.shape[1:])
+    if len(values) == len(lengths) * length:
         return values.reshape(shape)
     dense = np.full(shape, fill, values.dtype)
-    dense[np.arange(longest) < lengths[:, None]] = values
+    dense[np.arange(length) < lengths[:, None]] = values
     return dense

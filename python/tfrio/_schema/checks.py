@@ -5,11 +5,14 @@ from __future__ import annotations
 import inspect
 import math
 import operator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from tfrio._arrays import DType, Shape, as_array
+
+ShapeLike: TypeAlias = Iterable[SupportsIndex] | SupportsIndex
 
 # More than any record holds, and few enough that a size in bytes cannot overflow.
 _MAX_ELEMENTS = 2**56

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
 from typing import Any, NoReturn, TypeVar
@@ -38,12 +39,12 @@ class Frozen:
         return hash(self._identity)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(vars(self).values())
+        return functools.partial(type(self), **self._arguments()), ()
 
     def __repr__(self) -> str:
-        arguments = []
+        arguments, given = [], self._arguments()
         for name, parameter in inspect.signature(type(self)).parameters.items():
-            source = _source(getattr(self, name))
+            source = _source(given[name])
             if parameter.default is parameter.empty:
                 arguments.append(source)
             elif source != _source(parameter.default):
@@ -52,7 +53,11 @@ class Frozen:
 
     def _replace(self: _Self, **changes: Any) -> _Self:
         """Return a changed copy, as TensorFlow's specs do, being named tuples."""
-        return type(self)(**vars(self) | changes)
+        return type(self)(**self._arguments() | changes)
+
+    def _arguments(self) -> dict[str, Any]:
+        """Return what the constructor takes to make an equal value."""
+        return vars(self)
 
 
 def _source(value: Any) -> str:

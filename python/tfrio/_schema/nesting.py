@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from tfrio._arrays import list_kind
 from tfrio._schema import specs
+from tfrio._schema.base import BoundSpec, Spec
 from tfrio._schema.checks import adopt
-from tfrio._schema.specs import Spec
 
 # The values are specs, ours or TensorFlow's, or further such dicts.
 Features: TypeAlias = Mapping[str, Any]
@@ -19,6 +20,20 @@ _TENSORFLOW_SPECS = (
     specs.RaggedFeature,
     specs.SparseFeature,
 )
+
+
+class AlignedGroup(dict[str, Any]):
+    """A group of features whose first `axes` axes have the same lengths in each record.
+
+    The steps of an episode are one. Writing refuses a record in which the lengths differ.
+    """
+
+    def __init__(self, features: Features, axes: int = 1) -> None:
+        super().__init__(features)
+        self.axes = axes
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({super().__repr__()}, axes={self.axes})"
 
 
 def as_specs(features: Features | None) -> dict[str, Spec]:
@@ -33,10 +48,31 @@ def as_specs(features: Features | None) -> dict[str, Spec]:
     }
 
 
+def bind_features(features: Features | None) -> list[BoundSpec]:
+    return [BoundSpec.of(name, spec) for name, spec in as_specs(features).items()]
+
+
+def bind_feature_lists(features: Features | None) -> list[BoundSpec]:
+    return [BoundSpec.of_list(name, spec) for name, spec in as_specs(features).items()]
+
+
+def check_shared_keys(features: Iterable[BoundSpec]) -> None:
+    """Refuse a key that is wanted as two kinds of list or, as TensorFlow does, in two forms."""
+    claims: dict[tuple[str, str], str] = {}
+    for _, spec, keys in features:
+        for stored in keys:
+            kind = "string" if stored.raw else list_kind(stored.dtype)
+            for aspect, use in (("kind", kind), ("form", spec._form)):
+                if use and (other := claims.setdefault((stored.key, aspect), use)) != use:
+                    raise ValueError(
+                        f"the schema wants the key {stored.key!r} both as {other} and as {use}"
+                    )
+
+
 def copy_schema(features: Features | None) -> dict[str, Any] | None:
     """Check a schema, and return a copy that shares no dict with it."""
     flat = as_specs(features)
-    return None if features is None else nest_like(names_of(features), flat)
+    return None if features is None else _map_names(flat.__getitem__, features, "")
 
 
 def flatten(nest: Mapping[str, Any], leaves: Container[str] = ()) -> dict[str, Any]:
@@ -49,21 +85,28 @@ def flatten(nest: Mapping[str, Any], leaves: Container[str] = ()) -> dict[str, A
     return flat
 
 
-def names_of(features: Features, prefix: str = "") -> dict[str, Any]:
+def names_of(features: Features) -> dict[str, Any]:
     """Return a schema's dicts, with each feature's joined name in place of its spec."""
-    return {
-        key: names_of(spec, f"{prefix}{key}/") if isinstance(spec, Mapping) else prefix + key
-        for key, spec in features.items()
-    }
+    return _map_names(str, features, "")
 
 
 def nest_like(names: dict[str, Any], flat: Mapping[str, Any]) -> dict[str, Any]:
     """Undo `flatten`, given `names_of` the schema. A name that `flat` lacks is left out."""
     return {
-        key: nest_like(name, flat) if type(name) is dict else flat[name]
+        key: flat[name] if type(name) is str else nest_like(name, flat)
         for key, name in names.items()
-        if type(name) is dict or name in flat
+        if type(name) is not str or name in flat
     }
+
+
+def _map_names(function: Callable[[str], Any], features: Features, prefix: str) -> dict[str, Any]:
+    mapped = {
+        key: _map_names(function, inner, f"{prefix}{key}/")
+        if isinstance(inner, Mapping)
+        else function(prefix + key)
+        for key, inner in features.items()
+    }
+    return AlignedGroup(mapped, features.axes) if isinstance(features, AlignedGroup) else mapped
 
 
 def _walk(nest: Mapping[str, Any], leaves: Container[str], prefix: str) -> Iterator[Any]:

@@ -7,23 +7,37 @@ values, or the rows of the next partition inward.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from tfrio._arrays import Array, Offsets, lengths_of, positions, row_of, splits_of, spread
-from tfrio._schema.specs import KeyedPartition, RaggedFeature
+from tfrio._errors import ParseError
+from tfrio._schema.checks import as_key
+from tfrio._schema.frozen import Frozen
 
 # Row ids can claim any number of empty rows, which cost memory but no bytes in the record.
 _FREE_ROWS = 2**24
 _ROWS_PER_ITEM = 16
 
 
-class ListError(ValueError):
-    """One of the lists is at fault."""
+class KeyedPartition(Frozen):
+    """Rows that the int64 list `key` describes, counting within its own record."""
 
-    def __init__(self, index: int, reason: str) -> None:
+    key: str
+
+    _holds: ClassVar[Literal["splits", "lengths", "starts", "limits", "row ids"]]
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key=as_key("key", key))
+
+
+class ListError(ValueError):
+    """One of the lists is at fault. The caller gets an error of the class `kind`."""
+
+    def __init__(self, index: int, reason: str, kind: type[ParseError] = ParseError) -> None:
         super().__init__(reason)
-        self.index = index
+        self.index, self.kind = index, kind
 
 
 def refuse(faulty: Array, reason: Callable[[int], str], splits: Array | None = None) -> None:
@@ -49,7 +63,7 @@ def decode_partition(
     """Check each list's `numbers`; return where each list's rows are, and each row's items."""
     name = f"{type(partition).__name__} {partition.key!r}"
     counts = lengths_of(outer)
-    if isinstance(partition, RaggedFeature.ValueRowIds):
+    if partition._holds == "row ids":
         return _decode_row_ids(name, numbers, splits, counts)
 
     # With this checked first, none of the sums below can overflow.
@@ -59,9 +73,9 @@ def decode_partition(
         lambda i: f"{name} holds {numbers[i]}, but there are {most[i]} values to divide",
         splits,
     )
-    if isinstance(partition, RaggedFeature.RowLengths):
+    if partition._holds == "lengths":
         lengths = numbers
-    elif isinstance(partition, RaggedFeature.RowStarts):
+    elif partition._holds == "starts":
         used = lengths_of(splits) > 0
         limits = np.roll(numbers, -1)
         limits[splits[1:][used] - 1] = counts[used]
@@ -70,7 +84,7 @@ def decode_partition(
         lengths = _differences(numbers, splits)
     refuse(lengths < 0, lambda _: f"{name} is not in ascending order", splits)
 
-    if isinstance(partition, RaggedFeature.RowSplits):
+    if partition._holds == "splits":
         first = positions(splits) == 0
         refuse(first & (numbers != 0), lambda i: f"{name} starts at {numbers[i]}, not 0", splits)
         lengths, splits = lengths[~first], splits_of(np.maximum(lengths_of(splits) - 1, 0))
@@ -86,16 +100,16 @@ def encode_partition(
 ) -> tuple[Array, Offsets]:
     """The inverse of `decode_partition`: return the numbers to store, and their splits."""
     lengths = lengths_of(inner)
-    if isinstance(partition, RaggedFeature.RowLengths):
+    if partition._holds == "lengths":
         return lengths, rows
-    if isinstance(partition, RaggedFeature.ValueRowIds):
+    if partition._holds == "row ids":
         last = positions(rows) == spread(lengths_of(rows) - 1, rows)
         refuse(last & (lengths == 0), lambda _: "ValueRowIds cannot store an empty last row", rows)
         return spread(positions(rows), inner), inner[rows]
     starts = inner[:-1] - spread(inner[rows[:-1]], rows)
-    if isinstance(partition, RaggedFeature.RowStarts):
+    if partition._holds == "starts":
         return starts, rows
-    if isinstance(partition, RaggedFeature.RowLimits):
+    if partition._holds == "limits":
         return starts + lengths, rows
     return np.insert(starts + lengths, rows[:-1], 0), splits_of(lengths_of(rows) + 1)
 

@@ -1,9 +1,9 @@
 """Sources made of parts of records."""
 
-from tfrio._steps.features import SteppedSpec
+from tfrio._steps.pack import pack
 from tfrio._steps.windows import windows
 
 __all__ = [
-    "SteppedSpec",
+    "pack",
     "windows",
 ]

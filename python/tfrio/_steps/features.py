@@ -1,53 +1,63 @@
-"""A feature that windows are cut from: how its keys divide into steps, and how those decode."""
+"""A feature that windows are cut from: how its keys divide into steps, and how those decode.
+
+A saved step index is named after each feature's `identity`, and so after these classes.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import takewhile
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Offsets, splits_of, stack_leaves
-from tfrio._schema import (
-    CustomSpec,
-    FixedLenFeature,
-    FixedLenSequenceFeature,
-    ImageFeature,
-    Part,
-    RaggedFeature,
-    RawFeature,
-    ShapedFeature,
-    SparseFeature,
-    Spec,
-    VarLenFeature,
-    compile_schema,
-    plan_feature_lists,
-    plan_features,
-)
+from tfrio._schema import BoundSpec, Division, RaggedFeature, Spec, compile_schema
 from tfrio._steps.keys import Key
 
-_INTEGERS = RaggedFeature("int64")
 
+class Parser:
+    """Reads one feature. It keeps its schemas, of which the shared cache holds too few."""
 
-class SteppedSpec(CustomSpec):
-    """The base of a spec whose `shape` may start with a step axis that is stored step by step."""
+    def __init__(self, name: str, spec: Spec, is_list: bool) -> None:
+        self._name, self._spec, self._is_list = name, spec, is_list
 
-    shape: tuple[int | None, ...]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parser, (self._name, self._spec, self._is_list)
 
-    def _by_step(self, name: str) -> list[RaggedFeature]:
-        """Return specs that read the stored keys with a row for each step, or none."""
-        raise NotImplementedError
+    def one(self, record: bytes) -> Any:
+        parsed = self._single.parse_one(record)
+        return (parsed[1] if self._is_list else parsed)[self._name]
+
+    def batch(self, records: Sequence[bytes]) -> Any:
+        """Return what `stack_leaves` makes of the records' values."""
+        if self._is_list or not self._spec._is_padded:
+            return stack_leaves(list(map(self.one, records)))
+        return self._batch.parse(records)[self._name]
+
+    @cached_property
+    def _single(self) -> _core.Schema:
+        features = {self._name: self._spec}
+        schemas = (None, features) if self._is_list else (features, None)
+        return compile_schema(*schemas, single=True)
+
+    @cached_property
+    def _batch(self) -> _core.Schema:
+        return compile_schema({self._name: self._spec})
 
 
 class Feature:
-    """A feature of the whole record. Subclasses have steps, of which `count` make a window."""
+    """A feature of the whole record. Subclasses have steps."""
+
+    # Whether a step takes so long to decode that items should share it.
+    shares_steps = False
 
     def __init__(self, name: str, spec: Spec, is_list: bool) -> None:
-        self.name, self.spec, self.is_list = name, spec, is_list
-        self.keys = list(map(Key.whole, self._parts(spec)))
+        self.name, self.spec, self.parser = name, spec, Parser(name, spec, is_list)
+        bound = (BoundSpec.of_list if is_list else BoundSpec.of)(name, spec)
+        self.keys = list(map(Key.whole, bound.keys))
 
     @property
     def identity(self) -> object:
@@ -60,20 +70,10 @@ class Feature:
 
     def decode(self, record: bytes, steps: list[int]) -> Any:
         """Decode a record that holds this feature's keys, or of a divided key, `steps` alone."""
-        return self.parse(self.spec, record)
+        return self.parser.one(record)
 
     def decode_batch(self, records: Sequence[bytes], steps: Sequence[list[int]]) -> Any:
         return stack_leaves(list(map(self.decode, records, steps)))
-
-    def parse(self, spec: Spec, record: bytes) -> Any:
-        if self.is_list:
-            schema = compile_schema(None, {self.name: spec}, single=True)
-            return schema.parse_one(record)[1][self.name]
-        return compile_schema({self.name: spec}, single=True).parse_one(record)[self.name]
-
-    def _parts(self, spec: Spec) -> list[Part]:
-        plan = plan_feature_lists if self.is_list else plan_features
-        return plan({self.name: spec})[0].parts
 
 
 class Undivided(Feature):
@@ -84,20 +84,25 @@ class Undivided(Feature):
         return super().identity, self.spec
 
     def divide(self, record: bytes, found: list[Offsets]) -> tuple[int, list[Offsets]]:
-        return len(self.parse(self.spec, record)), found
+        # Parsing the whole record would look at all its keys for each feature.
+        if all(bounds[0] for bounds in found):
+            record = b"".join(map(Key.cut_from, self.keys, [record] * len(found), found))
+        return len(self.parser.one(record)), found
 
     def decode(self, record: bytes, steps: list[int]) -> Any:
-        return self.parse(self.spec, record)[steps]
+        return self.parser.one(record)[steps]
 
 
 class Divided(Feature):
-    """Each step has its own bytes under each key. `window` is the spec that reads a window's."""
+    """Each step has its own bytes under each key."""
 
-    def __init__(self, name: str, spec: Spec, is_list: bool, keys: list[Key], window: Spec) -> None:
+    def __init__(self, name: str, spec: Spec, is_list: bool, division: Division) -> None:
         super().__init__(name, spec, is_list)
-        self.keys, self.window = keys, window
-        is_stated = isinstance(spec, FixedLenFeature | RawFeature | ImageFeature | SteppedSpec)
-        self._stated_steps = vars(spec)["shape"][0] if is_stated and not is_list else None
+        self.keys = list(map(Key.divided, division.keys))
+        self.shares_steps = spec._is_slow and not any(key.lengths for key in self.keys)
+        self._window = Parser(name, division.window, is_list)
+        self._stated_steps = division.stated_steps
+        self._lengths = {k.lengths: _integer_parser(k.lengths) for k in self.keys if k.lengths}
 
     @property
     def identity(self) -> object:
@@ -108,112 +113,66 @@ class Divided(Feature):
         if self._stated_steps not in (None, -1, steps):
             raise ValueError(f"expected {self._stated_steps} steps, found {steps}")
         if not steps:
-            self.parse(self.spec, record)  # The key may be missing, and required.
-        return steps, [_bounds(record, *pair, steps) for pair in zip(self.keys, found, strict=True)]
+            self.parser.one(record)  # The key may be missing, and required.
+        # By each key of lengths, how many inner rows come before each step, and before the end.
+        rows: dict[Key | None, Offsets] = {None: np.arange(steps + 1)}
+        divided = []
+        for key, bounds in zip(self.keys, found, strict=True):
+            divided.append(_bounds(key, bounds, rows[key.lengths]))
+            if parser := self._lengths.get(key):
+                lengths = parser.one(key.cut_from(record, bounds))
+                if lengths.size and not 0 <= lengths.min() <= lengths.max() <= len(record):
+                    raise ValueError(f"{key.name.decode()!r} holds an impossible length")
+                rows[key] = splits_of(lengths)[rows[key.lengths]]
+        return steps, divided
 
     def decode(self, record: bytes, steps: list[int]) -> Any:
-        return self.parse(self.window, record)
+        return self._window.one(record)
 
     def decode_batch(self, records: Sequence[bytes], steps: Sequence[list[int]]) -> Any:
-        if self.is_list or not isinstance(self.window, FixedLenFeature | ImageFeature):
-            return super().decode_batch(records, steps)
-        return compile_schema({self.name: self.window}).parse(records)[self.name]
+        return self._window.batch(records)
 
 
 class Shaped(Feature):
-    """A `ShapedFeature`, whose records each say how large their steps are."""
+    """Each record says, under a second key, how large its steps are."""
 
-    def __init__(self, name: str, spec: Spec) -> None:
+    def __init__(self, name: str, spec: Spec, division: Division) -> None:
         super().__init__(name, spec, False)
-        values, shape = self._parts(spec)
-        self.keys[0], self._shape_key = Key.divided(values), shape.key
+        self.keys[0] = Key.divided(division.keys[0])
+        self._shape = _integer_parser(self.keys[1])
 
     def divide(self, record: bytes, found: list[Offsets]) -> tuple[int, list[Offsets]]:
-        shape = _integers(record, self._shape_key).tolist()
+        shape = self._shape.one(self.keys[1].cut_from(record, found[1])).tolist()
         if not shape or min(shape) < 0 or (shape[0] and 0 in shape):
             raise ValueError(f"its shape {shape} has no steps that hold values")
         key = self.keys[0]._replace(width=self.keys[0].width * math.prod(shape[1:]))
         if key.size(found[0]) != shape[0] * key.width:
             raise ValueError(f"its values do not fit its shape {shape}")
-        return shape[0], [_bounds(record, key, found[0], shape[0]), found[1]]
+        return shape[0], [_bounds(key, found[0], np.arange(shape[0] + 1)), found[1]]
 
     def decode(self, record: bytes, steps: list[int]) -> Any:
-        shape = [len(steps), *_integers(record, self._shape_key)[1:].tolist()]
+        shape = [len(steps), *self._shape.one(record)[1:].tolist()]
         # A later entry replaces an earlier one.
-        return self.parse(self.spec, record + _core.encode({self._shape_key: shape}))
+        return self.parser.one(record + _core.encode({self.keys[1].name.decode(): shape}))
 
 
 def with_steps(name: str, spec: Spec, is_list: bool, count: int) -> Feature:
     """Return a feature whose windows have `count` steps."""
-    if isinstance(spec, VarLenFeature):
-        spec = RaggedFeature(spec.dtype)
-    if is_list:
-        keys = list(map(Key.divided, plan_feature_lists({name: spec})[0].parts))
-        return Divided(name, spec, True, keys, spec)
-
-    first = plan_features({name: spec})[0].parts[0]
-    window: Spec = spec
-    match spec:
-        case FixedLenFeature(shape=()) | RawFeature(shape=()) | SteppedSpec(shape=()):
-            raise ValueError(f"{name!r} is a scalar and has no steps; give it the offsets None")
-        case SparseFeature() | ImageFeature(shape=(_, _, _)):
-            raise ValueError(f"{name!r} is a {spec!r} and has no steps; give it the offsets None")
-        case ShapedFeature():
-            return Shaped(name, spec)
-        case FixedLenSequenceFeature(shape=row):
-            keys = [Key.divided(first, math.prod(row))]
-            window = FixedLenFeature((count, *row), spec.dtype)
-        case FixedLenFeature(shape=(_, *row), default_value=None) | RawFeature(shape=(_, *row)):
-            keys = [Key.divided(first, math.prod(row))] if min(row, default=1) > 0 else []
-            window = spec._replace(shape=(count, *row)) if keys else spec
-        case ImageFeature():
-            keys, window = [Key.divided(first)], spec._replace(shape=(count, *spec.shape[1:]))
-        case SteppedSpec():
-            keys = [key for stored in spec._by_step(name) for key in _ragged_keys(name, stored)]
-            window = spec._replace(shape=(count, *spec.shape[1:]))
-        case RaggedFeature():
-            keys = _ragged_keys(name, spec)
-            if len(keys) == 1 and first.key == name:
-                row = [vars(partition)["length"] for partition in spec.partitions]
-                window = FixedLenFeature((count, *row), spec.dtype)
-        case _:
-            keys = []
-    return Divided(name, spec, False, keys, window) if keys else Undivided(name, spec, False)
+    division = spec._list_division(name) if is_list else spec._division(name, count)
+    if spec._shape_key(name) is not None:
+        return Shaped(name, spec, division)
+    return Divided(name, spec, is_list, division) if division.keys else Undivided(name, spec, False)
 
 
-def _ragged_keys(name: str, spec: RaggedFeature) -> list[Key]:
-    """Return the keys, outermost first; or none, unless row lengths lead to uniform rows."""
-    values, *partitions = plan_features({name: spec})[0].parts
-    outer = list(takewhile(lambda p: isinstance(p, RaggedFeature.RowLengths), spec.partitions))
-    if len(outer) != len(partitions):
-        return []
-    keys: list[Key] = []
-    width = math.prod(vars(uniform)["length"] for uniform in spec.partitions[len(outer) :])
-    for part in [*partitions, values]:
-        keys.append(Key.divided(part, width if part is values else 1, keys[-1] if keys else None))
-    return keys
-
-
-def _bounds(record: bytes, key: Key, found: Offsets, steps: int) -> Offsets:
+def _bounds(key: Key, found: Offsets, rows: Offsets) -> Offsets:
     """Return where each step's bytes start, and where the last one's end."""
-    rows, size = _rows(record, key, steps), key.size(found)
+    size = key.size(found)
     if int(rows[-1]) * key.width != size:
+        steps = len(rows) - 1
         raise ValueError(f"the values of {key.name.decode()!r} do not divide into {steps} steps")
     positions = rows * min(key.width, size)
     return found[positions] if key.cut_at else found[0] + positions
 
 
-def _rows(record: bytes, key: Key, steps: int) -> Offsets:
-    """Return how many of a key's rows come before each step, and before the end."""
-    if key.lengths is None:
-        return np.arange(steps + 1)
-    lengths = _integers(record, key.lengths.name.decode())
-    if lengths.size and not 0 <= lengths.min() <= lengths.max() <= len(record):
-        raise ValueError(f"{key.lengths.name.decode()!r} holds an impossible length")
-    return splits_of(lengths)[_rows(record, key.lengths, steps)]
-
-
-def _integers(record: bytes, key: str) -> Offsets:
-    schema = compile_schema({key: _INTEGERS}, single=True)
-    integers: Offsets = schema.parse_one(record)[key]
-    return integers
+def _integer_parser(key: Key) -> Parser:
+    return Parser(key.name.decode(), RaggedFeature("int64"), False)

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arguments import thread_count
-from tfrio._arrays import Array, Offsets, splits_of, stack_leaves
+from tfrio._arrays import Array, Offsets, rows_of, splits_of, stack_leaves
 from tfrio._errors import DataLossError, ParseError
 from tfrio._index import Index
 from tfrio._read import Items, Records, located
 from tfrio._steps.features import Feature
 from tfrio._steps.keys import in_usual_encoding
-from tfrio._steps.step_index import UNUSUAL, StepIndex, find_index
+from tfrio._steps.marks import UNUSUAL, Marks, mark_records
+from tfrio._steps.step_index import StepIndexes
 
 _CRC = 2**32 - 1
 _ALL = [[0, 1]]
@@ -31,7 +31,7 @@ class Window(NamedTuple):
     form: Literal["steps", "one step", "whole"]
 
 
-class _Piece(NamedTuple):
+class _Range(NamedTuple):
     """The bytes between two marks of the record at a position in the Source."""
 
     position: int
@@ -39,12 +39,21 @@ class _Piece(NamedTuple):
     last_mark: int
 
 
+# What makes up one record: for each of a feature's keys, some ranges.
+_Excerpt: TypeAlias = list[list[_Range]]
+
+
 class _Cut(NamedTuple):
-    """One window of some items: each one's steps, and a record that holds no more than those."""
+    """One window of some items: each one's steps, and an excerpt that holds no more than those.
+
+    With `picks`, there is one excerpt for all the items. It holds each step once, and `picks` says
+    where each item's steps are in it.
+    """
 
     steps: list[list[int]]
     valid: Array
-    records: list[bytes]
+    excerpts: list[_Excerpt]
+    picks: Offsets | None = None
 
 
 class Windows(Items):
@@ -56,26 +65,20 @@ class Windows(Items):
         self._records, self._numbers, self._windows = records, numbers, windows
         # The index does not depend on the order in which the features were named.
         features = sorted((window.feature for window in windows), key=lambda each: each.name)
-        names = [feature.name for feature in features for _ in feature.keys]
-        self._first_columns = {feature.name: names.index(feature.name) for feature in features}
+        firsts = accumulate((len(feature.keys) for feature in features), initial=0)
+        self._first_columns = {each.name: n for each, n in zip(features, firsts, strict=False)}
 
-        catalog, firsts = records.catalog, splits_of(np.array(records.catalog.counts, np.int64))
-        self._files = firsts.searchsorted(numbers, "right") - 1
-        order = np.argsort(self._files)
-        files, starts = np.unique(self._files[order], return_index=True)
-        positions = dict(zip(files.tolist(), np.split(order, starts[1:]), strict=False))
-
-        def find(file: int) -> StepIndex:
-            wanted = np.unique(numbers[positions[file]]) - firsts[file]
-            return find_index(catalog, file, wanted, features, index)
-
-        found = catalog.fileset.map(find, list(positions), thread_count(None))
-        self._indexes = dict(zip(positions, found, strict=True))
-        self._rows, steps = np.empty_like(numbers), np.empty_like(numbers)
-        for file, own in positions.items():
-            self._rows[own] = self._indexes[file].records.searchsorted(numbers[own] - firsts[file])
-            steps[own] = self._indexes[file].steps[self._rows[own]]
-        self._first_items = splits_of(steps)
+        catalog, identity = records.catalog, [feature.identity for feature in features]
+        found = StepIndexes(
+            catalog,
+            numbers,
+            identity,
+            lambda *where: mark_records(catalog, *where, features),
+            index,
+        )
+        self._marks = {file: Marks(arrays) for file, arrays in found.arrays.items()}
+        self._files, self._rows = found.files, found.rows
+        self._first_items = splits_of(found.steps)
 
     def __len__(self) -> int:
         return int(self._first_items[-1])
@@ -85,6 +88,13 @@ class Windows(Items):
         steps = self._numbers.tobytes() + self._first_items.tobytes()
         return f"{self._records.fingerprint}:{hashlib.blake2b(steps, digest_size=8).hexdigest()}"
 
+    @property
+    def schema(self) -> object:
+        return {
+            feature.name: (feature.spec, len(offsets), form)
+            for feature, offsets, form in self._windows
+        }
+
     def locate(self, number: int) -> tuple[str, int]:
         return self._locate(self._positions(number))
 
@@ -92,29 +102,17 @@ class Windows(Items):
         return self._records.record(int(self._numbers[self._positions(number)]))
 
     def examples(self, numbers: Offsets) -> list[Any]:
-        examples: list[Any] = [({}, {}) for _ in numbers]
-        for window, cut in zip(self._windows, self._cut(numbers), strict=True):
-            name, decoded = window.feature.name, self._decode(window, cut, numbers)
-            for (values, valid), value, flags in zip(examples, decoded, cut.valid, strict=True):
-                values[name], valid[name] = value, flags
-        return examples
+        values, valid = self._decode(numbers, as_batch=False)
+        return [
+            (
+                {name: values[name][row] for name in values},
+                {name: valid[name][row] for name in valid},
+            )
+            for row in range(len(numbers))
+        ]
 
     def batch(self, numbers: Offsets) -> Any:
-        values, valid = {}, {}
-        for window, cut in zip(self._windows, self._cut(numbers), strict=True):
-            feature = window.feature
-            valid[feature.name] = cut.valid
-            if not len(numbers):
-                values[feature.name] = np.empty(cut.valid.shape, feature.spec.dtype)
-            elif window.form == "one step":
-                values[feature.name] = stack_leaves(list(self._decode(window, cut, numbers)))
-            else:
-                try:
-                    values[feature.name] = feature.decode_batch(cut.records, cut.steps)
-                except ParseError:
-                    list(self._decode(window, cut, numbers))  # This says which item is at fault.
-                    raise
-        return values, valid
+        return self._decode(numbers, as_batch=True)
 
     def _positions(self, numbers: Any) -> Any:
         return self._first_items.searchsorted(numbers, "right") - 1
@@ -122,64 +120,74 @@ class Windows(Items):
     def _locate(self, position: int) -> tuple[str, int]:
         return self._records.locate(int(self._numbers[position]))
 
-    def _decode(self, window: Window, cut: _Cut, numbers: Offsets) -> Iterator[Any]:
-        feature = window.feature
-        for number, record, steps in zip(numbers, cut.records, cut.steps, strict=True):
+    def _decode(self, numbers: Offsets, *, as_batch: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return each feature's values, stacked or as a list, and its flags."""
+        cuts = [self._cut(window, numbers) for window in self._windows]
+        # Reading all that the items need at once is what makes remote files quick.
+        keys = (key for cut in cuts for excerpt in cut.excerpts for key in excerpt)
+        data = self._read(each for key in keys for each in key)
+        values, valid = {}, {}
+        for window, cut in zip(self._windows, cuts, strict=True):
+            name = window.feature.name
+            records = [_record_of(window.feature, excerpt, data) for excerpt in cut.excerpts]
             try:
-                value = feature.decode(record, steps)
+                values[name], valid[name] = _values(window, cut, records, as_batch), cut.valid
             except ParseError as error:
-                raise located(error, *self.locate(number), feature.name) from None
-            yield value[0] if window.form == "one step" else value
+                if as_batch or len(numbers) > 1:  # Alone, the item at fault says where it is from.
+                    for number in numbers:
+                        self.example(number)
+                raise located(error, *self.locate(numbers[0]), name) from None
+        return values, valid
 
-    def _cut(self, numbers: Offsets) -> list[_Cut]:
-        """Read all that the items need at once, which is what makes remote files quick."""
+    def _cut(self, window: Window, numbers: Offsets) -> _Cut:
+        feature, offsets, form = window
         positions = self._positions(numbers)
-        own = (numbers - self._first_items[positions])[:, None]
-        last = (self._first_items[positions + 1] - self._first_items[positions] - 1)[:, None]
-        cuts, plans = [], []
-        for feature, offsets, form in self._windows:
-            wanted = own + offsets
-            steps = wanted.clip(0, last)
-            valid = steps == wanted
-            cuts.append(cut := _Cut(steps.tolist(), valid if form == "steps" else valid[:, 0], []))
-            plans.append(list(map(partial(self._plan, feature), positions.tolist(), cut.steps)))
-        data = self._read(piece for plan in plans for item in plan for key in item for piece in key)
-        for (feature, *_), cut, plan in zip(self._windows, cuts, plans, strict=True):
-            for item in plan:
-                entries = [
-                    key.record_of([data[piece] for piece in pieces])
-                    for key, pieces in zip(feature.keys, item, strict=True)
-                    if pieces[0].first_mark >> 32  # Only a missing key is at offset 0.
-                ]
-                cut.records.append(b"".join(entries))
-        return cuts
+        firsts, ends = self._first_items[positions, None], self._first_items[positions + 1, None]
+        wanted = numbers[:, None] + offsets
+        items = wanted.clip(firsts, ends - 1)
+        valid = items == wanted if form == "steps" else (items == wanted)[:, 0]
+        steps = (items - firsts).tolist()
+        if feature.shares_steps and len(distinct := np.unique(items)) < items.size:
+            return _Cut(
+                steps, valid, [self._joint(feature, distinct)], distinct.searchsorted(items)
+            )
+        pairs = zip(positions.tolist(), steps, strict=True)
+        return _Cut(steps, valid, [self._excerpt(feature, *pair) for pair in pairs])
 
-    def _plan(self, feature: Feature, position: int, steps: list[int]) -> list[list[_Piece]]:
-        """Return the pieces of each of the feature's keys that hold `steps`."""
-        index, row = self._indexes[self._files.item(position)], self._rows.item(position)
-        runs, plan = _runs(steps), []
+    def _excerpt(self, feature: Feature, position: int, steps: list[int]) -> _Excerpt:
+        marks, row = self._marks[self._files.item(position)], self._rows.item(position)
+        runs, excerpt = _runs(steps), []
         for column, key in enumerate(feature.keys, self._first_columns[feature.name]):
-            mark = index.marks[column].item
-            first, own = (index.first_steps.item(row) + row, runs) if key.width else (2 * row, _ALL)
-            plan.append([_Piece(position, mark(first + a), mark(first + b)) for a, b in own])
-        return plan
+            mark = marks.columns[column].item
+            first, own = (marks.first_steps.item(row) + row, runs) if key.width else (2 * row, _ALL)
+            excerpt.append([_Range(position, mark(first + a), mark(first + b)) for a, b in own])
+        return excerpt
 
-    def _read(self, pieces: Iterable[_Piece]) -> dict[_Piece, bytes]:
-        data, ranges, unusual = {}, {}, {}
-        for piece in sorted(set(pieces)):
-            position, start, end = piece.position, piece.first_mark >> 32, piece.last_mark >> 32
+    def _joint(self, feature: Feature, items: Offsets) -> _Excerpt:
+        """Return one excerpt with the own steps of some ascending items, from any records."""
+        positions = self._positions(items)
+        steps = (items - self._first_items[positions]).tolist()
+        distinct, starts = np.unique(positions, return_index=True)
+        pairs = zip(distinct.tolist(), rows_of(steps, np.append(starts, len(steps))), strict=True)
+        excerpts = [self._excerpt(feature, *pair) for pair in pairs]
+        return [[each for ranges in key for each in ranges] for key in zip(*excerpts, strict=True)]
+
+    def _read(self, wanted: Iterable[_Range]) -> dict[_Range, bytes]:
+        data, extents, unusual = {}, {}, {}
+        for each in sorted(set(wanted)):
+            position, start, end = each.position, each.first_mark >> 32, each.last_mark >> 32
             file = self._files.item(position)
-            base = self._indexes[file].starts.item(self._rows.item(position))
+            base = self._marks[file].starts.item(self._rows.item(position))
             if base != UNUSUAL:
-                ranges[piece] = file, base + start, base + end
+                extents[each] = file, base + start, base + end
                 continue
             if position not in unusual:
                 record = self._records.record(self._numbers.item(position))
                 unusual = {position: in_usual_encoding(record)}
-            data[piece] = unusual[position][start:end]
-        if ranges:
-            contents = self._records.catalog.read_content(*zip(*ranges.values(), strict=True))
-            data.update(zip(ranges, contents, strict=True))
+            data[each] = unusual[position][start:end]
+        if extents:
+            contents = self._records.catalog.read_content(*zip(*extents.values(), strict=True))
+            data.update(zip(extents, contents, strict=True))
         for (position, first, last), content in data.items():
             is_complete = len(content) == (last >> 32) - (first >> 32)
             if not is_complete or _core.crc32c(content, first & _CRC) != last & _CRC:
@@ -187,6 +195,37 @@ class Windows(Items):
                 reason = "a step's checksum is wrong: the file is damaged, or its index is stale"
                 raise DataLossError(f"{path}: record {number}: {reason}", path=path, record=number)
         return data
+
+
+def _record_of(feature: Feature, excerpt: _Excerpt, data: dict[_Range, bytes]) -> bytes:
+    return b"".join(
+        [
+            key.record_of([data[each] for each in ranges])
+            for key, ranges in zip(feature.keys, excerpt, strict=True)
+            if ranges[0].first_mark >> 32  # Only a missing key is at offset 0.
+        ]
+    )
+
+
+def _values(window: Window, cut: _Cut, records: list[bytes], as_batch: bool) -> Any:
+    feature, is_one_step = window.feature, window.form == "one step"
+    if not records:
+        return np.empty(cut.valid.shape, feature.spec.dtype)
+    if cut.picks is not None:
+        steps = feature.decode(records[0], [])
+        if isinstance(steps, np.ndarray):
+            return steps[cut.picks[:, 0] if is_one_step else cut.picks]
+        values = [stack_leaves([steps[n].copy() for n in picks]) for picks in cut.picks.tolist()]
+    elif as_batch:
+        values = feature.decode_batch(records, cut.steps)
+        if not is_one_step:
+            return values
+        if isinstance(values, np.ndarray):
+            return values[:, 0]
+    else:
+        values = list(map(feature.decode, records, cut.steps))
+    values = [value[0] for value in values] if is_one_step else values
+    return stack_leaves(values) if as_batch else values
 
 
 def _runs(steps: list[int]) -> list[list[int]]:

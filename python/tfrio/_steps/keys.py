@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfrio import _core
 from tfrio._arrays import Offsets
-from tfrio._schema import Part
+from tfrio._schema import StepKey, StoredKey
 
 _CONTEXT, _FEATURE_LISTS = 1, 2
 # The fields from a Feature to its run of values, and where that is cut, by the kind of dtype.
@@ -16,7 +16,10 @@ _RAW = (1, 1), ""
 
 
 class Key(NamedTuple):
-    """A stored key. The first four fields are the arguments of `_core.locate_values`."""
+    """A stored key. `_core.locate_values` takes the first four fields.
+
+    A saved step index is named after the `repr` of its keys.
+    """
 
     map_field: int
     name: bytes
@@ -28,35 +31,37 @@ class Key(NamedTuple):
     lengths: Key | None = None
 
     @classmethod
-    def whole(cls, part: Part) -> Key:
-        return cls(_FEATURE_LISTS if part.feature_list else _CONTEXT, part.key.encode())
+    def whole(cls, stored: StoredKey) -> Key:
+        return cls(_FEATURE_LISTS if stored.feature_list else _CONTEXT, stored.key.encode())
 
     @classmethod
-    def divided(cls, part: Part, values: int = 1, lengths: Key | None = None) -> Key:
-        """Return the key of `part`, in rows of so many `values`."""
-        if part.feature_list:
-            return cls.whole(part)._replace(cut_at="fields", width=1)
-        path, cut_at = _RAW if part.raw else _RUNS.get(part.dtype.kind, _INTEGERS)
-        size = 1 if cut_at else part.dtype.itemsize if part.raw else 4
-        return cls(_CONTEXT, part.key.encode(), path, cut_at, values * size, lengths)
-
-    def locate(self, record: bytes) -> Offsets | None:
-        return _core.locate_values(record, *self[:4])
+    def divided(cls, key: StepKey) -> Key:
+        stored, values, lengths = key
+        if stored.feature_list:
+            return cls.whole(stored)._replace(cut_at="fields", width=1)
+        path, cut_at = _RAW if stored.raw else _RUNS.get(stored.dtype.kind, _INTEGERS)
+        size = 1 if cut_at else stored.dtype.itemsize if stored.raw else 4
+        outer = None if lengths is None else cls.divided(lengths)
+        return cls(_CONTEXT, stored.key.encode(), path, cut_at, values * size, outer)
 
     def size(self, bounds: Offsets) -> int:
-        """Count what `locate` found, in the unit of `width`."""
+        """Count what `locate_values` found, in the unit of `width`."""
         return len(bounds) - 1 if self.cut_at else int(bounds[1] - bounds[0])
 
-    def record_of(self, pieces: list[bytes]) -> bytes:
-        """Return a record that holds `pieces` of this key's run. Joined records are one record."""
-        size = sum(map(len, pieces))
+    def cut_from(self, record: bytes, bounds: Offsets) -> bytes:
+        """Return a record that holds what `locate_values` found, and nothing else."""
+        return self.record_of([record[bounds[0] : bounds[-1]]])
+
+    def record_of(self, ranges: list[bytes]) -> bytes:
+        """Return a record that holds `ranges` of this key's run. Joined records are one record."""
+        size = sum(map(len, ranges))
         head = bytearray()
         for number in (*self.path[::-1], 2):
             head = _field_head(number, len(head) + size) + head
         head = _field_head(1, len(self.name)) + self.name + head
         for number in (1, self.map_field):
             head = _field_head(number, len(head) + size) + head
-        return b"".join([head, *pieces])
+        return b"".join([head, *ranges])
 
 
 def in_usual_encoding(record: bytes) -> bytes:

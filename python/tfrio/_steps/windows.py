@@ -9,10 +9,11 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from tfrio._arrays import Offsets
-from tfrio._read import Records, Source
-from tfrio._schema import as_specs
+from tfrio._read import Source
+from tfrio._schema import Spec, as_specs
 from tfrio._steps.features import Feature, with_steps
 from tfrio._steps.items import Window, Windows
+from tfrio._steps.step_index import records_of
 
 _FARTHEST = 2**31
 
@@ -45,23 +46,29 @@ def windows(
         ValueError: A key is not in the schema, or has offsets but no step axis.
         ParseError: A record does not fit the schema, or its features' steps disagree.
         DataLossError: A record is damaged, or an index is stale.
+
+    Examples:
+        >>> with tfrio.TFRecordWriter("episodes") as writer:
+        ...     writer.write_example({"reward": [1, 2, 3]})
+        >>> episodes = tfrio.Source("episodes", {"reward": tfrio.RaggedFeature("int64")})
+        >>> values, valid = tfrio.windows(episodes, {"reward": [0, 1]})[2]
+        >>> values["reward"].tolist(), valid["reward"].tolist()
+        ([3, 3], [True, False])
     """
-    records = source._items if isinstance(source, Source) else None
-    if not isinstance(records, Records):
-        raise TypeError(f"source must be a Source of records, not {source!r}")
+    records = records_of(source)
     if not isinstance(offsets, Mapping):
         raise TypeError(f"offsets must be a dict such as {{'action': range(8)}}, not {offsets!r}")
-    wanted = [_window(records, name, steps) for name, steps in offsets.items()]
+    context, lists = as_specs(records.features), as_specs(records.sequence_features)
+    if not context and not lists:
+        raise ValueError("windows needs a schema: give Source features, as from infer_features")
+    wanted = [_window(context, lists, name, steps) for name, steps in offsets.items()]
     if all(window.form == "whole" for window in wanted):
         raise ValueError("offsets must give steps for at least one feature, such as 0 or range(8)")
     items = Windows(records, source._selected(np.arange(len(source))), wanted, index)
     return Source._of(items, f"windows of {source!r}")
 
 
-def _window(records: Records, name: str, steps: Any) -> Window:
-    context, lists = as_specs(records.features), as_specs(records.sequence_features)
-    if not context and not lists:
-        raise ValueError("windows needs a schema: give Source features, as from infer_features")
+def _window(context: dict[str, Spec], lists: dict[str, Spec], name: str, steps: Any) -> Window:
     if name not in context and name not in lists:
         raise ValueError(f"the schema has no feature {name!r}; it has {[*context, *lists][:100]}")
     # A SequenceExample may have the same key in both of its parts.

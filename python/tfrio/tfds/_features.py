@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from tfrio._schema import Spec, flatten
+from tfrio._schema import AlignedGroup, Spec, flatten
 from tfrio.tfds._folder import FEATURES, Folder
 from tfrio.tfds._json import field, integer, lookup, parse_object, reading, typed
 from tfrio.tfds._tensors import Shape, Tensor, Unreadable
@@ -131,7 +131,8 @@ def _feature(node: Any, place: _Place) -> Json | Leaf:
         raise ValueError(f"feature {place.path!r}: {error}" if place.names else error) from None
     if kind == "FeaturesDict":
         return {key: _feature(child, place.child(key)) for key, child in content.items()}
-    return _feature(lookup(content, "feature"), place)
+    inner = _feature(lookup(content, "feature"), place)
+    return AlignedGroup(inner, len(place.lengths)) if type(inner) is dict else inner
 
 
 def _unwrap(node: Json) -> tuple[str, Json, bool]:

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import zlib
+from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 import tfrio
-from tfrio._arrays import STRING, Array, stack_leaves
+from tfrio._arrays import STRING, Array, as_array, items_of, stack_leaves
 from tfrio._pool import ordered_map
-from tfrio._schema import CustomSpec, ListError, Spec, plan_features
-from tfrio._schema import Plan as FeaturePlan
-from tfrio._steps import SteppedSpec
+from tfrio._schema import Decoded, Division, ListError, Spec, StoredKey, check_shape, refuse_scalar
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -24,7 +22,7 @@ _MOST_BYTES = 2**31
 _LARGEST_DEFAULT = 16
 
 
-class Unreadable(CustomSpec):
+class Unreadable(Spec):
     """Stands in a schema for a feature that tfrio cannot decode. Using it is an error."""
 
     reason: str
@@ -32,14 +30,14 @@ class Unreadable(CustomSpec):
     def __init__(self, reason: str) -> None:
         super().__init__(reason=reason)
 
-    def _plan(self, name: str, feature_list: bool) -> NoReturn:
+    def _keys(self, name: str) -> NoReturn:
         raise ValueError(
             f"feature {name!r}: {self.reason}; leave it out by naming the features that you "
             "want in tfrio.tfds.load(..., keys=[...])"
         )
 
 
-class Tensor(SteppedSpec):
+class Tensor(Spec):
     """Any of TFDS's tensors, decoded a record at a time. A batch is stacked, or else listed.
 
     The first `levels` axes of `shape` are those of the sequences around it. Each of their elements
@@ -116,17 +114,44 @@ class Tensor(SteppedSpec):
         shapes = self._ragged(f"{name}/shape", "int64", [len(self._element)])
         return [self._ragged(f"{name}/value", STRING), shapes]
 
-    def _by_step(self, name: str) -> list[tfrio.RaggedFeature]:
-        is_divided = self.levels and (self.encoding != "none" or all(self._element))
-        return self._stored(name) if is_divided and not self._is_fillable else []
+    @property
+    def _is_slow(self) -> bool:
+        return self.encoding in ("image", "zlib")
 
-    def _plan(self, name: str, feature_list: bool) -> FeaturePlan:
-        plans = [plan_features({name: spec})[0] for spec in self._stored(name)]
-        parts = [part for plan in plans for part in plan.parts]
-        is_slow = self.encoding in ("image", "zlib")
-        return FeaturePlan(
-            name, self, parts, functools.partial(_assemble, plans), takes_threads=is_slow
-        )
+    def _keys(self, name: str) -> list[StoredKey]:
+        values, *others = (key for spec in self._stored(name) for key in spec._keys(name))
+        # An absent key reads as no values, which only an unknown length or `optional` allows.
+        shape = self.shape if self.encoding == "none" else self.shape[: self.levels]
+        is_required = not self.optional and self.levels < 2 and all(shape)
+        return [values._replace(required=is_required, no_kind_is_missing=False), *others]
+
+    def _division(self, name: str, count: int) -> Division:
+        refuse_scalar(name, self.shape)
+        is_divided = self.levels and (self.encoding != "none" or all(self._element))
+        if not is_divided or self._is_fillable:
+            return Division([], self)
+        keys = [key for spec in self._stored(name) for key in spec._division(name, count).keys]
+        return Division(keys, self._replace(shape=(None, *self.shape[1:])), self.shape[0])
+
+    def _assemble(self, lists: Sequence[Decoded], single: bool, threads: int) -> Any:
+        specs = self._stored("")
+        each = len(lists) // len(specs)
+        batches = [
+            spec._assemble(lists[number * each : (number + 1) * each], False, 1)
+            for number, spec in enumerate(specs)
+        ]
+        records = list(zip(*batches, strict=True))
+
+        def decode(number: int) -> Any:
+            try:
+                return self._decode(*records[number])
+            except ListError as error:
+                raise ListError(number, str(error), error.kind) from None
+            except (ValueError, zlib.error) as error:
+                raise ListError(number, str(error)) from None
+
+        values = list(ordered_map(decode, range(len(records)), threads if self._is_slow else 1))
+        return values[0] if single else stack_leaves(values) if values else values
 
     def _decode(self, stored: Any, shapes: Any = None) -> Any:
         """Make one record's value of what `_stored` reads."""
@@ -174,6 +199,49 @@ class Tensor(SteppedSpec):
                 raise ValueError(f"its zlib stream is cut short, or holds over {limit} bytes")
         return _reshaped(np.frombuffer(data, self.dtype), shape)
 
+    def _store(self, value: Any) -> list[Any]:
+        elements, lengths = [value], []
+        for stated in self.shape[: self.levels]:
+            rows = [items_of(element, "a sequence") for element in elements]
+            for row in rows:
+                _check_count(len(row), len(row) if stated is None else stated)
+            lengths.append(np.array([len(row) for row in rows], np.int64))
+            elements = [element for row in rows for element in row]
+        # The length of the outermost sequence is not stored.
+        return [stored for own in self._encode(elements) for stored in (own, *lengths[1:])]
+
+    def _encode(self, elements: list[Any]) -> list[Array]:
+        """Return what each of `_stored` holds for the elements."""
+        if self.encoding == "image":
+            images: list[Array] = self._images._store(elements)
+            return images
+        arrays = [self._as_element(element) for element in elements]
+        if self.encoding == "none":
+            if len({array.size for array in arrays}) > 1:
+                raise ValueError("its elements differ in shape, which needs an encoding")
+            values = np.concatenate([np.empty(0, self.dtype), *(each.ravel() for each in arrays)])
+            return [values.view(np.int64) if self.dtype == np.uint64 else values]
+        encode = zlib.compress if self.encoding == "zlib" else bytes
+        strings = np.fromiter((encode(array.tobytes()) for array in arrays), object, len(arrays))
+        if self._element.count(None) < 2:
+            return [strings]
+        return [strings, np.array([array.shape for array in arrays], np.int64).ravel()]
+
+    def _as_element(self, value: Any) -> Array:
+        array = as_array(value, self.dtype)
+        wanted = tuple(-1 if length is None else length for length in self._element)
+        if wanted.count(-1) < 2:
+            check_shape(array.shape, wanted)
+        elif array.ndim != len(wanted) or any(
+            length not in (-1, found) for length, found in zip(wanted, array.shape, strict=True)
+        ):
+            raise ValueError(f"expected shape {list(self._element)}, found {list(array.shape)}")
+        return array
+
+    @property
+    def _images(self) -> tfrio.ImageFeature:
+        return tfrio.ImageFeature((None, *self._element), self.dtype)
+
     def _filled(self) -> Array:
         """Return what TFDS reads for an optional value that is absent."""
         shape: Any = self.shape
@@ -187,26 +255,6 @@ class Tensor(SteppedSpec):
             case _:
                 least = b"" if self.dtype == STRING else False
         return np.full(shape, np.array(least, self.dtype))
-
-
-def _assemble(
-    plans: list[FeaturePlan], spec: Tensor, single: bool, *lists: Any, threads: int = 1
-) -> Any:
-    unused = iter(lists)
-    batches = [
-        plan.assemble(plan.spec, False, *[next(unused) for _ in plan.parts])  # type: ignore[misc]
-        for plan in plans
-    ]
-    records = list(zip(*batches, strict=True))
-
-    def decode(number: int) -> Any:
-        try:
-            return spec._decode(*records[number])
-        except (ValueError, zlib.error) as error:
-            raise ListError(number, str(error)) from None
-
-    values = list(ordered_map(decode, range(len(records)), threads))
-    return values[0] if single else stack_leaves(values) if values else values
 
 
 def _flat(stored: Any) -> Any:
