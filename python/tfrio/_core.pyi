@@ -106,6 +106,13 @@ def decode_with_kinds(
 ) -> tuple[dict[str, Array | None], dict[str, list[Array | None]]]:
     """As `decode_sequence_example`, but a Feature with no kind is None."""
 
+def survey_floats(values: Array) -> tuple[bool, float | None]:
+    """Tell whether a value below 2**24 has a fraction, and find one that looks like an id or time.
+
+    With no spec, a writer refuses a feature that has such a value and has shown no fraction. A
+    finite value beyond float32 is a ValueError.
+    """
+
 def serialize_tensor(array: Array) -> bytes:
     """Encode a C-ordered array of native numbers, or of bytes objects, as a TensorProto."""
 
@@ -293,6 +300,9 @@ class RecordTable:
 def permute(positions: Offsets, count: int, key: int) -> Offsets:
     """Map positions through the permutation of `range(count)` that the 64-bit `key` picks."""
 
+def count_picks(ends: Offsets, fraction: float, key: int) -> Offsets:
+    """Count the numbers below each end that `key` picks, one from each run of `1 / fraction`."""
+
 class Feed:
     """Which records go into which batch. Its iterators are advanced by one thread at a time."""
 
@@ -314,7 +324,7 @@ def table_feed(
     options: ReadOptions,
     # Records of a table, and the sizes of the batches that they are cut into. Under `on_damage`,
     # a damaged record shortens its batch, which is yielded even if nothing is left.
-    plan: Iterator[tuple[RecordTable, Offsets, Offsets]],
+    chunks: Iterator[tuple[RecordTable, Offsets, Offsets]],
 ) -> Feed: ...
 
 class BatchReader:
@@ -330,7 +340,8 @@ class BatchReader:
         schema: Schema | None,
         has_workers: bool,
         prefetch: int,
-        # Yield `(batch, paths, numbers)`, which say where each record is from.
+        # Yield `(batch, rows, origins)`, where `rows` are those that damage has left.
+        # With no schema, `origins` has the records' paths, numbers and offsets.
         locates: bool,
     ) -> None: ...
     def __iter__(self) -> Self: ...
@@ -393,13 +404,22 @@ class BlockFinder:
 # Parts of a record.
 
 def locate_values(
-    record: Buffer, map_field: int, key: bytes, path: Sequence[int], cut_at: str
-) -> Offsets | None:
-    """Return where each of a key's values starts in `record`, and where the last one ends.
+    record: Buffer, keys: Sequence[tuple[int, bytes, Sequence[int], str]]
+) -> list[Offsets] | None:
+    """Return where each of each key's values starts in `record`, and where the last one ends.
 
-    `path` has the field numbers from the entry's value to the run of values, which is cut at
-    "fields", at "varints", or with "" nowhere. A missing key has no bytes, at offset 0. The result
-    is None if the values are not in one run, or if the record is malformed.
+    A key is `(map_field, name, path, cut_at)`. `path` has the field numbers from the entry's value
+    to the run of values, which is cut at "fields", at "varints", or with "" nowhere. A missing key
+    has no bytes, at offset 0. The result is None if any key's values are not in one run, or if the
+    record is malformed.
+    """
+
+def pack_rows(
+    values: Array, starts: Offsets, sizes: Offsets, row_splits: Offsets, length: int
+) -> tuple[Array, Array, Array]:
+    """Copy segments of `values` into rows of `length`, and add their segment ids and positions.
+
+    Row r has the segments from `row_splits[r]` up to `row_splits[r + 1]`, and then zeros.
     """
 
 def running_crc32c(data: Buffer, bounds: Offsets) -> Offsets:

@@ -133,6 +133,7 @@ def test_a_resumed_epoch_resumes_again(release, name):
     first.load_state_dict(stored["state"])
     taken = samples.ids(itertools.islice(first, 1))
     second.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    second.set_epoch(samples.EPOCH)
     assert taken + samples.ids(second) == stored["rest"]
 
 

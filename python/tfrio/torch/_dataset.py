@@ -96,7 +96,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
             max_record_size=max_record_size,
             on_damage=on_damage,
         )
-        is_shuffled = self._rank_loader._plan.shuffle
+        is_shuffled = self._rank_loader._config.shuffle
         self._epochs_differ = is_shuffled or transform is not None or isinstance(paths, Mix)
         self._board = Board()
         # These two change only in a worker's copy.
@@ -124,7 +124,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
     def __iter__(self) -> Iterator[Any]:
         self._leave_sharing_to_accelerate()
         self._board.claim()
-        plan, setting = self._rank_loader._plan, self._board.latest
+        plan, setting = self._rank_loader._config, self._board.latest
         if (worker := torch.utils.data.get_worker_info()) is not None:
             plan = replace(plan, worker=worker.id, workers=worker.num_workers)
             setting = self._setting_in(worker)
@@ -135,7 +135,7 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group, so it is told its rank.
         loader = copy.copy(self._rank_loader)
-        loader._given_plan = loader._plan
+        loader.rank, loader.world_size = loader._ranks()
         return vars(self) | {"_rank_loader": loader}
 
     def _setting_in(self, worker: Any) -> Setting:
@@ -150,8 +150,8 @@ class Dataset(torch.utils.data.IterableDataset[Any]):
 
     def _leave_sharing_to_accelerate(self) -> None:
         loader = self._rank_loader
-        if loader._plan.world_size > 1 and _is_called_by_a_dealer():
-            loader._given_plan, loader._follows_group = loader._plan.for_rank(0, 1), False
+        if loader._config.world_size > 1 and _is_called_by_a_dealer():
+            loader.rank, loader.world_size = 0, 1
             warnings.warn(
                 "Accelerate shares a prepared DataLoader's batches among the ranks itself, so this "
                 "Dataset now reads all the records, and its length has changed: pass rank=0, "

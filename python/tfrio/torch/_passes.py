@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from tfrio._arguments import int_at_least
-from tfrio._loader import Epochs, Place, Plan
+from tfrio._loader import Epochs, LoaderConfig, Place
 from tfrio.torch._board import Board, Resumed, Setting
 from tfrio.torch._pipe import warn_in_main
 from tfrio.torch._tensors import dense_as_tensors
@@ -36,7 +36,7 @@ class Pass(Iterator[Any]):
     """One worker's part of an epoch. `StatefulDataLoader` saves and restores its state."""
 
     def __init__(
-        self, epochs: Epochs, plan: Plan, board: Board, setting: Setting, warns: bool
+        self, epochs: Epochs, plan: LoaderConfig, board: Board, setting: Setting, warns: bool
     ) -> None:
         self._epochs = epochs
         self._plan = plan

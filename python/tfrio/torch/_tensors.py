@@ -64,7 +64,7 @@ def as_tensors(batch: Any) -> Any:
 
 def dense_as_tensors(batch: Any) -> Any:
     """Wrap the arrays of numbers, and leave `Ragged` and `Sparse` as they are."""
-    return map_leaves(_as_tensor, batch)
+    return map_leaves(_as_tensor, batch, lists=True)
 
 
 def map_tensors(function: Callable[[torch.Tensor], Any], batch: Any) -> Any:
@@ -80,8 +80,6 @@ def map_parts(
     """As `map_leaves`, but go into lists, `Ragged` and `Sparse` too."""
 
     def visit(leaf: Any) -> Any:
-        if type(leaf) is list:
-            return [map_leaves(visit, item) for item in leaf]
         if isinstance(leaf, Ragged):
             splits = tuple(map(function, leaf.nested_row_splits))
             return (ragged or TensorRagged)._unchecked(function(leaf.flat_values), splits)
@@ -90,12 +88,12 @@ def map_parts(
             return (sparse or TensorSparse)._unchecked(*map(function, parts))
         return function(leaf)
 
-    return map_leaves(visit, batch)
+    return map_leaves(visit, batch, lists=True)
 
 
 def _as_tensor(leaf: Any) -> Any:
     if type(leaf) is not np.ndarray or leaf.dtype.kind not in "biufc":
-        return list(map(dense_as_tensors, leaf)) if type(leaf) is list else leaf
+        return leaf
     # A transform may return what no tensor can share: a read-only array, or a mirrored view.
     try:
         return torch.from_numpy(leaf if leaf.flags.writeable else leaf.copy())
@@ -118,8 +116,8 @@ class _OfTensors:
 class TensorRagged(_OfTensors, Ragged):
     __slots__ = ()
 
-    def to_tensor(self, default_value: Any = None) -> Any:
-        return _through_numpy(Ragged.to_tensor, self.row_splits.device, self, default_value)
+    def to_tensor(self, default_value: Any = None, shape: Any = None) -> Any:
+        return _through_numpy(Ragged.to_tensor, self.row_splits.device, self, default_value, shape)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int):
