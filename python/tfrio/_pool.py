@@ -194,7 +194,7 @@ def run_pipeline(
 ) -> Generator[Any, None, None]:
     """Yield the batches of `feed`. With no schema, each is an object array of records' bytes.
 
-    With `locates`, yield `(batch, paths, numbers)`, which say where each record is from.
+    With `locates`, yield `(batch, rows, origins)`, as `_core.BatchReader` describes.
     """
     queue = JobQueue(threads)
     reader = _core.BatchReader(queue, feed, schema, threads > 1, prefetch, locates)

@@ -16,7 +16,7 @@ from numbered import FEATURES, payload, write_shards
 from s3_server import s3_options  # noqa: F401
 from support import frame
 from tfrio import _core
-from tfrio._index import index, sidecar
+from tfrio._index import indexes, scanning, sidecar
 from tfrio._index.catalog import Catalog
 from tfrio._index.fileset import FileSet
 from tfrio._storage import FileFingerprint
@@ -29,13 +29,14 @@ either_way = pytest.mark.parametrize("compressed", [False, True])
 @pytest.fixture
 def scans(monkeypatch):
     """The names of the files that are scanned."""
-    names, scan = [], index.scan_layout
+    names, scan = [], scanning.scan_file
 
-    def noting(fileset, *ends):
-        names.append(fileset.files[0].name)
-        return scan(fileset, *ends)
+    def noting(fileset, file, ends):
+        names.append(file.name)
+        return scan(fileset, file, ends)
 
-    monkeypatch.setattr(index, "scan_layout", noting)
+    for module in (scanning, indexes):
+        monkeypatch.setattr(module, "scan_file", noting)
     return names
 
 

@@ -5,25 +5,31 @@ from __future__ import annotations
 import copy
 import functools
 import hashlib
-import random
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tfrio import _core
+from tfrio._arguments import thread_count
 from tfrio._arrays import Offsets
 from tfrio._compression import FILLER, Content, Extent, read_extents
 from tfrio._errors import DamageHandler, DataLossError, data_loss_error
+from tfrio._index.evidence import Evidence
 from tfrio._index.fileset import FileSet
-from tfrio._index.index import Index, Indexes
+from tfrio._index.indexes import Index, Indexes
 from tfrio._index.layout import FRAMING_SIZE, Layout
 from tfrio._index.sidecar import Arrays
-from tfrio._storage import END_SIZE, HEADER_SIZE, File, FileFingerprint, PinnedFile, absolute, pin
+from tfrio._storage import END_SIZE, HEADER_SIZE, File, FileFingerprint, absolute, pin, version_of
 
 # A few unwanted records cost less than another request, or than cutting an inflated block. The
 # default window of a subset depends on this, and so do saved states.
 MOST_BYTES_A_GAP = 4 << 10
+# Of files that are not opened until they are read, so many identify the data.
+_FILES_SAMPLED = 8
 _DAMAGED_BLOCK = "its compressed block has changed: the file is damaged, or its index is stale"
 
 
@@ -32,74 +38,121 @@ class Catalog:
 
     It holds no descriptor, it can be pickled, and threads may share it.
 
-    Each file is held to the version that was opened. With `on_damage`, a damaged stretch of a
-    plain file counts as one record, which is reported when it is read. Damage that ends a
-    compressed file is reported at once.
+    Given the files' `counts`, it opens each when it is first read, and otherwise all at once.
+    Either way a file is scanned once, and is held to the version that was opened.
+
+    With `on_damage`, a damaged stretch of a plain file counts as one record, which is reported
+    when it is read. Damage at the end of a file is reported at once.
     """
 
-    def __init__(self, fileset: FileSet, index: Index = None, threads: int = 1) -> None:
-        self._start(fileset.pinned(threads), index)
-        numbers = list(range(len(self.files)))
-        if self._indexes.folder:
-            # Ranks that start together then scan different files, and find the others' indexes.
-            random.Random().shuffle(numbers)
-        fileset.map(self._layout, numbers, threads)
-        layouts = [self._layouts[number] for number in range(len(self.files))]
-        self._count(layouts)
-        for damage in (damage for layout in layouts for damage in layout.damage or ()):
-            assert fileset.on_damage is not None
-            fileset.on_damage(damage)
-
-    @classmethod
-    def restore(cls, fileset: FileSet, offsets: Sequence[Offsets]) -> Catalog:
-        """Make a catalog of plain files from the offsets in a `Source` that 0.1.0 pickled."""
-        self = cls.__new__(cls)
-        self._start(fileset.pinned(), None)
-        for number, (file, own) in enumerate(zip(self.files, offsets, strict=True)):
-            self._layouts[number] = Layout(FileFingerprint.of(file), own, is_indexed=True)
-        self._count(list(self._layouts.values()))
-        return self
-
-    def _start(self, fileset: FileSet, index: Index) -> None:
-        self.fileset, self.files = fileset, fileset.files
-        self._indexes = Indexes.of(fileset, index)
+    def __init__(
+        self,
+        fileset: FileSet,
+        index: Index = None,
+        threads: int = 1,
+        *,
+        counts: Sequence[int] | None = None,
+    ) -> None:
+        self._is_lazy = counts is not None
+        self._pinned: dict[int, File] = {}
         self._layouts: dict[int, Layout] = {}
         # These are kept because they hold the files' mappings.
         self._shards: dict[int, _core.Shard] = {}
+        # By process and file, since a forked child may inherit a lock that is held.
+        self._scanning: dict[tuple[int, int], threading.Lock] = {}
         # The records of one block. Asking for them one by one would inflate it again for each.
         self._nearby: tuple[range, _core.RecordTable] | None = None
+        if counts is None:
+            self._indexes = Indexes.of(fileset.pinned(threads), index)
+            counts = self._open_all(threads)
+            self.is_compressed = any(layout.blocks for layout in self._layouts.values())
+        else:
+            files = tuple(map(absolute, fileset.files))
+            evidence = Evidence(dict(zip((file.address for file in files), counts, strict=True)))
+            fileset = replace(fileset, files=files, evidence=evidence)
+            self._indexes = Indexes.of(fileset, index).shared_with_workers()
+            self.is_compressed = fileset.compression != ""
+        # The catalog has its own say on indexes, which may be other than those beside the files.
+        self.fileset = replace(self._indexes.fileset, uses_indexes=False)
+        self.files, self.counts = self.fileset.files, list(counts)
+        self._firsts = np.cumsum([0, *counts])
+        self._can_map = self.fileset.is_local and not self.is_compressed
+        # Whether `shards` may be called without opening any file.
+        self.is_local_and_plain = self._can_map and not self._is_lazy
 
-    def _count(self, layouts: Sequence[Layout]) -> None:
-        self.counts = [len(layout.offsets) - 1 for layout in layouts]
-        self._firsts = np.cumsum([0, *self.counts])
-        self.is_compressed = any(layout.blocks for layout in layouts)
-        self.is_local_and_plain = self.fileset.is_local and not self.is_compressed
+    def _open_all(self, threads: int) -> list[int]:
+        fileset, layouts = self._indexes.fileset, self._indexes.layouts(threads)
+        self._pinned.update(enumerate(fileset.files))
+        self._layouts.update(enumerate(layouts))
+        for damage in (damage for layout in layouts for damage in layout.damage or ()):
+            assert fileset.on_damage is not None
+            fileset.on_damage(damage)
+        return [len(layout.offsets) - 1 for layout in layouts]
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_shards": {}, "_nearby": None}
+        return vars(self) | {"_shards": {}, "_scanning": {}, "_nearby": None}
 
     def __len__(self) -> int:
         return int(self._firsts[-1])
 
-    @property
+    @functools.cached_property
     def fingerprint(self) -> str:
-        return fingerprint([self._layouts[number].ends for number in range(len(self.files))])
+        """What identifies the records in a loader's state, wherever the files are moved."""
+        if not self._is_lazy:
+            return fingerprint([self._layouts[number].ends for number in range(len(self.files))])
+        count = len(self.files)
+        sample = np.linspace(0, count - 1, min(count, _FILES_SAMPLED)).round().astype(int).tolist()
+        ends = self.fileset.map(self._ends_if_present, sample, thread_count(None))
+        return _digest(self.old_fingerprint + fingerprint(list(filter(None, ends))))
+
+    @functools.cached_property
+    def old_fingerprint(self) -> str:
+        """The fingerprint in states of versions 1 and 2."""
+        if not self._is_lazy:
+            return self.fingerprint
+        return _digest(repr(([str(file).rpartition("/")[2] for file in self.files], self.counts)))
 
     @functools.cached_property
     def mean_record_size(self) -> int:
-        """In bytes after decompression, with the framing."""
-        size = sum(int(layout.offsets[-1]) for layout in self._layouts.values())
-        return size // max(len(self), 1)
+        """In bytes after decompression, with the framing. If lazy, that of the first file."""
+        if not len(self):
+            return 0
+        if not self._is_lazy:
+            return int(self._bytes_before_files[-1]) // len(self)
+        file, _ = self._place(0)
+        size = self._layout(file).offsets[-1] if self.is_compressed else self.file(file).size()
+        return int(size) // self.counts[file]
+
+    def bytes_before(self, numbers: Offsets) -> Offsets:
+        """Return the bytes of content before each record, or the end, counted through the files.
+
+        If lazy it is an estimate, which does not depend on which files have been opened.
+        """
+        if self._is_lazy or not len(numbers) or not len(self):
+            return numbers * self.mean_record_size
+        files = np.minimum(self._firsts.searchsorted(numbers, "right"), len(self.files)) - 1
+        result, order = self._bytes_before_files[files], np.argsort(files, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(files[order])) + 1):
+            file = int(files[rows[0]])
+            result[rows] += self._layouts[file].offsets[numbers[rows] - self._firsts[file]]
+        return result
+
+    @functools.cached_property
+    def _bytes_before_files(self) -> Offsets:
+        return np.cumsum([0, *(self._layouts[n].offsets[-1] for n in range(len(self.files)))])
 
     def tolerating(self, on_damage: DamageHandler) -> Catalog:
         """Return a catalog of the same records, whose damage goes to `on_damage`."""
         other = copy.copy(self)
-        other.fileset, other._shards = replace(self.fileset, on_damage=on_damage), self._shards
+        other.fileset = replace(self.fileset, on_damage=on_damage)
+        other._shards, other._scanning = self._shards, self._scanning
         return other
 
     def file(self, number: int) -> File:
         """Return a file, held to the version that was opened."""
-        return self.files[number]
+        if number not in self._pinned:
+            self._pinned.setdefault(number, pin(self.files[number]))
+        return self._pinned[number]
 
     def locate(self, number: int) -> tuple[str, int]:
         """Return a record's path, and its number in that file."""
@@ -107,8 +160,11 @@ class Catalog:
         return str(self.files[file]), record
 
     def shards(self) -> list[_core.Shard]:
-        """Return a shard on disk for each file, if `is_local_and_plain`."""
-        return list(map(self._shard_on_disk, range(len(self.files))))
+        """Return a shard on disk for each file, if all are local and plain."""
+        numbers = range(len(self.files))
+        if len(self._layouts) < len(numbers):
+            self.fileset.map(self._layout, numbers, thread_count(None))
+        return list(map(self._shard_on_disk, numbers))
 
     def load(self, start: int, stop: int) -> list[_core.Shard]:
         """Bring the records from `start` up to `stop` into memory."""
@@ -130,6 +186,8 @@ class Catalog:
         """As `fetch`, but return the shards of the table."""
         if not len(numbers):
             return [], numbers
+        if self._is_lazy and self._can_map:
+            return self._gather_on_disk(numbers)
         gap = MOST_BYTES_A_GAP // max(self.mean_record_size, 1)
         wanted = np.unique(numbers)
         breaks = np.flatnonzero(np.diff(wanted) > gap + 1)
@@ -163,8 +221,24 @@ class Catalog:
 
     def _layout(self, number: int) -> Layout:
         if number not in self._layouts:
-            self._layouts[number] = self._indexes.layout(self.file(number))
+            with self._scanning.setdefault((os.getpid(), number), threading.Lock()):
+                if number not in self._layouts:
+                    self._layouts[number] = self._indexes.layout(self.file(number))
         return self._layouts[number]
+
+    def _ends_if_present(self, number: int) -> FileFingerprint | None:
+        try:
+            return FileFingerprint.of(self.file(number))
+        except FileNotFoundError:  # That is an error only once the file is read.
+            return None
+
+    def _gather_on_disk(self, numbers: Offsets) -> tuple[list[_core.Shard], Offsets]:
+        """Local plain files stay on disk, where the core reads them much faster."""
+        holders = self._firsts.searchsorted(numbers, "right") - 1
+        files, which = np.unique(holders, return_inverse=True)
+        stops = self._firsts[files + 1]
+        left_out = stops - np.cumsum(stops - self._firsts[files])
+        return list(map(self._shard_on_disk, files.tolist())), numbers - left_out[which]
 
     def _place(self, number: int) -> tuple[int, int]:
         if not 0 <= number < len(self):
@@ -205,9 +279,10 @@ class Catalog:
 
     def _shard_on_disk(self, number: int) -> _core.Shard:
         if number not in self._shards:
-            file, (_, offsets, blocks, is_indexed, _) = self.file(number), self._layout(number)
-            assert isinstance(file, PinnedFile) and blocks is None
-            shard = _core.Shard.on_disk(file.name, offsets, file.version, indexed=is_indexed)
+            file, layout = self.file(number), self._layout(number)
+            version = version_of(file)
+            assert version is not None and layout.blocks is None
+            shard = _core.Shard.on_disk(file.name, layout.offsets, version, **self._checks(layout))
             self._shards.setdefault(number, shard)
         return self._shards[number]
 
@@ -222,54 +297,15 @@ class Catalog:
             # let it pass.
             start, end = offsets[entry] - extent.start, hole.start - extent.start
             data = b"".join([data[:start], FILLER * int(end - start), data[end:]])
-        return _core.Shard.in_memory(path, data, offsets, records.start, indexed=layout.is_indexed)
+        return _core.Shard.in_memory(path, data, offsets, records.start, **self._checks(layout))
 
-
-class LazyCatalog(Catalog):
-    """A catalog of files whose numbers of records are known. Each is opened when first read."""
-
-    def __init__(self, fileset: FileSet, counts: Sequence[int], index: Index = None) -> None:
-        self._start(replace(fileset, files=tuple(map(absolute, fileset.files))), index)
-        self.counts = list(counts)
-        self._firsts = np.cumsum([0, *counts])
-        self.is_compressed, self.is_local_and_plain = fileset.compression != "", False
-        self._pinned: dict[int, File] = {}
-
-    @property
-    def fingerprint(self) -> str:
-        names = [str(file).rpartition("/")[2] for file in self.files]
-        return hashlib.blake2b(repr((names, self.counts)).encode(), digest_size=16).hexdigest()
-
-    @functools.cached_property
-    def mean_record_size(self) -> int:
-        if not len(self):
-            return 0
-        file, _ = self._place(0)
-        return int(self._layout(file).offsets[-1]) // self.counts[file]
-
-    def file(self, number: int) -> File:
-        if number not in self._pinned:
-            self._pinned.setdefault(number, pin(self.files[number]))
-        return self._pinned[number]
-
-    def gather(self, numbers: Offsets) -> tuple[list[_core.Shard], Offsets]:
-        """Local plain files stay on disk, where the core reads them much faster."""
-        files, which = np.unique(
-            self._firsts.searchsorted(numbers, "right") - 1, return_inverse=True
-        )
-        if self.is_compressed or not all(self.files[file].is_local for file in files):
-            return super().gather(numbers)
-        stops = self._firsts[files + 1]
-        left_out = stops - np.cumsum(stops - self._firsts[files])
-        return list(map(self._shard_on_disk, files.tolist())), numbers - left_out[which]
-
-    def _layout(self, number: int) -> Layout:
-        layout, path = super()._layout(number), str(self.files[number])
-        if (found := len(layout.offsets) - 1) != self.counts[number]:
-            raise DataLossError(
-                f"{path}: expected {self.counts[number]} records, found {found}", path=path
-            )
-        return layout
+    def _checks(self, layout: Layout) -> dict[str, Any]:
+        """Return how a shard's records are to be checked, in a table of any sources."""
+        return {
+            "indexed": layout.is_indexed,
+            "check_crc": self.fileset.check_crc,
+            "max_record_size": self.fileset.max_record_size,
+        }
 
 
 def fingerprint(ends: Sequence[FileFingerprint]) -> str:
@@ -277,3 +313,7 @@ def fingerprint(ends: Sequence[FileFingerprint]) -> str:
     sizes = repr([each.size for each in ends]).encode()
     heads, tails = [each.head[:END_SIZE] for each in ends], [each.tail for each in ends]
     return hashlib.blake2b(b"".join([sizes, *heads, *tails]), digest_size=16).hexdigest()
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()

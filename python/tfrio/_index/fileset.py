@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from tfrio import _core
@@ -15,12 +15,12 @@ from tfrio._compression import (
     Progress,
     Segment,
     Span,
-    open_segments,
     open_span,
     stated_compression,
 )
 from tfrio._errors import DamageHandler
-from tfrio._index.ahead import segments_ahead
+from tfrio._index.evidence import Evidence
+from tfrio._index.in_order import open_in_order
 from tfrio._pool import ordered_map
 from tfrio._storage import (
     Compression,
@@ -53,6 +53,9 @@ class FileSet:
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
     # With this, a scan cannot pass over large payloads unread.
     progress: Progress | None = None
+    evidence: Evidence = field(default_factory=Evidence, repr=False)
+    # Whether reading in order checks each file against the index beside it.
+    uses_indexes: bool = True
 
     @classmethod
     def of(
@@ -63,22 +66,44 @@ class FileSet:
         check_crc: bool = True,
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
         on_damage: DamageHandler | None = None,
+        *,
+        on_missing: DamageHandler | None = None,
+        all_splits: bool = False,
+        from_shell: bool = False,
     ) -> FileSet:
-        """Check a public reader's arguments, and find the files that `paths` names."""
+        """Check a public reader's arguments, and find the files that `paths` names.
+
+        The last three are as for `resolve`. By default a missing shard goes to `on_damage`.
+        """
         if on_damage is not None and not callable(on_damage):
             raise TypeError(f"on_damage must be a function that takes a Damage, not {on_damage!r}")
         limit = int_at_least(0, "max_record_size", max_record_size)
         compression = stated_compression(compression_type)
-        files = tuple(resolve(paths, storage_options))
-        return cls(files, compression, bool(check_crc), limit, on_damage, storage_options)
+        report = on_damage if on_missing is None else on_missing
+        files = resolve(
+            paths, storage_options, report, all_splits=all_splits, from_shell=from_shell
+        )
+        return cls(
+            tuple(files),
+            compression,
+            bool(check_crc),
+            limit,
+            on_damage,
+            storage_options,
+            evidence=Evidence.gather(files),
+        )
 
-    @property
+    @cached_property
     def is_local(self) -> bool:
         return all(file.is_local for file in self.files)
 
+    def only(self, files: Sequence[File]) -> FileSet:
+        """Return a set of some of the files, in any order."""
+        return replace(self, files=tuple(files), evidence=self.evidence.about(files))
+
     def each(self) -> Iterator[FileSet]:
         """Yield a set for each file alone."""
-        return (replace(self, files=(file,)) for file in self.files)
+        return (self.only([file]) for file in self.files)
 
     def pinned(self, threads: int = 1) -> FileSet:
         """Hold the files to their present versions, for a reader that comes back to them."""
@@ -93,7 +118,8 @@ class FileSet:
         if threads > 1 and not self.is_local:
             threads = max(threads, _THREADS_IF_REMOTE)
         count = len(self.files)
-        return list(ordered_map(function, items, max(min(threads, count), 1), ahead=count))
+        threads = max(min(threads, count), 1)
+        return list(ordered_map(function, items, threads, ahead=count, waits=not self.is_local))
 
     def compression_of(self, ends: FileFingerprint) -> Compression:
         return detect_compression(ends.head) if self.compression is None else self.compression
@@ -113,9 +139,7 @@ class FileSet:
         """
         if span is not None:
             return open_span(self.files[0], span)
-        if threads > 1:
-            return segments_ahead(self.files, self.compression, threads, self.progress)
-        return open_segments(self.files, self.compression, self.progress)
+        return open_in_order(self, threads)
 
     def records(self, *, decode: bool = False, span: Span | None = None) -> _core.RecordReader:
         return _core.RecordReader(self.segments(span=span), self.options(), decode=decode)

@@ -11,14 +11,14 @@ from tfrio._arrays import Array, Offsets
 from tfrio._compression import Blocks
 from tfrio._errors import Damage
 from tfrio._index import sidecar
-from tfrio._index.sidecar import Arrays, Pieces
+from tfrio._index.sidecar import Arrays, Slices
 from tfrio._storage import FileFingerprint
 
 FRAMING_SIZE = 16
 BLOCK_ARRAYS = ("block_bits", "block_sizes", "block_checksums", "history_sizes", "histories")
 
-# An index is written in pieces, so that only the offsets take memory.
-_RECORDS_A_PIECE = 1 << 16
+# An index is written in slices, so that only the offsets take memory.
+_RECORDS_A_SLICE = 1 << 16
 # DEFLATE spends at least two bits on a run of 258 bytes.
 _MOST_BYTES_A_BIT = 129
 _CONTRADICTION = "it is damaged (its arrays contradict each other)"
@@ -33,13 +33,13 @@ class Layout(NamedTuple):
     # Whether this comes from an index, which may be wrong where a scan cannot be.
     is_indexed: bool = False
     # None unless a scan met damage. In a plain file each damaged stretch is an entry of `offsets`,
-    # which its reader reports. Damage ends a compressed file, has no entry, and is listed here.
+    # which its reader reports. Damage at the end of any file has no entry, and is listed here.
     damage: list[Damage] | None = None
 
     def pack(self, *appended: Offsets) -> bytes:
         """Return the sidecar. Joining `appended` to the offsets first would double their memory."""
-        arrays: dict[str, Array | Pieces] = {
-            "record_sizes": lambda: map(np.diff, in_pieces(self.offsets, *appended))
+        arrays: dict[str, Array | Slices] = {
+            "record_sizes": lambda: map(np.diff, in_slices(self.offsets, *appended))
         }
         if self.blocks:
             bits, starts, checksums, history_starts, histories = self.blocks
@@ -58,11 +58,11 @@ class Layout(NamedTuple):
         return cls(ends, offsets, blocks, is_indexed=True)
 
 
-def in_pieces(*runs: Offsets) -> Iterator[Offsets]:
-    """Yield the offsets of some records at a time. Each piece ends where the next starts."""
+def in_slices(*runs: Offsets) -> Iterator[Offsets]:
+    """Yield the offsets of some records at a time. Each slice ends where the next starts."""
     for offsets in runs:
-        for first in range(0, len(offsets) - 1, _RECORDS_A_PIECE):
-            yield offsets[first : first + _RECORDS_A_PIECE + 1]
+        for first in range(0, len(offsets) - 1, _RECORDS_A_SLICE):
+            yield offsets[first : first + _RECORDS_A_SLICE + 1]
 
 
 def blocks_of(arrays: Arrays, ends: FileFingerprint) -> Blocks:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Offsets
-from tfrio._index.layout import FRAMING_SIZE, in_pieces
-from tfrio._storage import CHUNK_SIZE
+from tfrio._index.layout import FRAMING_SIZE, in_slices
+from tfrio._storage import CHUNK_SIZE, File
+
+# Two numbers of up to 20 digits, with room for what ends the line before.
+_TAIL_SIZE = 64
 
 
 def format_lines(offsets: Offsets) -> Iterator[bytes]:
-    return map(_core.format_index, in_pieces(offsets))
+    return map(_core.format_index, in_slices(offsets))
 
 
 def parse_lines(chunks: Iterable[bytes]) -> Offsets:
@@ -34,6 +38,14 @@ def parse_lines(chunks: Iterable[bytes]) -> Offsets:
         packed += ends.tobytes()
         end = int(ends[-1])
     return np.frombuffer(packed, np.int64)
+
+
+def size_covered(index: File) -> int:
+    """Return where the last record ends, or 0 if the last line does not say."""
+    size = index.size()
+    numbers = index.read_range(max(size - _TAIL_SIZE, 0), size).split()[-2:]
+    is_line = len(numbers) == 2 and all(map(bytes.isdigit, numbers))
+    return min(sum(map(int, numbers)), sys.maxsize) if is_line else 0
 
 
 def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -6,16 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
-from tfrio._compression import Options, compression_of
-from tfrio._errors import Damage
-from tfrio._index import sidecar
+from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, thread_count
+from tfrio._compression import Options
+from tfrio._errors import Damage, DataLossError
 from tfrio._index.fileset import FileSet
-from tfrio._index.layout import Layout
-from tfrio._storage import INDEX_SUFFIX, File, FileFingerprint, Paths, resolve
-
-# Two numbers of up to 20 digits, with room for what ends the line before.
-_INDEX_TAIL_SIZE = 64
+from tfrio._index.indexes import Indexes
+from tfrio._storage import File, Paths
 
 
 class Report(NamedTuple):
@@ -37,7 +33,10 @@ def verify(
     storage_options: Mapping[str, Any] | None = None,
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
 ) -> Report:
-    """Check every checksum, that no shard of a set is missing, and that no index shows a cut.
+    """Check every checksum, and that no shard or record is missing where anything can show that.
+
+    Each file is compared with the index beside it, and with the counts of a TFDS folder. A folder
+    may hold several splits.
 
     `paths`, `compression_type`, `storage_options` and `max_record_size` are as for `read_records`.
 
@@ -46,46 +45,40 @@ def verify(
 
     Raises:
         OSError: A file cannot be found or read. Damage is never raised.
+
+    Examples:
+        >>> with tfrio.TFRecordWriter("train.tfrecord") as writer:
+        ...     writer.write(b"hello")
+        >>> tfrio.verify("train.tfrecord")
+        Report(records=1, damage=[])
     """
     missing: list[Damage] = []
-    files = resolve(paths, storage_options, on_missing=missing.append)
-    records, damage = check_files(
-        FileSet.of(files, compression_type, max_record_size=max_record_size)
+    fileset = FileSet.of(
+        paths,
+        compression_type,
+        storage_options,
+        max_record_size=max_record_size,
+        on_missing=missing.append,
+        all_splits=True,
     )
+    records, damage = check_files(fileset)
     return Report(records, missing + damage)
 
 
 def check_files(fileset: FileSet, read: Callable[[FileSet], int] = FileSet.count) -> Report:
-    """Report the damage that `read` meets, and the cuts that only an index can show."""
+    """Report the damage that `read` meets, and the indexes that do not fit the other files."""
     damage: list[Damage] = []
-    records = read(replace(fileset, on_damage=damage.append))
-    damaged, ends = {each.path for each in damage}, {(each.path, each.end) for each in damage}
-    for file in filter(lambda file: file.is_seekable(), fileset.files):
-        if cut := _cut_by_text_index(file):
-            damage += [] if (cut.path, cut.start) in ends else [cut]
-        elif str(file) not in damaged and (misfit := _misfit_of_sidecar(file)):
-            damage.append(misfit)
-    return Report(records, damage)
+    fileset = replace(fileset, on_damage=damage.append)
+    records = read(fileset)
+    damaged, indexes = {each.path for each in damage}, Indexes(fileset)
 
-
-def _cut_by_text_index(file: File) -> Damage | None:
-    index = file.sibling(INDEX_SUFFIX)
-    if not index.is_visible() or compression_of(file):
+    def misfit(file: File) -> Damage | None:
+        try:
+            if str(file) not in damaged and file.is_seekable():
+                indexes.stored(file.pinned())
+        except DataLossError as error:
+            return Damage(str(file), 0, 0, str(error).removeprefix(f"{file}: "))
         return None
-    index_size, size = index.size(), file.size()
-    numbers = index.read_range(max(index_size - _INDEX_TAIL_SIZE, 0), index_size).split()[-2:]
-    if not all(map(bytes.isdigit, numbers)) or (end := sum(map(int, numbers))) <= size:
-        return None
-    reason = "the file ends before its index does: it was cut, or the index is stale"
-    return Damage(str(file), size, end, reason)
 
-
-def _misfit_of_sidecar(file: File) -> Damage | None:
-    index = sidecar.beside(file)
-    if not index.is_visible() or not compression_of(file):
-        return None
-    try:
-        Layout.unpack(sidecar.read(index), FileFingerprint.of(file))
-    except ValueError as reason:
-        return Damage(str(file), 0, 0, f"the index {index} does not fit this file: {reason}")
-    return None
+    misfits = fileset.map(misfit, fileset.files, thread_count(None))
+    return Report(records, [*damage, *filter(None, misfits)])

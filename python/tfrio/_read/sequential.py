@@ -148,4 +148,7 @@ def count_records(
     Raises:
         DataLossError: As for `read_records`.
     """
-    return FileSet.of(paths, compression_type, storage_options, check_crc, max_record_size).count()
+    files = FileSet.of(
+        paths, compression_type, storage_options, check_crc, max_record_size, all_splits=True
+    )
+    return files.count()

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import tfrio
-from tfrio._index import FileSet, LazyCatalog
+from tfrio._index import Catalog, FileSet
 from tfrio._read import Records, describe_files
-from tfrio._schema import compile_schema
-from tfrio.tfds._features import Leaf, leaves, read_features
-from tfrio.tfds._folder import FEATURES, Folder, open_folder
-from tfrio.tfds._json import reading
+from tfrio._schema import AlignedGroup, compile_schema
+from tfrio._storage import TfdsFolder, named_file, reading_metadata
+from tfrio.tfds._features import FEATURES, Leaf, leaves, read_features
 from tfrio.tfds._splits import select
+from tfrio.tfds._summary import Summary as Summary
+from tfrio.tfds._summary import summarize as summarize
 
 __all__ = ["Info", "info", "load"]
 
@@ -53,7 +54,7 @@ def info(
         ParseError: The metadata is malformed or over a limit, or the shards are not TFRecord.
         ValueError: The folder holds several configs.
     """
-    found = open_folder(folder, storage_options)
+    found = TfdsFolder.at(named_file(folder, storage_options, "folder"))
     tree = read_features(found)
     labels = {leaf.path: names for leaf in leaves(tree) if (names := _class_names(found, leaf))}
     return Info(found.name, found.version, found.counts, _schema(tree, None, True), labels)
@@ -68,7 +69,7 @@ def load(
     index: str | os.PathLike[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> tfrio.Source:
-    """Open a split of a TFDS folder. No shard is opened before one of its records is read.
+    """Open a split of a TFDS folder. No shard is scanned before one of its records is read.
 
     Args:
         folder: As for `info`.
@@ -87,13 +88,13 @@ def load(
         ParseError: As for `info`.
         DataLossError: On reading, a shard has another number of records than the metadata says.
     """
-    found = open_folder(folder, storage_options)
+    found = TfdsFolder.at(named_file(folder, storage_options, "folder"))
     tree = read_features(found)
     schema = _schema(tree, None if keys is None else _paths(tree, keys), decode_images)
     compile_schema(schema)
     shards, selection = select(found, split)
     files = FileSet(tuple(shards), compression="", storage_options=storage_options)
-    records = Records(LazyCatalog(files, list(shards.values()), index), schema)
+    records = Records(Catalog(files, index, counts=list(shards.values())), schema)
     return tfrio.Source._of(records, describe_files(files.files), selection)
 
 
@@ -120,11 +121,11 @@ def _schema(tree: dict[str, Any], paths: set[str] | None, decode_images: bool) -
                 schema[name] = node.spec(decode_images)
         elif (inner := _schema(node, paths, decode_images)) or paths is None:
             schema[name] = inner
-    return schema
+    return AlignedGroup(schema, tree.axes) if isinstance(tree, AlignedGroup) else schema
 
 
-def _class_names(folder: Folder, leaf: Leaf) -> list[str]:
+def _class_names(folder: TfdsFolder, leaf: Leaf) -> list[str]:
     if leaf.labels is None or not (file := folder.file(leaf.labels, FEATURES)).is_visible():
         return []
-    with reading(file) as content:
+    with reading_metadata(file) as content:
         return list(filter(None, map(str.strip, content.decode("utf-8-sig").split("\n"))))

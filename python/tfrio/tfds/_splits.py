@@ -9,8 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from tfrio._arrays import Array
-from tfrio._storage import NamedFile
-from tfrio.tfds._folder import Folder, Split
+from tfrio._storage import NamedFile, TfdsFolder, TfdsSplit
 
 _BOUND = r"(?:(-?[0-9_.]+)(%|shard)?)?"
 _PART = re.compile(rf"([\w-]+)(?:\[(?:{_BOUND}:{_BOUND}|(-?[0-9_]+)shard)\])?")
@@ -19,7 +18,7 @@ _EXAMPLES = "'train', 'train[:10%]', 'train[5:-5]', 'train[:2shard]', 'train+tes
 _MOST_LISTED = 2**29
 
 
-def select(folder: Folder, text: str) -> tuple[dict[NamedFile, int], range | Array]:
+def select(folder: TfdsFolder, text: str) -> tuple[dict[NamedFile, int], range | Array]:
     """Return the shards that a split string needs with their counts, and its records in them."""
     firsts: dict[tuple[str, int], int] = {}
     shards: dict[NamedFile, int] = {}
@@ -45,7 +44,7 @@ def select(folder: Folder, text: str) -> tuple[dict[NamedFile, int], range | Arr
     return shards, np.concatenate([np.arange(run.start, run.stop) for run in runs])
 
 
-def parse(text: str, splits: Mapping[str, Split]) -> Iterator[tuple[str, range]]:
+def parse(text: str, splits: Mapping[str, TfdsSplit]) -> Iterator[tuple[str, range]]:
     """Yield each part's split, and the records that it takes of that."""
     if not isinstance(text, str):
         raise TypeError(f"split must be a str, such as {_EXAMPLES}, not {text!r}")

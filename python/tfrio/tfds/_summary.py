@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tfrio._arrays import dtype_name
-from tfrio._storage import NamedFile, as_file
-from tfrio.tfds._features import Leaf, leaves, read_features
-from tfrio.tfds._folder import FEATURES, find_versions, open_folder
+from tfrio._storage import TfdsFolder, named_file
+from tfrio.tfds._features import FEATURES, Leaf, leaves, read_features
 from tfrio.tfds._tensors import Tensor, Unreadable
 
 
@@ -27,10 +26,8 @@ class Summary(NamedTuple):
 
 def summarize(path: str) -> Summary | None:
     """Describe a TFDS folder, or return None if `path` is anything else."""
-    given = as_file(path)
-    if not isinstance(given, NamedFile) or not _is_tfds(given):
+    if not (folder := _tfds_folder(path)):
         return None
-    folder = open_folder(path, None)
     features = {leaf.path: _described(leaf) for leaf in leaves(read_features(folder))}
     readable = [name for name, feature in features.items() if feature["dtype"]]
     split = "train" if "train" in folder.splits else next(iter(folder.splits), "all")
@@ -39,12 +36,15 @@ def summarize(path: str) -> Summary | None:
     return Summary(str(folder.root), folder.name, folder.version, folder.counts, features, code)
 
 
-def _is_tfds(folder: NamedFile) -> bool:
+def _tfds_folder(path: str) -> TfdsFolder | None:
+    given = named_file(path)
     try:
-        # Hugging Face's folders have a dataset_info.json too.
-        return any(version.child(FEATURES).exists() for version in find_versions(folder))
+        if given.child(FEATURES).exists():
+            return TfdsFolder.at(given)
+        folder = TfdsFolder.find(given, look_below=True)
+        return folder if folder and folder.root.child(FEATURES).exists() else None
     except OSError:  # Whoever reads the path as records will say what is wrong with it.
-        return False
+        return None
 
 
 def _described(leaf: Leaf) -> dict[str, Any]:

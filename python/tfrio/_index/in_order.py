@@ -1,4 +1,4 @@
-"""Inflating and fetching on several threads: the blocks of an indexed file, and the next files."""
+"""Opening files in turn. Other threads fetch and inflate the next files, and indexed blocks."""
 
 from __future__ import annotations
 
@@ -6,70 +6,76 @@ import contextlib
 import functools
 import itertools
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfrio._compression import Blocks, Progress, Segment, inflate_fast, open_segment
+from tfrio._compression import Blocks, Segment, inflate_fast, open_segment
 from tfrio._errors import StreamError
 from tfrio._index import sidecar
+from tfrio._index.evidence import IndexBeside
 from tfrio._index.layout import BLOCK_ARRAYS, blocks_of
 from tfrio._pool import is_stopping, ordered_map
-from tfrio._storage import Chunks, Compression, File, FileFingerprint, ObjectFile
+from tfrio._storage import Chunks, Compression, File, FileFingerprint
+
+if TYPE_CHECKING:
+    from tfrio._index.fileset import FileSet
 
 # The open files together hold this much content that has not been asked for.
 _BYTES_AHEAD = 64 << 20
 _MOST_FILES_AT_ONCE = 8
 # A job inflates about this much content.
 _JOB_SIZE = 512 << 10
-# A smaller file is not worth looking for an index, and a larger block is not worth its memory.
+# A smaller file is not worth the threads, and a larger block is not worth its memory.
 _SMALLEST_FILE = 256 << 10
 _LARGEST_BLOCK = 32 << 20
 
 
-def segments_ahead(
-    files: Sequence[File], stated: Compression | None, threads: int, progress: Progress | None
-) -> Generator[Segment, None, None]:
-    """Yield what opening the files in turn would, and raise its errors at the same places."""
+def open_in_order(fileset: FileSet, threads: int) -> Generator[Segment, None, None]:
+    """Yield each file's segment. An error comes in its file's place, whatever `threads` is."""
+    rest = iter(fileset.files)
     # One file more than threads keeps them busy while the caller takes a finished one.
     ahead = min(threads, _MOST_FILES_AT_ONCE) + 1
     allowance = _BYTES_AHEAD // (ahead + 1)
 
-    def opened(file: File, alone: int = 0) -> Generator[Segment, None, None]:
-        file = file.pinned()
-        inflater = functools.partial(_inflate_by_index, file, threads, alone)
-        return open_segment(file, stated, inflater, progress)
-
     def prepared(file: File | None) -> Iterator[Segment]:
         if file is None:
             return iter(())
-        # Opening a pipe may block, and the caller's file object is read only when its turn comes.
-        if isinstance(file, ObjectFile) or not file.is_seekable():
-            return opened(file)
-        segments = opened(file, allowance)
+        if not file.may_read_early():
+            return _open(fileset, file, threads)
+        segments = _open(fileset, file, threads, allowance)
         segment = next(segments)
         if callable(segment.source):
             segment = segment._replace(source=_buffered(segment.source, allowance))
         return itertools.chain([segment], segments)
 
-    # None is done at once, and asking for it starts the threads on the files that follow.
-    rest = iter(files)
-    later = ordered_map(prepared, itertools.chain([None], rest), ahead - 1, ahead=ahead)
-    try:
-        # Plain local files need no preparing, so start only after the first of another kind.
+    # A dummy first item starts prefetching.
+    items = itertools.chain([None], rest)
+    later = ordered_map(prepared, items, ahead - 1, ahead=ahead, waits=not fileset.is_local)
+    with contextlib.closing(later):
+        # Plain local files gain nothing from it, so it starts at the first file of another kind.
         for file in rest:
-            for segment in opened(file):
-                if callable(segment.source):
+            is_prefetching = False
+            for segment in _open(fileset, file, threads):
+                if is_prefetching := threads > 1 and callable(segment.source):
                     next(later)
                 yield segment
-            if callable(segment.source):
-                break
-        else:
-            return
-        for segments in later:
-            yield from segments
-    finally:
-        later.close()
+            if is_prefetching:
+                for segments in later:
+                    yield from segments
+
+
+def _open(
+    fileset: FileSet, file: File, threads: int, alone: int = 0
+) -> Generator[Segment, None, None]:
+    file = file.pinned()
+    index = IndexBeside(file)
+    inflater = functools.partial(_inflate_by_index, file, index, threads, alone)
+    segments = open_segment(file, fileset.compression, inflater, fileset.progress)
+    with contextlib.closing(segments):
+        for segment in segments:
+            yield fileset.evidence.added_to(segment, file, index if fileset.uses_indexes else None)
 
 
 def _buffered(read: Callable[[], bytes], size: int) -> Callable[[], bytes]:
@@ -92,10 +98,15 @@ def _buffered(read: Callable[[], bytes], size: int) -> Callable[[], bytes]:
 
 
 def _inflate_by_index(
-    file: File, threads: int, alone: int, chunks: Iterator[bytes], compression: Compression
+    file: File,
+    index: IndexBeside,
+    threads: int,
+    alone: int,
+    chunks: Iterator[bytes],
+    compression: Compression,
 ) -> Chunks:
     """Inflate on `threads` if there is an index, except for the first `alone` bytes of content."""
-    blocks = _indexed_blocks(file)
+    blocks = _indexed_blocks(file, index) if threads > 1 else None
     if blocks is None:
         yield from inflate_fast(chunks, compression)
         return
@@ -117,14 +128,12 @@ def _inflate_by_index(
                 yield content
 
 
-def _indexed_blocks(file: File) -> Blocks | None:
-    """Reading in order needs no index, so one that cannot be used is passed over."""
-    index = sidecar.beside(file)
+def _indexed_blocks(file: File, index: IndexBeside) -> Blocks | None:
     try:
-        if isinstance(file, ObjectFile) or file.size() < _SMALLEST_FILE or not index.is_visible():
+        if not index.sidecar() or file.size() < _SMALLEST_FILE:
             return None
         ends = FileFingerprint.of(file)
-        arrays = sidecar.unpack(sidecar.read(index), sidecar.RECORDS, ends, BLOCK_ARRAYS)
+        arrays = sidecar.unpack(index.sidecar(), sidecar.RECORDS, ends, BLOCK_ARRAYS)
         blocks = blocks_of(arrays, ends)
     except (OSError, ValueError):
         return None
