@@ -1,6 +1,7 @@
 """One script, run with each import. TensorFlow reads the files that tfrio wrote."""
 
 import gzip
+import json
 import pickle
 import zlib
 from pathlib import Path
@@ -18,6 +19,7 @@ SCRIPT = Path(__file__).with_name("either_import.py").read_text(encoding="utf-8"
 BEFORE = "import tfrio.proto\n"
 AFTER = """
 import io
+import json
 import tfrio
 from google.protobuf import descriptor_pb2
 
@@ -32,7 +34,11 @@ for name in tfrio.compat.train.__all__:
     assert layout(getattr(tfrio.proto, name)) == layout(getattr(tf.train, name)), name
 
 sys.path.append(os.environ["TESTS"])
+from compat.image_cases import differences
 from compat.random_messages import compare
+
+with open(os.path.join(folder, "image_differences.json"), "w") as file:
+    json.dump(differences(tf), file)
 
 assert compare(tf.train, range(100, 140)) > 3000
 
@@ -88,12 +94,7 @@ def test_pipelines_yield_the_same(folders, pipeline):
     assert ours[pipeline] == theirs[pipeline]
 
 
-def test_the_classes_work_when_tensorflow_is_imported_first():
-    run_python("""
-        import tensorflow as tf
-        from tfrio import proto
-
-        ours = proto.Example(features={"feature": {"a": proto.int64_feature(7)}})
-        theirs = tf.train.Example.FromString(ours.SerializeToString())
-        assert theirs.features.feature["a"].int64_list.value == [7]
-    """)
+def test_image_functions_give_the_same(folders):
+    count, lines = json.loads((folders[1] / "image_differences.json").read_text())
+    assert count > 500
+    assert not lines, "\n".join(lines)

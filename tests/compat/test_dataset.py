@@ -168,12 +168,57 @@ def test_errors_have_tensorflows_names(tmp_path):
         iterator.get_next()
 
 
-def test_a_batch_that_fails_ends_the_iteration():
+def test_the_iteration_goes_on_after_a_batch_that_fails():
     rows = tf.data.Dataset.from_tensor_slices([1, 2, 1, 1]).map(lambda n: np.zeros(int(n)))
     batches = iter(rows.batch(2))
     with pytest.raises(tf.errors.InvalidArgumentError):
         next(batches)
-    assert list(batches) == []
+    assert listed(batches) == [[[0], [0]]]
+
+
+def thirds_fail(count):
+    return numbers(count).map(lambda n: tf.reshape(n, [2]) if n % 3 == 0 else n)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "expected"),
+    [
+        (thirds_fail(6), [1, 2, 4, 5]),
+        (thirds_fail(8).batch(3), [[1, 2, 4], [5, 7]]),
+        (thirds_fail(8).skip(1).take(3), [2, 4, 5]),
+        (thirds_fail(3).cache().repeat(2).prefetch(1), [1, 2, 1, 2]),
+        (thirds_fail(1).repeat(), []),
+        (thirds_fail(5).flat_map(numbers), [0, 0, 1, 0, 1, 2, 3]),
+        (tf.data.Dataset.zip(thirds_fail(5), numbers(5)).map(lambda a, b: a * b), [1, 4, 16]),
+    ],
+)
+def test_ignore_errors_drops_only_the_elements_that_fail(dataset, expected):
+    assert listed(dataset.ignore_errors()) == expected
+
+
+@pytest.mark.parametrize("size", [1, 4, 100])
+def test_a_shuffle_loses_nothing_to_an_error(size):
+    found = listed(thirds_fail(30).shuffle(size, seed=0).ignore_errors())
+    assert sorted(found) == [n for n in range(30) if n % 3]
+
+
+def test_ignore_errors_goes_on_with_the_next_file(tmp_path, caplog):
+    (tmp_path / "a").write_bytes(frame(b"a", b"cut")[:-1])
+    (tmp_path / "b").write_bytes(frame(b"b"))
+    paths = [str(tmp_path / name) for name in ("a", "absent", "b")]
+    names = tf.data.Dataset.from_tensor_slices(paths)
+    for records in (tf.data.TFRecordDataset(paths[::2]), tf.data.TFRecordDataset(names)):
+        assert list(records.ignore_errors(log_warning=True).as_numpy_iterator()) == [b"a", b"b"]
+    assert len(caplog.records) == 3
+
+
+def test_ignore_errors_hides_no_mistake_in_the_script(tmp_path):
+    with pytest.raises(tf.errors.NotFoundError):
+        list(tf.data.TFRecordDataset(tmp_path / "absent").map(len).repeat(2).ignore_errors())
+    with pytest.raises(AttributeError):
+        list(numbers(2).map(lambda n: n.misspelled).ignore_errors())
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(numbers(2).map(lambda n: next(iter(()))).ignore_errors())
 
 
 def test_a_list_of_tensors_and_other_rows_keeps_their_dtype():

@@ -15,7 +15,9 @@ from support import require
     [
         (tf, "Variable"),
         (tf.train, "Saver"),
-        (tf.io, "decode_jpeg"),
+        (tf.io, "decode_gif"),
+        (tf.image, "rot90"),
+        (tf.compat.v1.image, "rot90"),
         (tf.io.gfile, "walk"),
         (tf.data.experimental, "CsvDataset"),
         (tf.errors, "AbortedError"),
@@ -25,7 +27,7 @@ from support import require
         (tf.data.Dataset, "from_tensors"),
         (tf.Session(), "as_default"),
         (tf.train.Coordinator(), "stop_on_exception"),
-        (tf.TFRecordReader(), "read_up_to"),
+        (tf.TFRecordReader(), "reset"),
     ],
 )
 def test_another_name_says_what_is_covered(owner, name):

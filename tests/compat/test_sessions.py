@@ -73,6 +73,50 @@ def test_a_deferred_value_is_never_taken_for_its_value():
             use(value)
 
 
+def test_a_placeholder_gives_its_dtype_to_what_is_fed():
+    sizes, text, session = (
+        tf.placeholder(tf.float32, [None]),
+        tf.placeholder(tf.string),
+        tf.Session(),
+    )
+    halves, word = session.run([sizes / 2, text], {sizes: [1, 2], text: "글"})
+    assert (halves.dtype, halves.tolist(), word) == (np.float32, [0.5, 1], "글".encode())
+    with pytest.raises(TypeError, match="keys of feed_dict"):
+        session.run(sizes, {"Placeholder:0": [1]})
+    with pytest.raises(TypeError, match="cannot be fed"):
+        tf.data.TFRecordDataset(text)
+
+
+def test_a_python_function_with_no_results_runs_in_a_session():
+    calls, number = [], tf.placeholder(tf.int32)
+    tf.Session().run(tf.py_function(lambda x: calls.append(x.numpy()), [number], []), {number: 3})
+    assert calls == [3]
+
+
+def test_read_and_read_up_to_share_their_place(tmp_path):
+    (tmp_path / "a").write_bytes(frame(b"0", b"1", b"2", b"3"))
+    (tmp_path / "b").write_bytes(frame(b"4"))
+    queue = tf.train.string_input_producer([tmp_path / "a", tmp_path / "b"], 1, shuffle=False)
+    reader, session = tf.TFRecordReader(), tf.Session()
+    (_, one), (keys, two) = reader.read(queue), reader.read_up_to(queue, 2)
+    assert session.run(one) == b"0"
+    assert [session.run(two).tolist() for _ in range(2)] == [[b"1", b"2"], [b"3"]]
+    assert session.run(keys).tolist() == [f"{tmp_path}/b:0".encode()]
+
+
+def test_each_queue_has_a_runner_in_its_graph():
+    def names():
+        return [runner.name for runner in tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)]
+
+    tf.reset_default_graph()
+    _, record = tf.TFRecordReader().read(tf.train.string_input_producer(["unread"]))
+    with tf.Graph().as_default():
+        tf.train.batch([record], 2)
+        tf.train.shuffle_batch([record], 2, 9, 4, name="mixed")
+        assert names() == ["batch", "mixed"]
+    assert names() == ["input_producer"]
+
+
 def test_shuffle_batch_mixes_the_records(tmp_path):
     records = [b"%02d" % number for number in range(40)]
     (tmp_path / "f").write_bytes(frame(*records))

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import tfrio
+import tfrio.compat as tf
+from support import require
 
 CODES = {
     "float32": 1, "float64": 2, "int32": 3, "uint8": 4, "int16": 5, "int8": 6, "string": 7,
@@ -173,3 +175,12 @@ def test_decode_raw_cuts_and_pads_before_swapping():
 def test_decode_raw_refuses(arguments, error, reason):
     with pytest.raises(error, match=reason):
         tfrio.decode_raw(*arguments)
+
+
+def test_bfloat16_is_stored_as_float32():
+    require("ml_dtypes")
+    from ml_dtypes import bfloat16
+
+    array = np.array([[0.5, -3]], bfloat16)
+    expected = tfrio.serialize_tensor(np.float32([[0.5, -3]]))
+    assert tfrio.serialize_tensor(array) == tf.io.serialize_tensor(array).numpy() == expected

@@ -15,10 +15,14 @@ from tfrio._errors import parse_error
 def serialize_tensor(array: Any) -> bytes:
     """Return `array` as a TensorProto, in the very bytes that TensorFlow gives.
 
+    bfloat16 is stored as float32.
+
     Raises:
         TypeError: `array` holds something other than numbers or strings.
     """
     array = natural_array(array)
+    if array.dtype.name == "bfloat16":
+        array = array.astype(np.float32)
     return _core.serialize_tensor(np.asarray(array, array.dtype.newbyteorder("="), order="C"))
 
 

@@ -1,7 +1,7 @@
 """TensorFlow's record API on NumPy arrays: `import tfrio.compat as tf`.
 
-It has the spellings of both TensorFlow 1 and 2. All is eager, but for what comes of the iterators
-and queues of TensorFlow 1, which `Session.run` computes.
+It has the spellings of both TensorFlow 1 and 2. All is eager, but for what comes of the
+placeholders, iterators and queues of TensorFlow 1, which `Session.run` computes.
 """
 
 from tfrio import __version__ as __version__
@@ -15,6 +15,7 @@ from tfrio.compat import (
     errors,
     flags,
     gfile,
+    image,
     io,
     logging,
     python_io,
@@ -23,6 +24,7 @@ from tfrio.compat import (
 )
 from tfrio.compat._composite import RaggedTensor, SparseTensor
 from tfrio.compat._coverage import module_getattr
+from tfrio.compat._deferred import Placeholder as placeholder
 from tfrio.compat._deferred import Session
 from tfrio.compat._graph import Graph, GraphKeys, get_collection, group, reset_default_graph
 from tfrio.compat._iterators import disable_eager_execution, enable_eager_execution
@@ -35,6 +37,7 @@ from tfrio.compat._ops import (
     expand_dims,
     one_hot,
     py_func,
+    py_function,
     reshape,
     shape,
     squeeze,
@@ -90,13 +93,13 @@ __all__ = [
     "decode_csv", "decode_raw", "device", "disable_eager_execution", "disable_v2_behavior",
     "dtypes", "enable_eager_execution", "ensure_shape", "errors", "expand_dims", "flags", "float16",
     "float32", "float64", "get_collection", "get_logger", "gfile", "global_variables_initializer",
-    "group", "initialize_all_variables", "initialize_local_variables", "int8", "int16", "int32",
-    "int64", "io", "local_variables_initializer", "logging", "name_scope", "one_hot",
+    "group", "image", "initialize_all_variables", "initialize_local_variables", "int8", "int16",
+    "int32", "int64", "io", "local_variables_initializer", "logging", "name_scope", "one_hot",
     "parse_example", "parse_single_example", "parse_single_sequence_example", "parse_tensor",
-    "py_func", "python_io", "read_file", "reset_default_graph", "reshape", "serialize_tensor",
-    "shape", "sparse", "sparse_tensor_to_dense", "squeeze", "stack", "string", "tables_initializer",
-    "tile", "to_float", "to_int32", "to_int64", "train", "transpose", "uint8", "uint16", "uint32",
-    "uint64",
+    "placeholder", "py_func", "py_function", "python_io", "read_file", "reset_default_graph",
+    "reshape", "serialize_tensor", "shape", "sparse", "sparse_tensor_to_dense", "squeeze", "stack",
+    "string", "tables_initializer", "tile", "to_float", "to_int32", "to_int64", "train",
+    "transpose", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 __getattr__ = module_getattr("tf")
 

@@ -7,15 +7,16 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 _REPLACEMENTS = {
-    "image decode_image decode_jpeg decode_png": "tfrio.ImageFeature, or Pillow inside `map`",
-    "placeholder placeholder_with_default": "the value itself, and a dataset for each value",
+    "decode_gif decode_bmp decode_webp": "tf.io.decode_image",
+    "decode_and_crop_jpeg central_crop random_crop crop_to_bounding_box": "tfrio.image.decode",
+    "numpy_function": "tf.py_func",
+    "placeholder_with_default": "tf.placeholder, and a value in every feed_dict",
     "identity": "the value itself",
     "equal not_equal greater less add subtract multiply divide": "Python's operators inside `map`",
     "as_default": "`with tf.Session():` or tf.InteractiveSession",
     "graph get_default_graph": "tf.Graph(), or nothing: deferred values belong to no graph",
     "stop_on_exception": "`except Exception as error: coordinator.request_stop(error)`",
     "queue_runner": "tf.train.start_queue_runners",
-    "read_up_to": "`read`, then tf.train.batch",
     "unbatch": "dataset.unbatch()",
     "concatenate": "tf.data.Dataset.from_generator with itertools.chain",
     "log_every_n log_first_n log_if vlog": "the same name in absl.logging",

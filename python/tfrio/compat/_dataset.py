@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
+import logging
 import os
 import random
 from collections.abc import Callable, Iterable, Iterator
@@ -19,8 +19,10 @@ from tfrio.compat import _streams, gfile
 from tfrio.compat._batching import pad, slices_of, stack
 from tfrio.compat._composite import as_plain, as_tensors
 from tfrio.compat._coverage import Partial
+from tfrio.compat._deferred import Deferred
 from tfrio.compat._iterators import DatasetIterator, GraphIterator
 from tfrio.compat._tensor import Tensor, convert, record_tensor, records_tensor, wrap
+from tfrio.compat.errors import OpError
 
 AUTOTUNE = -1
 
@@ -53,7 +55,7 @@ class Dataset(Partial, owner="tf.data.Dataset"):
 
     def as_numpy_iterator(self) -> DatasetIterator:
         """Iterate with plain arrays, `bytes`, `Ragged` and `Sparse` in place of tensors."""
-        return DatasetIterator(map_leaves(as_plain, element) for element in self._elements())
+        return DatasetIterator(map(functools.partial(map_leaves, as_plain), self._elements()))
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
@@ -90,9 +92,7 @@ class Dataset(Partial, owner="tf.data.Dataset"):
 
         def elements() -> Iterator[Any]:
             iterators = map_leaves(iter, datasets[0] if len(datasets) == 1 else datasets)
-            with contextlib.suppress(StopIteration):
-                while True:
-                    yield map_leaves(next, iterators)
+            return map(_next_of_each, itertools.repeat(iterators))
 
         return Dataset(elements)
 
@@ -130,16 +130,35 @@ class Dataset(Partial, owner="tf.data.Dataset"):
     ) -> Dataset:
         """Call `map_func` on each. `num_parallel_calls`, `deterministic` and `name` are unused."""
 
-        def elements() -> Iterator[Any]:
-            for element in self._elements():
-                result = _call(map_func, element)
-                yield as_tensors(tuple(result) if isinstance(result, list) else result)
+        def mapped(element: Any) -> Any:
+            result = _call(map_func, element)
+            return as_tensors(tuple(result) if isinstance(result, list) else result)
 
-        return Dataset(elements)
+        return Dataset(lambda: map(mapped, self._elements()))
 
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """Keep the elements for which `predicate` is true. `name` is unused."""
-        return Dataset(lambda: (item for item in self._elements() if _call(predicate, item)))
+        return Dataset(lambda: filter(functools.partial(_call, predicate), self._elements()))
+
+    def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
+        """Leave out the elements that raise one of `tf.errors`. `log_warning` logs each error.
+
+        Damage to a file leaves out the rest of that file. `name` is unused.
+        """
+
+        def survivors(items: Iterator[Any]) -> Iterator[Any]:
+            while True:
+                try:
+                    yield from items
+                    return
+                except OpError as error:
+                    if log_warning:
+                        logging.getLogger("tensorflow").warning("Ignored an error: %s", error)
+
+        # The pass starts outside, so that a wrong path does not pass for an empty dataset.
+        return self._rearranged(
+            lambda: _streams.resumable(functools.partial(survivors, iter(self._items())))
+        )
 
     def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
         """Yield `(number, element)`, counting from `start`. `name` is unused."""
@@ -165,11 +184,11 @@ class Dataset(Partial, owner="tf.data.Dataset"):
         """
         cycle = tuned("cycle_length", cycle_length, CYCLE_LENGTH)
         block = tuned("block_length", block_length, 1)
-        return Dataset(
-            lambda: _streams.interleaved(
-                (iter(_call(map_func, element)) for element in self._elements()), cycle, block
-            )
-        )
+
+        def source(element: Any) -> Iterator[Any]:
+            return iter(_call(map_func, element))
+
+        return Dataset(lambda: _streams.interleaved(map(source, self._elements()), cycle, block))
 
     def shuffle(
         self,
@@ -200,30 +219,36 @@ class Dataset(Partial, owner="tf.data.Dataset"):
         passes: list[list[Any]] = []
 
         def items() -> Iterator[Any]:
-            seen = []
-            for item in passes[0] if passes else self._items():
-                seen.append(item)
-                # A later function may change the dict that it is given.
-                yield item if self._holds_records else as_tensors(item)
-            passes[:] = [seen]
+            source, seen = iter(passes[0] if passes else self._items()), []
+
+            def generate() -> Iterator[Any]:
+                for item in source:
+                    seen.append(item)
+                    # A later function may change the dict that it is given.
+                    yield item if self._holds_records else as_tensors(item)
+                passes[:] = [seen]
+
+            return _streams.resumable(generate)
 
         return self._rearranged(items)
 
     def skip(self, count: int, name: str | None = None) -> Dataset:
         """Leave out the first `count` elements, or all for -1. `name` is unused."""
         start = _count(count)
-        return self.take(0) if start is None else self._slice(start, None)
+        return self.take(0) if start is None else self._strided(start, 1)
 
     def take(self, count: int, name: str | None = None) -> Dataset:
         """Keep the first `count` elements, or all for -1. `name` is unused."""
-        return self._slice(0, _count(count))
+        if (limit := _count(count)) is None:
+            return self
+        return self._rearranged(lambda: _streams.taken(self._items(), limit))
 
     def shard(self, num_shards: int, index: int, name: str | None = None) -> Dataset:
         """Keep one element in `num_shards`, starting at `index`. `name` is unused."""
         step, start = positive_int("num_shards", num_shards), int_at_least(0, "index", index)
         if start >= step:
             raise ValueError(f"index must be less than num_shards, {step}, not {start}")
-        return self._slice(start, None, step)
+        return self._strided(start, step)
 
     def batch(
         self,
@@ -257,7 +282,11 @@ class Dataset(Partial, owner="tf.data.Dataset"):
 
     def unbatch(self, name: str | None = None) -> Dataset:
         """Yield the rows of each element. `name` is unused."""
-        return Dataset(lambda: (row for batch in self._elements() for row in slices_of(batch)()))
+
+        def rows(batch: Any) -> Iterator[Any]:
+            return slices_of(batch)()
+
+        return Dataset(lambda: _streams.flattened(map(rows, self._elements())))
 
     def prefetch(self, buffer_size: int | None, name: str | None = None) -> Dataset:
         """Make up to `buffer_size` elements ahead of time, on another thread. `name` is unused."""
@@ -274,24 +303,48 @@ class Dataset(Partial, owner="tf.data.Dataset"):
         dataset._holds_records = self._holds_records
         return dataset
 
-    def _slice(self, start: int, stop: int | None, step: int = 1) -> Dataset:
-        return self._rearranged(lambda: itertools.islice(self._items(), start, stop, step))
+    def _strided(self, start: int, step: int) -> Dataset:
+        return self._rearranged(lambda: _streams.strided(self._items(), start, step))
 
 
 def _call(function: Callable[..., Any], element: Any) -> Any:
     """Call a user's function on an element. A plain tuple is spread over its arguments."""
-    return function(*element) if type(element) is tuple else function(element)
+    try:
+        return function(*element) if type(element) is tuple else function(element)
+    except StopIteration as error:  # It would pass for the end of the dataset.
+        raise RuntimeError("a dataset's function raised StopIteration") from error
+
+
+def _next_of_each(iterators: Any) -> Any:
+    """Advance all of a nest of iterators even if one fails, so that they stay in step."""
+    errors: list[Exception] = []
+
+    def advance(iterator: Iterator[Any]) -> Any:
+        try:
+            return next(iterator)
+        except StopIteration:
+            raise
+        except Exception as error:
+            errors.append(error)
+
+    element = map_leaves(advance, iterators)
+    if errors:
+        raise errors[0]
+    return element
 
 
 def _grouped(
     items: Callable[[], Iterable[Any]], size: int, drop_remainder: bool, join: Callable[..., Any]
 ) -> Dataset:
     size = positive_int("batch_size", size)
-    # Not `map`, which would go on after an error.
-    return Dataset(lambda: (join(one) for one in _streams.grouped(items(), size, drop_remainder)))
+    return Dataset(lambda: map(join, _streams.grouped(items(), size, drop_remainder)))
 
 
 def flat_paths(names: Any) -> list[Any]:
+    if isinstance(names, Deferred):
+        raise TypeError(
+            "file names cannot be fed or deferred: make a dataset for each list of names"
+        )
     if isinstance(names, np.ndarray):
         names = names.ravel().tolist()
     if isinstance(names, (list, tuple, Iterator)) and not hasattr(names, "read"):

@@ -1,7 +1,7 @@
 """Deferred values, which stand for the tensors of a graph, and the session that computes them.
 
-`get_next` and `read` give one, and an operation on one gives another. A run computes each at most
-once, so all that it fetches comes of the same elements.
+`placeholder`, `get_next` and `read` give one, and an operation on one gives another. A run computes
+each at most once, so all that it fetches comes of the same elements.
 """
 
 from __future__ import annotations
@@ -14,9 +14,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from typing import Any, NoReturn, ParamSpec
 from weakref import WeakKeyDictionary
 
-from tfrio._arrays import map_leaves
+import numpy as np
+
+from tfrio import ParseError
+from tfrio._arrays import STRING, as_dtype, map_leaves
 from tfrio.compat._composite import as_fetched, as_leaf
 from tfrio.compat._coverage import Partial
+from tfrio.compat._tensor import Tensor, TensorShape, convert, wrap
 from tfrio.compat.errors import OutOfRangeError
 
 _Arguments = ParamSpec("_Arguments")
@@ -62,6 +66,9 @@ class Deferred:
             return getattr(like, "_make", tuple)(parts)
         return self
 
+    def _fed(self, value: Any) -> Any:
+        return as_leaf(value)
+
     def __getattr__(self, name: str) -> Any:
         if name in ("dtype", "shape", "get_shape"):
             return getattr(self.sample(), name)
@@ -83,6 +90,35 @@ class Deferred:
     __array__ = __bool__ = __index__ = _refuse
 
 
+class Placeholder(Deferred):
+    """A value of `dtype` and `shape` that `feed_dict` gives. `name` appears in errors."""
+
+    def __init__(self, dtype: Any, shape: Any = None, name: str | None = None) -> None:
+        self.dtype, self.name = as_dtype(dtype), f"{name or 'Placeholder'}:0"
+        self.set_shape(shape)
+        message = f"feed_dict gives no value for the placeholder {self.name!r}"
+
+        def unfed(_: Session) -> NoReturn:
+            raise ParseError(message)
+
+        super().__init__(unfed)
+
+    def set_shape(self, shape: Any) -> None:
+        self.shape = None if shape is None else TensorShape(np.ravel(shape).tolist())
+
+    def get_shape(self) -> TensorShape | None:
+        return self.shape
+
+    def _fed(self, value: Any) -> Tensor:
+        # As in TensorFlow, numbers are cast without a check.
+        tensor = (
+            convert(value, STRING) if self.dtype == STRING else wrap(np.asarray(value, self.dtype))
+        )
+        if self.shape is not None:
+            tensor.set_shape(self.shape)
+        return tensor
+
+
 def _add_operator(name: str, *, reflects: bool) -> None:
     function = getattr(operator, f"__{name}__")
     setattr(Deferred, f"__{name}__", lambda *operands: defer(function, *operands))
@@ -96,7 +132,7 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
 for _name in ("neg", "abs", "invert", "lt", "le", "gt", "ge"):
     _add_operator(_name, reflects=False)
 
-_MAY_HOLD_DEFERRED = frozenset([Deferred, list, tuple])
+_MAY_HOLD_DEFERRED = frozenset([Deferred, Placeholder, list, tuple])
 _samples: MutableMapping[Deferred, Any] = WeakKeyDictionary()
 
 
@@ -119,7 +155,7 @@ def deferrable(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Any]
 def _holds_deferred(values: Iterable[Any]) -> bool:
     for value in values:
         if type(value) in _MAY_HOLD_DEFERRED and (
-            type(value) is Deferred or _holds_deferred(value)
+            isinstance(value, Deferred) or _holds_deferred(value)
         ):
             return True
     return False
@@ -127,7 +163,7 @@ def _holds_deferred(values: Iterable[Any]) -> bool:
 
 def _map(function: Callable[[Any], Any], nest: Any) -> Any:
     """Map the leaves of a nest in which lists and slices have parts too."""
-    if type(nest) is Deferred:
+    if isinstance(nest, Deferred):
         return function(nest)
     if isinstance(nest, list):
         return [_map(function, item) for item in nest]
@@ -182,7 +218,11 @@ class Session(Partial, owner="tf.Session"):
         Raises:
             OutOfRangeError: An iterator or a queue has ended.
         """
-        known = {key: as_leaf(value) for key, value in (feed_dict or {}).items()}
+        known = {}
+        for key, value in (feed_dict or {}).items():
+            if not isinstance(key, Deferred):
+                raise TypeError(f"the keys of feed_dict are placeholders, not {key!r}")
+            known[key] = key._fed(value)
         return _map(as_fetched, self._evaluate(fetches, known))
 
     def close(self) -> None:
@@ -200,7 +240,7 @@ class Session(Partial, owner="tf.Session"):
 
     def _evaluate(self, nest: Any, known: MutableMapping[Deferred, Any]) -> Any:
         def value(leaf: Any) -> Any:
-            if type(leaf) is not Deferred:
+            if not isinstance(leaf, Deferred):
                 return leaf
             if leaf not in known:
                 known[leaf] = leaf._compute(self, *self._evaluate(leaf._inputs, known))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,9 +21,39 @@ class Settings(SimpleNamespace):
         return vars(self).setdefault(name, Settings())
 
 
+class QueueRunner:
+    """Stands for the queue `name` in the collection QUEUE_RUNNERS."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def create_threads(
+        self, sess: Any, coord: Any = None, daemon: bool = False, start: bool = False
+    ) -> list[Any]:
+        """Return no threads, whatever `sess`, `coord`, `daemon` and `start` are."""
+        return []
+
+
 class Graph:
-    def as_default(self) -> contextlib.AbstractContextManager[Graph]:
-        return contextlib.nullcontext(self)
+    """Holds only the runners of the queues that are made while it is the default graph."""
+
+    def __init__(self) -> None:
+        self._runners: list[QueueRunner] = []
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Graph]:
+        _default_graphs.append(self)
+        try:
+            yield self
+        finally:
+            _default_graphs.remove(self)
+
+
+_default_graphs = [Graph()]
+
+
+def add_queue_runner(name: str) -> None:
+    _default_graphs[-1]._runners.append(QueueRunner(name))
 
 
 def interactive_session(target: str = "", graph: Any = None, config: Any = None) -> Session:
@@ -36,8 +67,8 @@ def group(*inputs: Any, name: str | None = None) -> Deferred:
 
 
 def get_collection(key: str, scope: str | None = None) -> list[Any]:
-    """Return an empty list for any `key` and `scope`: a queue needs no runner."""
-    return []
+    """Return the queues' runners for that `key`, and nothing for another. `scope` is unused."""
+    return list(_default_graphs[-1]._runners) if key == GraphKeys.QUEUE_RUNNERS else []
 
 
 def scope(name: Any, *arguments: Any) -> contextlib.AbstractContextManager[Any]:
@@ -46,4 +77,5 @@ def scope(name: Any, *arguments: Any) -> contextlib.AbstractContextManager[Any]:
 
 
 def reset_default_graph() -> None:
-    """Do nothing: deferred values belong to no graph."""
+    """Forget the queues' runners. Deferred values belong to no graph."""
+    _default_graphs[0] = Graph()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from tfrio import ParseError, Sparse
 from tfrio._arrays import STRING, as_dtype
 from tfrio.compat._composite import RaggedTensor, SparseTensor, as_leaf
-from tfrio.compat._deferred import deferrable
+from tfrio.compat._deferred import Deferred, deferrable
 from tfrio.compat._dtype import DType
 from tfrio.compat._tensor import Tensor, convert, wrap
+from tfrio.compat.errors import OpError
 
 
 @deferrable
@@ -177,15 +179,45 @@ def py_func(
 
     `stateful` and `name` are unused.
     """
+    return _call_python(lambda *tensors: func(*map(Tensor.numpy, tensors)), inp, Tout)
+
+
+def py_function(
+    func: Callable[..., Any] | None = None,
+    inp: Any = None,
+    Tout: Any = None,
+    name: str | None = None,
+) -> Any:
+    """Call `func` on the tensors `inp`, for results of `Tout`: a dtype, or a list of them.
+
+    With no `inp` it returns a function, and with no `func` a decorator. `name` is unused.
+    """
+    if Tout is None:
+        raise TypeError("py_function needs a Tout")
+    if func is None:
+        return functools.partial(py_function, inp=inp, Tout=Tout)
+    if inp is None:
+        return functools.wraps(func)(lambda *tensors: _call_python(func, tensors, Tout))
+    return _call_python(func, inp, Tout)
+
+
+def _call_python(func: Callable[..., Any], inputs: Any, Tout: Any) -> Any:
     dtypes = Tout if isinstance(Tout, list | tuple) else [Tout]
 
     @deferrable
-    def call(*tensors: Any) -> list[Tensor]:
-        results = func(*[convert(tensor).numpy() for tensor in tensors])
+    def call(*values: Any) -> list[Tensor]:
+        try:
+            results = func(*map(as_leaf, values))
+        except OpError:
+            raise
+        except Exception as error:  # As in TensorFlow, and so `ignore_errors` covers it.
+            raise ParseError(f"{type(error).__name__}: {error}") from error
         parts = results if isinstance(results, list | tuple) else [results]
-        return [convert(*pair) for pair in zip(parts, dtypes, strict=True)]
+        return [convert(*pair) for pair in zip(parts, dtypes, strict=True)] if dtypes else []
 
-    results = call(*inp)
+    results = call(*inputs)
+    if not dtypes and isinstance(results, Deferred):
+        return results  # There is no value, but it can be run.
     return [results[number] for number in range(len(dtypes))] if dtypes is Tout else results[0]
 
 

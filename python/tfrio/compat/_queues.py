@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from tfrio._arguments import positive_int
 from tfrio._index import FileSet
 from tfrio.compat import gfile
 from tfrio.compat._coverage import Partial
 from tfrio.compat._dataset import Dataset, flat_paths
 from tfrio.compat._deferred import Deferred, Session, Stream
-from tfrio.compat._tensor import Tensor, convert, record_tensor
+from tfrio.compat._graph import add_queue_runner
+from tfrio.compat._tensor import Located, Tensor, convert, record_tensor, records_tensor
 from tfrio.compat.errors import OutOfRangeError
 
 
@@ -30,10 +33,12 @@ def string_input_producer(
 ) -> Stream:
     """Return a queue of the names in `string_tensor`, `num_epochs` times over or for ever.
 
-    `shuffle` and `seed` order each epoch. `capacity`, `shared_name` and `name` are unused.
+    `shuffle` and `seed` order each epoch. `name` names its runner, and `capacity` and
+    `shared_name` are unused.
     """
     if not (paths := flat_paths(string_tensor)):
         raise ValueError("string_input_producer needs at least one name")
+    add_queue_runner(name or "input_producer")
     names = Dataset(lambda: paths)
     return Stream.of((names.shuffle(len(paths), seed) if shuffle else names).repeat(num_epochs))
 
@@ -47,15 +52,43 @@ class TFRecordReader(Partial, owner="tf.TFRecordReader"):
 
     def read(self, queue: Stream, name: str | None = None) -> tuple[Deferred, Deferred]:
         """Return the key "path:offset" and the bytes of `queue`'s next record. `name` is unused."""
+        return self._read(
+            queue, 1, lambda keys, located: (convert(keys[0]), record_tensor(located[0]))
+        )
 
-        def records(session: Session) -> Iterator[tuple[Tensor, Tensor]]:
+    def read_up_to(
+        self, queue: Stream, num_records: int, name: str | None = None
+    ) -> tuple[Deferred, Deferred]:
+        """As `read` of `queue`, for vectors of `num_records`, or what is left of a file.
+
+        `name` is unused.
+        """
+        count = positive_int("num_records", num_records)
+        return self._read(
+            queue, count, lambda keys, located: (convert(keys), records_tensor(located))
+        )
+
+    def _read(
+        self, queue: Stream, count: int, as_pair: Callable[[list[str], list[Located]], Any]
+    ) -> tuple[Deferred, Deferred]:
+        def records(session: Session) -> Iterator[tuple[str, Located] | None]:
+            """Yield None at the end of each file."""
             for path in session._runs(queue.next()):
                 reader = FileSet.of(path, self._options).records()
                 for record in reader:
                     file, number, offset = reader._location
-                    yield convert(f"{file}:{offset}"), record_tensor((record, file, number))
+                    yield f"{file}:{offset}", (record, file, number)
+                yield None
 
-        pair = self._streams.setdefault(queue, Stream(records)).next()
+        stream = self._streams.setdefault(queue, Stream(records))
+
+        def draw(session: Session) -> Any:
+            found: list[tuple[str, Located]] = []
+            while not found:
+                found += itertools.islice(iter(lambda: session._draw(stream), None), count)
+            return as_pair([key for key, _ in found], [located for _, located in found])
+
+        pair = Deferred(draw)
         return pair[0], pair[1]
 
 
@@ -74,11 +107,12 @@ def batch(
     """Return a list or dict like `tensors`, that holds `batch_size` runs of them.
 
     With `enqueue_many` a run gives many rows, `dynamic_pad` pads to the largest shape, and
-    `allow_smaller_final_batch` keeps the last rows. `num_threads`, `capacity`, `shapes`,
-    `shared_name` and `name` are unused.
+    `allow_smaller_final_batch` keeps the last rows. `name` names the queue's runner, and
+    `num_threads`, `capacity`, `shapes` and `shared_name` are unused.
     """
     join = Dataset.padded_batch if dynamic_pad else Dataset.batch
     drop = not allow_smaller_final_batch
+    add_queue_runner(name or "batch")
     return _queue(tensors, enqueue_many, lambda rows: join(rows, batch_size, drop_remainder=drop))
 
 
@@ -97,6 +131,7 @@ def shuffle_batch(
 ) -> Any:
     """As `batch`, with rows drawn by `seed` from a buffer of `min_after_dequeue + batch_size`."""
     size, drop = min_after_dequeue + batch_size, not allow_smaller_final_batch
+    add_queue_runner(name or "shuffle_batch")
     return _queue(
         tensors, enqueue_many, lambda rows: rows.shuffle(size, seed).batch(batch_size, drop)
     )

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import gzip
-import io
 import itertools
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tfrio import DataLossError
+from tfrio._compression import open_content
 from tfrio._index import FileSet
 from tfrio._storage import File
 from tfrio.compat import _streams
@@ -37,13 +34,17 @@ class FileDataset(Dataset):
         # An iterator of names, such as `Path.glob` gives, would last for one pass only.
         names = filenames if isinstance(filenames, Dataset) else flat_paths(filenames)
 
+        def readers_of(paths: Any) -> Iterator[Iterator[Located]]:
+            found = FileSet.of(flat_paths(paths), compression)
+            return map(self._read, found.files, itertools.repeat(found.compression))
+
         def records() -> Iterator[Located]:
-            # Names are looked up as they come, since a dataset of them may be endless.
-            lists = map(flat_paths, names) if isinstance(names, Dataset) else [names]
-            sets = (FileSet.of(paths, compression) for paths in lists)
-            readers = (self._read(file, one.compression) for one in sets for file in one.files)
+            if isinstance(names, Dataset):  # They are looked up as they come: it may be endless.
+                readers = _streams.flattened(map(readers_of, names))
+            else:
+                readers = readers_of(names)
             if cycle == 1:
-                return itertools.chain.from_iterable(readers)
+                return _streams.flattened(readers)
             return _streams.interleaved(readers, cycle, 1)
 
         super().__init__(records)
@@ -72,24 +73,6 @@ class TextLineDataset(FileDataset):
     @staticmethod
     def _read(file: File, compression: Any) -> Iterator[Located]:
         path = str(file)
-        try:
-            with file.open() as stream:
-                lines: Any = stream
-                if compression == "GZIP":
-                    lines = gzip.GzipFile(fileobj=stream, mode="rb")
-                elif compression:
-                    lines = io.BytesIO(b"".join(_zlib_streams(stream.read())))
-                for number, line in enumerate(lines):
-                    yield line.translate(None, b"\r\n"), path, number
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise DataLossError(f"{path}: {error}", path=path) from None
-
-
-def _zlib_streams(data: bytes) -> Iterator[bytes]:
-    """`zlib.decompress` would silently drop all that follows the first stream."""
-    while data:
-        stream = zlib.decompressobj()
-        yield stream.decompress(data)
-        if not stream.eof:
-            raise EOFError("the ZLIB stream is cut short")
-        data = stream.unused_data
+        with open_content(file, compression=compression or "") as lines:
+            for number, line in enumerate(lines):
+                yield line.translate(None, b"\r\n"), path, number

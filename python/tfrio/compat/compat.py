@@ -1,9 +1,10 @@
-"""`tf.compat`: both versions of TensorFlow, which are one here, and its string helpers."""
+"""`tf.compat`: both versions of TensorFlow, and its string helpers."""
 
-import tfrio.compat as v1
+import importlib
+from typing import Any
+
+import tfrio.compat as v2
 from tfrio.compat._coverage import module_getattr
-
-v2 = v1
 
 
 def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
@@ -20,5 +21,10 @@ def as_text(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> 
 
 as_str = as_text
 
-__all__ = ["as_bytes", "as_str", "as_text", "v1", "v2"]
-__getattr__ = module_getattr("tf.compat")
+__all__ = ["as_bytes", "as_str", "as_text", "v1", "v2"]  # noqa: F822
+
+
+def __getattr__(name: str) -> Any:
+    if name == "v1":  # It copies the names of `tfrio.compat`, which imports this module first.
+        return importlib.import_module("tfrio.compat.v1")
+    return module_getattr("tf.compat")(name)

@@ -8,6 +8,7 @@ from tfrio.compat._dataset import AUTOTUNE, Dataset
 from tfrio.compat._graph import Settings as Options
 from tfrio.compat._iterators import GraphIterator
 from tfrio.compat._readers import TextLineDataset, TFRecordDataset
+from tfrio.compat._records import DatasetWriter
 
 __all__ = [
     "AUTOTUNE", "Dataset", "Options", "TFRecordDataset", "TextLineDataset", "experimental",
@@ -22,6 +23,11 @@ def make_one_shot_iterator(dataset: Dataset, shared_name: str | None = None) -> 
 
 
 make_initializable_iterator = make_one_shot_iterator
+
+
+def _ignore_errors(log_warning: bool = False) -> Callable[[Dataset], Dataset]:
+    """For `apply`: `ignore_errors(log_warning)`."""
+    return lambda dataset: dataset.ignore_errors(log_warning)
 
 
 def _map_and_batch(
@@ -63,6 +69,8 @@ def _parallel_interleave(
 experimental = Namespace(
     _owner="tf.data.experimental",
     AUTOTUNE=AUTOTUNE,
+    TFRecordWriter=DatasetWriter,
+    ignore_errors=_ignore_errors,
     map_and_batch=_map_and_batch,
     parallel_interleave=_parallel_interleave,
     shuffle_and_repeat=_shuffle_and_repeat,

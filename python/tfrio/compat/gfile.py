@@ -7,11 +7,11 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from typing import IO, Any, cast
+from typing import Any
 
 import numpy as np
 
-from tfrio._storage import NamedFile, RemoteFile, as_file, matches, open_output
+from tfrio._storage import NamedFile, matches, named_file, open_output
 from tfrio.compat._coverage import module_getattr
 
 __all__ = [
@@ -31,7 +31,7 @@ class GFile:
             raise ValueError(f"mode must be r, w or a, with or without + and b, not {mode!r}")
         self.name = name
         self.mode = mode
-        self._file = _open(_named(name), f"{access}b")
+        self._file = _named(name).open(f"{access}b")
 
     def read(self, n: int | None = -1) -> Any:
         """Return the next `n` bytes, or all that are left."""
@@ -174,19 +174,7 @@ def _target(path: Any, overwrite: bool) -> NamedFile:
 
 
 def _named(name: Any) -> NamedFile:
-    file = as_file(os.fsdecode(name.item() if isinstance(name, np.ndarray) else name))
-    return cast(NamedFile, file)
-
-
-def _open(file: NamedFile, mode: str) -> IO[bytes]:
-    if not isinstance(file, RemoteFile):
-        return open(file.name, mode)
-    if mode == "rb":
-        return file.open()
-    fs, path = file.locate()
-    with file.errors():
-        fs.invalidate_cache(path)
-        return cast(IO[bytes], fs.open(path, mode))
+    return named_file(os.fsdecode(name.item() if isinstance(name, np.ndarray) else name))
 
 
 # TensorFlow 1's spellings.

@@ -1,4 +1,4 @@
-"""`tf.io`: tfrio's writer and specs, and its parsers with tensors for results."""
+"""`tf.io`: writing, tfrio's specs, and its parsers and codecs with tensors for results."""
 
 from __future__ import annotations
 
@@ -13,26 +13,36 @@ from tfrio import (
     RaggedFeature,
     SparseFeature,
     TFRecordOptions,
-    TFRecordWriter,
     VarLenFeature,
-    tf_record_iterator,
 )
 from tfrio._errors import parse_error
 from tfrio._schema import Features
 from tfrio.compat import gfile
+from tfrio.compat._codecs import (
+    decode_image,
+    decode_jpeg,
+    decode_png,
+    encode_jpeg,
+    encode_png,
+    extract_jpeg_shape,
+    is_jpeg,
+)
 from tfrio.compat._composite import as_tensors
 from tfrio.compat._coverage import module_getattr
 from tfrio.compat._csv import decode_csv
 from tfrio.compat._deferred import Deferred, defer, deferrable
 from tfrio.compat._ops import stack
+from tfrio.compat._records import RecordIterator as tf_record_iterator
+from tfrio.compat._records import TFRecordWriter
 from tfrio.compat._tensor import Tensor, convert
 
 __all__ = [
     "FixedLenFeature", "FixedLenSequenceFeature", "RaggedFeature", "SparseFeature",
     "TFRecordCompressionType", "TFRecordOptions", "TFRecordWriter", "VarLenFeature", "decode_csv",
-    "decode_raw", "gfile", "parse_example", "parse_sequence_example", "parse_single_example",
-    "parse_single_sequence_example", "parse_tensor", "read_file", "serialize_tensor",
-    "tf_record_iterator",
+    "decode_image", "decode_jpeg", "decode_png", "decode_raw", "encode_jpeg", "encode_png",
+    "extract_jpeg_shape", "gfile", "is_jpeg", "parse_example", "parse_sequence_example",
+    "parse_single_example", "parse_single_sequence_example", "parse_tensor", "read_file",
+    "serialize_tensor", "tf_record_iterator",
 ]  # fmt: skip
 __getattr__ = module_getattr("tf.io")
 
@@ -130,7 +140,7 @@ def _parse(parser: Callable[..., Any], serialized: Any, *arguments: Any) -> Any:
         and isinstance(serialized[0], Tensor | Deferred)
     ):
         serialized = stack(serialized)
-    if type(serialized) is Deferred:
+    if isinstance(serialized, Deferred):
         return defer(_parse, parser, serialized, *arguments).split(_structure(parser, arguments))
     strings = serialized.tolist() if isinstance(serialized, Tensor) else serialized
     try:
