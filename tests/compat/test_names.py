@@ -126,6 +126,7 @@ def test_results_can_be_written_again(tmp_path):
     batch = tf.io.parse_example(records, features)
     assert [row.tolist() for row in batch["r"].numpy()] == [[1], [2, 3]]
     assert (batch["r"].shape, batch["r"].row_lengths().tolist()) == ([2, None], [1, 2])
+    assert batch["r"].to_tensor(9, shape=[None, 3]).numpy().tolist() == [[1, 9, 9], [2, 3, 9]]
     with tf.io.TFRecordWriter(tmp_path / "f") as writer:
         writer.write_batch(batch)
         writer.write_example(tf.io.parse_single_example(records[0], features))

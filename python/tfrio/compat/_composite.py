@@ -64,8 +64,9 @@ class RaggedTensor(Ragged):
     def row_lengths(self) -> Tensor:
         return wrap(np.diff(np.asarray(self.row_splits)))
 
-    def to_tensor(self, default_value: Any = None) -> Tensor:
-        return wrap(as_plain(self).to_tensor(as_plain(default_value)))
+    def to_tensor(self, default_value: Any = None, shape: Any = None) -> Tensor:
+        """Pad with `default_value`, to `shape` or else to the longest rows."""
+        return wrap(as_plain(self).to_tensor(as_plain(default_value), shape))
 
     def numpy(self) -> Array:
         """Return the rows as an array of arrays or, if they are of one shape, as one array."""

@@ -163,13 +163,13 @@ def _holds_deferred(values: Iterable[Any]) -> bool:
 
 def _map(function: Callable[[Any], Any], nest: Any) -> Any:
     """Map the leaves of a nest in which lists and slices have parts too."""
-    if isinstance(nest, Deferred):
-        return function(nest)
-    if isinstance(nest, list):
-        return [_map(function, item) for item in nest]
-    if isinstance(nest, slice):
-        return slice(*_map(function, [nest.start, nest.stop, nest.step]))
-    return map_leaves(lambda leaf: function(leaf) if leaf is nest else _map(function, leaf), nest)
+
+    def mapped(leaf: Any) -> Any:
+        if isinstance(leaf, slice):
+            return slice(*_map(function, [leaf.start, leaf.stop, leaf.step]))
+        return function(leaf)
+
+    return map_leaves(mapped, nest, lists=True)
 
 
 class Stream(Partial, owner="tf.FIFOQueue"):
