@@ -1,7 +1,8 @@
-"""Train an image classifier on two ranks, stop in the middle of an epoch, and resume on three.
+"""The usual ImageNet recipe: random crops and mirroring to train, the middle crop to validate.
 
-Each record's augmentation depends on the seed, the epoch and the record alone, so the model sees
-the same pixels for it as in an unbroken run. It needs the extras `torch` and `image`.
+It trains on two ranks, stops in the middle of an epoch, and resumes on three. Each record's
+augmentation depends on the seed, the epoch and the record alone, so the model sees the same pixels
+for it as in an unbroken run. It needs the extra `torch`.
 """
 
 import tempfile
@@ -14,46 +15,73 @@ import torch.distributed as dist
 import tfrio
 import tfrio.torch
 
+# The image stays encoded until its crop is chosen, so that only the crop is decoded.
 FEATURES = {
     "id": tfrio.FixedLenFeature([], "int64"),
-    "image": tfrio.ImageFeature((24, 24, 3)),
+    "image": tfrio.FixedLenFeature([], "string"),
     "label": tfrio.FixedLenFeature([], "int64"),
 }
-RECORDS, BATCH_SIZE, EPOCHS, CROP = 500, 16, 3, 16
+RECORDS = {"train": 500, "validation": 100}
+BATCH_SIZE, EPOCHS = 16, 3
+SIZE = (24, 24)  # For ImageNet, (224, 224).
 
 
 def write_shards(folder: Path) -> None:
-    """Make noisy images whose stripes run across (label 0) or down (label 1)."""
+    """Make noisy JPEGs of many sizes, whose stripes run across (label 0) or down (label 1)."""
     rng = np.random.default_rng(0)
-    stripes = np.arange(24) // 2 % 2 * 128
-    with tfrio.ShardedWriter(str(folder / "train"), shards=4, features=FEATURES) as writer:
-        for number, label in enumerate(rng.integers(2, size=RECORDS)):
-            pattern = stripes[:, None] if label else stripes[:, None, None]
-            image = (pattern + rng.integers(128, size=(24, 24, 3))).astype(np.uint8)
-            writer.write_example({"id": number, "image": image, "label": label})
+    features = FEATURES | {"image": tfrio.ImageFeature(format="jpeg", quality=90)}
+    for split, records in RECORDS.items():
+        with tfrio.ShardedWriter(folder / split, shards=4, features=features) as writer:
+            for number, label in enumerate(rng.integers(2, size=records)):
+                height, width = rng.integers(32, 48, size=2)
+                stripes = np.indices((height, width, 3))[label] // 3 % 2 * 192
+                image = (stripes + rng.integers(64, size=stripes.shape)).astype(np.uint8)
+                writer.write_example({"id": number, "image": image, "label": label})
 
 
-def augment(example: dict, rng: np.random.Generator) -> dict:
-    """Crop and mirror at random. All randomness comes from `rng`."""
-    top, left = rng.integers(24 - CROP + 1, size=2)
-    image = example["image"][top : top + CROP, left : left + CROP]
-    if rng.random() < 0.5:
-        image = image[:, ::-1]
-    return example | {"image": image.transpose(2, 0, 1)}
+def for_training(example: dict, rng: np.random.Generator) -> dict:
+    """All randomness comes from `rng`."""
+    crop = tfrio.image.random_crop(tfrio.image.shape(example["image"]), rng)
+    image = tfrio.image.decode(example["image"], crop=crop, size=SIZE)
+    return example | {"image": image[:, ::-1] if rng.random() < 0.5 else image}
+
+
+def for_validation(example: dict, rng: np.random.Generator) -> dict:
+    crop = tfrio.image.center_crop(tfrio.image.shape(example["image"]), 0.875)
+    return example | {"image": tfrio.image.decode(example["image"], crop=crop, size=SIZE)}
+
+
+def normalized(images: torch.Tensor) -> torch.Tensor:
+    """With ImageNet's mean and deviation. Do it to whole batches, on the model's device."""
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+    return ((images / 255 - mean) / deviation).permute(0, 3, 1, 2)
 
 
 def learn(model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: dict) -> float:
-    loss = torch.nn.functional.cross_entropy(model(batch["image"] / 128 - 1), batch["label"])
+    loss = torch.nn.functional.cross_entropy(model(normalized(batch["image"])), batch["label"])
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
     return loss.item()
 
 
+@torch.no_grad()
+def accuracy(model: torch.nn.Module, folder: Path) -> float:
+    # With even=False each record counts exactly once, however many ranks share them.
+    loader = tfrio.torch.Loader(
+        folder / "validation@4", FEATURES, BATCH_SIZE, transform=for_validation, even=False
+    )
+    right = torch.tensor(0)
+    for batch in loader:
+        right += (model(normalized(batch["image"])).argmax(1) == batch["label"]).sum()
+    dist.all_reduce(right)
+    return right.item() / RECORDS["validation"]
+
+
 def train(folder: Path, most_steps: int | None) -> None:
     """Go on from the folder's checkpoint, if it has one. Save one after `most_steps`."""
     loader = tfrio.torch.Loader(
-        folder / "train@4", FEATURES, BATCH_SIZE, shuffle=True, transform=augment
+        folder / "train@4", FEATURES, BATCH_SIZE, shuffle=True, transform=for_training
     )
     torch.manual_seed(0)
     model = torch.nn.Sequential(
@@ -86,6 +114,9 @@ def train(folder: Path, most_steps: int | None) -> None:
                         {name: part.state_dict() for name, part in parts.items()}, checkpoint
                     )
                 return
+        share = accuracy(model, folder)
+        if dist.get_rank() == 0:
+            print(f"epoch {epoch}: validation accuracy {share:.0%}", flush=True)
 
 
 def run_rank(rank: int, ranks: int, meeting: str, folder: Path, most_steps: int | None) -> None:

@@ -1,48 +1,24 @@
 """Each library's way to shuffle JPEGs, decode them, crop them at random and resize them.
 
 Each function sets up, and returns one that runs an epoch and counts its images. Imports are inside,
-since each runs in its own peer's process. No resizing smooths, unless it is Pillow's.
+since each runs in its own peer's process. tfrio and Pillow antialias; TensorFlow and DALI are
+spared that, and TensorFlow has its default, less accurate DCT.
 """
 
 from __future__ import annotations
 
 import functools
+import io
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 BATCH_SIZE, SIDE = 32, 224
-# As in the usual recipe for ImageNet.
+# As in the usual recipe for ImageNet, and tfrio's defaults.
 AREAS, ASPECTS = (0.08, 1.0), (3 / 4, 4 / 3)
 
 Epoch = Callable[[], int]
-
-
-def _crop(image: Any, rng: np.random.Generator) -> Any:
-    height, width, _ = image.shape
-    area, aspect = rng.uniform(*AREAS) * height * width, rng.uniform(*ASPECTS)
-    rows, columns = (
-        min(int((area / aspect) ** 0.5), height),
-        min(int((area * aspect) ** 0.5), width),
-    )
-    top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
-    return image[top : top + rows, left : left + columns]
-
-
-def augment(example: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
-    import torch
-
-    crop = torch.from_numpy(np.ascontiguousarray(_crop(example["image"], rng)))
-    image = torch.nn.functional.interpolate(crop[None].permute(0, 3, 1, 2), SIDE, mode="bilinear")
-    return example | {"image": image[0].permute(1, 2, 0).numpy()}
-
-
-def augment_with_pillow(example: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
-    from PIL import Image
-
-    image = Image.fromarray(_crop(example["image"], rng))
-    return example | {"image": np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))}
 
 
 def _epoch(batches: Callable[[], Iterable[Any]]) -> Epoch:
@@ -56,59 +32,70 @@ def _epoch(batches: Callable[[], Iterable[Any]]) -> Epoch:
     return run
 
 
-def _source(path: str) -> Any:
-    import torch
+def _source(path: str, image: Any = None) -> Any:
+    import tfrio
+
+    image = image or tfrio.FixedLenFeature([], "string")
+    return tfrio.Source(path, {"image": image, "label": tfrio.FixedLenFeature([], "int64")})
+
+
+def augment(example: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    import tfrio
+
+    crop = tfrio.image.random_crop(tfrio.image.shape(example["image"]), rng)
+    return example | {"image": tfrio.image.decode(example["image"], crop=crop, size=(SIDE, SIDE))}
+
+
+def augment_with_pillow(example: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    from PIL import Image
 
     import tfrio
 
-    torch.set_num_threads(1)
-    features = {"image": tfrio.ImageFeature(), "label": tfrio.FixedLenFeature([], "int64")}
-    return tfrio.Source(path, features)
+    image = Image.open(io.BytesIO(example["image"]))
+    top, left, height, width = tfrio.image.random_crop(image.size[::-1], rng)
+    box = left, top, left + width, top + height
+    return example | {"image": np.array(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box))}
 
 
-def loader(path: str, threads: int, data: str = "whole", transform: Any = augment) -> Epoch:
-    import tfrio.torch
+def loader(path: str, threads: int = 2) -> Epoch:
+    import tfrio
 
-    source = _source(path)
-    half = len(source) // 2
-    mix = tfrio.Mix([source[:half], source[half:]], [3, 1])
-    chosen = {"whole": source, "slice": source[BATCH_SIZE:], "mix": mix}[data]
-    options: Any = {"shuffle": True, "transform": transform, "threads": threads}
-    batches = tfrio.torch.Loader(chosen, batch_size=BATCH_SIZE, **options)
+    options: Any = {"shuffle": True, "transform": augment, "threads": threads}
+    batches = tfrio.Loader(_source(path), batch_size=BATCH_SIZE, **options)
+    return _epoch(lambda: batches)
+
+
+def fitting_loader(path: str, threads: int = 2) -> Epoch:
+    """It takes the middle of each image, as for validation."""
+    import tfrio
+
+    source = _source(path, tfrio.ImageFeature((SIDE, SIDE, 3), fit="crop"))
+    batches = tfrio.Loader(source, batch_size=BATCH_SIZE, shuffle=True, threads=threads)
     return _epoch(lambda: batches)
 
 
 class _Augmented:
-    def __init__(self, path: str) -> None:
-        self._source = _source(path)
+    def __init__(self, path: str, transform: Callable[..., Any]) -> None:
+        self._source, self._transform = _source(path), transform
         self._rng = np.random.default_rng()
 
     def __len__(self) -> int:
         return len(self._source)
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        return augment(self._source[index], self._rng)
+    def __getitem__(self, index: int) -> Any:
+        return self._transform(self._source[index], self._rng)
 
 
-def dataloader(path: str) -> Epoch:
-    """The same decoder and function, in two workers that are started once."""
+def dataloader(path: str, transform: Callable[..., Any]) -> Epoch:
+    """Two workers, which are started once."""
     from torch.utils.data import DataLoader
 
-    images: Any = _Augmented(path)
+    images: Any = _Augmented(path, transform)
     batches = DataLoader(images, BATCH_SIZE, shuffle=True, num_workers=2, persistent_workers=True)
     return _epoch(lambda: batches)
 
 
-def grain(path: str) -> Epoch:
-    """The same decoder and function, on two threads."""
-    import grain
-
-    images = grain.MapDataset.source(_source(path)).seed(0).shuffle().random_map(augment)
-    batches = images.to_iter_dataset(grain.ReadOptions(2, 2 * BATCH_SIZE)).batch(BATCH_SIZE)
-    return _epoch(lambda: batches)
-
-
-def tensorflow(path: str, decodes_only_the_crop: bool, calls: int) -> Epoch:
+def tensorflow(path: str, calls: int) -> Epoch:
     import tensorflow as tf
 
     features = {
@@ -127,12 +114,8 @@ def tensorflow(path: str, decodes_only_the_crop: bool, calls: int) -> Epoch:
     def prepare(record: Any) -> Any:
         example = tf.io.parse_single_example(record, features)
         start, size, _ = choose_crop(tf.io.extract_jpeg_shape(example["image"]))
-        if decodes_only_the_crop:
-            window = tf.concat([start[:2], size[:2]], 0)
-            crop = tf.io.decode_and_crop_jpeg(example["image"], window, channels=3)
-        else:
-            crop = tf.slice(tf.io.decode_jpeg(example["image"], channels=3), start, size)
-        crop.set_shape([None, None, 3])
+        window = tf.concat([start[:2], size[:2]], 0)
+        crop = tf.io.decode_and_crop_jpeg(example["image"], window, channels=3)
         return example | {"image": tf.cast(tf.image.resize(crop, [SIDE, SIDE]), tf.uint8)}
 
     records = tf.data.TFRecordDataset(path).shuffle(256)

@@ -1,4 +1,4 @@
-foreach(target scanner decoder tensor)
+foreach(target scanner decoder tensor image)
   add_executable(fuzz_${target} ${target}.cpp harness.cpp)
   target_link_libraries(fuzz_${target} PRIVATE tfrio_core)
   target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)

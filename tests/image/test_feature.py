@@ -1,55 +1,55 @@
+"""`ImageFeature`, in reading and in writing."""
+
 import io
 import pickle
 import struct
+import sys
 import threading
 import tracemalloc
-import zlib
 
 import numpy as np
 import pytest
 
 import tfrio
-from support import require
+from pictures import Image, assert_same, differences, encoded, photo, png, png_of, resized
 from tfrio import ImageFeature
-from tfrio._schema.compiler import compile_schema
-
-require("PIL")
-
-from PIL import Image  # noqa: E402
 
 NOISE = np.random.default_rng(0).integers(0, 256, (24, 40, 4), np.uint8)
 RGB, GREY = NOISE[..., :3], NOISE[..., 0]
 DEEP = np.random.default_rng(1).integers(0, 2**16, (5, 7, 4), np.uint16)
 
 
-def encoded(pixels, format="PNG", mode=None, **options):
-    image, file = Image.fromarray(pixels), io.BytesIO()
-    image.convert(mode or image.mode).save(file, format, **options)
-    return file.getvalue()
-
-
-def png(width, height, depth, colour_type, rows=b""):
-    """A PNG made by hand, since Pillow writes neither 16-bit colour nor a false size."""
-    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
-    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
-
-
-def read(value, *arguments):
+def read(value, *arguments, **options):
     record = tfrio.encode_example({"a": value})
-    return tfrio.parse_single_example(record, {"a": ImageFeature(*arguments)})["a"]
+    return tfrio.parse_single_example(record, {"a": ImageFeature(*arguments, **options)})["a"]
 
 
-def read_batch(values, *arguments):
+def read_batch(values, *arguments, **options):
     records = [tfrio.encode_example({"a": value}) for value in values]
-    return tfrio.parse_example(records, {"a": ImageFeature(*arguments)})["a"]
+    return tfrio.parse_example(records, {"a": ImageFeature(*arguments, **options)})["a"]
 
 
-def assert_same(found, expected):
-    np.testing.assert_array_equal(found, expected, strict=True)
+def stored(value, spec):
+    return tfrio.decode_example(tfrio.encode_example({"a": value}, {"a": spec}))["a"][0]
+
+
+def write(path, images):
+    with tfrio.TFRecordWriter(path) as writer:
+        writer.write_batch({"a": images, "id": np.arange(len(images))})
+    return path
+
+
+def meeting(function, threads):
+    """Make the first call on each thread wait until there are so many."""
+    barrier, seen = threading.Barrier(threads), set()
+
+    def met(*arguments, **options):
+        if threading.get_ident() not in seen:
+            seen.add(threading.get_ident())
+            barrier.wait(30)
+        return function(*arguments, **options)
+
+    return met
 
 
 JPEG = encoded(RGB, "JPEG")
@@ -80,7 +80,7 @@ def test_every_kind_of_file_reads_as_pillow_shows_it(data):
     assert_same(read(data, (24, 40, 3), "uint16"), expected[..., :3].astype(np.uint16) * 257)
     # A JPEG's grey is its own brightness channel, from before the colours were clipped.
     grey = expected[..., :3] @ [0.299, 0.587, 0.114]
-    assert np.abs(read(data, (24, 40, 1))[..., 0] - grey).mean() < 1
+    assert np.abs(read(data, (24, 40, 1), palette="colors")[..., 0] - grey).mean() < 1
 
 
 def test_no_count_of_channels_means_the_files_own():
@@ -89,26 +89,60 @@ def test_no_count_of_channels_means_the_files_own():
     assert [image.shape[-1] for image in images] == [1, 2, 3, 3, 4, 4]
 
 
-@pytest.mark.parametrize(("channels", "colour_type"), [(1, 0), (3, 2), (4, 6)])
-def test_sixteen_bits_are_kept_or_scaled(channels, colour_type):
-    pixels = DEEP[..., :channels]
-    data = png(7, 5, 16, colour_type, b"".join(b"\0" + r.astype(">u2").tobytes() for r in pixels))
-    assert_same(read(data, (5, 7, None), "uint16"), pixels)
-    assert_same(read(data, (5, 7, channels)), (pixels >> 8).astype(np.uint8))
-    assert_same(read(data, (5, 7, 3), "uint16"), np.broadcast_to(pixels[..., :3], (5, 7, 3)))
+def test_a_depth_image_or_a_mask_says_what_it_needs():
+    depth = png_of(DEEP[..., :1])
+    with pytest.raises(tfrio.ParseError, match="16-bit grey"):
+        read(depth, (5, 7, 1))
+    assert_same(read(depth, (5, 7, 1), "uint16"), DEEP[..., :1])
+    assert_same(read(depth, (5, 7, 1), "uint8"), (DEEP[..., :1] >> 8).astype(np.uint8))
+
+    mask = Image.open(io.BytesIO(FILES["palette"]))
+    indexes, spec = np.atleast_3d(mask), ImageFeature((24, 40, 1), palette="index")
+    with pytest.raises(tfrio.ParseError, match="palette='index'"):
+        read_batch([FILES["palette"]] * 2, (24, 40, 1))
+    with pytest.raises(ValueError, match="palette='index'"):
+        stored(mask, ImageFeature((24, 40, 1)))
+    for data in (FILES["palette"], stored(mask, spec)):
+        assert_same(read(data, (24, 40, 1), palette="index"), indexes)
+        assert_same(read(data, (8, 8, 1), palette="index", fit="crop"), indexes[1::3, 9:32:3])
 
 
-def test_pixels_are_tensorflows():
-    require("tensorflow")
-    import tensorflow as tf
+@pytest.mark.parametrize(("fit", "crop"), [("crop", (0, 12, 24, 16)), ("stretch", (0, 0, 24, 40))])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_fit_resizes_every_kind_of_file_into_one_array(fit, crop, channels):
+    options = {"fit": fit, "palette": "colors"}
+    batch = read_batch(FILES.values(), (15, 10, channels), **options)
+    for found, data in zip(batch, FILES.values(), strict=True):
+        whole = read(data, (None, None, channels), palette="colors")
+        assert differences(found, resized(whole, crop, (15, 10))).max() <= 1
+        assert_same(found, read(data, (15, 10, channels), **options))
 
-    for name in ("JPEG", "grey JPEG"):
-        for channels in (1, 3):
-            expected = tf.io.decode_jpeg(FILES[name], channels, dct_method="INTEGER_ACCURATE")
-            assert_same(read(FILES[name], (24, 40, channels)), expected.numpy())
-    data = tf.io.encode_png(DEEP[..., :3]).numpy()
-    for dtype in ("uint8", "uint16"):
-        assert_same(read(data, (5, 7, 3), dtype), tf.io.decode_png(data, 3, dtype).numpy())
+
+def test_fit_takes_any_sizes_and_applies_to_written_pixels_but_not_to_bytes():
+    pictures = [photo(*size) for size in [(1, 1), (1, 50), (50, 1), (6, 6), (30, 20)]]
+    crops = [(0, 0, 1, 1), (0, 24, 1, 1), (24, 0, 1, 1), (0, 0, 6, 6), (5, 0, 20, 20)]
+    spec = ImageFeature((6, 6, 3), fit="crop")
+    batch = read_batch(map(encoded, pictures), (6, 6, 3), fit="crop")
+    for found, pixels, crop in zip(batch, pictures, crops, strict=True):
+        assert differences(found, resized(pixels, crop, (6, 6))).max() <= 1
+        assert_same(read(stored(pixels, spec)), found)
+    assert stored(JPEG, spec) == JPEG
+
+
+@pytest.mark.skipif(tfrio.kernels()["jpeg"] == "pillow", reason="built without libjpeg-turbo")
+@pytest.mark.parametrize(("shape", "fit"), [((24, 40, 3), None), ((9, 9, 1), "crop")])
+def test_a_batch_of_jpegs_runs_no_python_for_each(shape, fit):
+    def calls(count):
+        records, events = [tfrio.encode_example({"a": JPEG})] * count, []
+        sys.setprofile(lambda *event: events.append(event[1]))
+        try:
+            tfrio.parse_example(records, {"a": ImageFeature(shape, fit=fit)})
+        finally:
+            sys.setprofile(None)
+        return len(events)
+
+    calls(2)
+    assert calls(1002) < calls(2) + 100
 
 
 def test_a_batch_is_stacked_if_it_can_be():
@@ -119,30 +153,25 @@ def test_a_batch_is_stacked_if_it_can_be():
     assert read_batch([], (24, 40, 3)).shape == (0, 24, 40, 3)
 
 
-def test_threads_change_neither_a_batch_nor_which_error_comes():
-    schema = compile_schema({"a": ImageFeature()}, threads=3)
-    images = np.stack([RGB + n for n in range(100)])
-    records = [tfrio.encode_example({"a": encoded(image)}) for image in images]
-    assert_same(schema.parse(records)["a"], images)
-    records[40] = records[90] = tfrio.encode_example({"a": JPEG[:-200]})
+@pytest.mark.parametrize("shape", [(None, None, 3), (24, 40, 3)])
+def test_threads_change_neither_a_batch_nor_which_error_comes(tmp_path, shape):
+    def load(images):
+        path = write(tmp_path / "a", images)
+        return next(iter(tfrio.Loader(path, {"a": ImageFeature(shape)}, 100, threads=3)))["a"]
+
+    images = [encoded(RGB + n, "JPEG" if n % 3 else "PNG") for n in range(100)]
+    assert_same(load(images), np.stack([read(image) for image in images]))
+    images[40] = images[90] = JPEG[:-200]
     with pytest.raises(tfrio.ParseError, match="record 40"):
-        schema.parse(records)
+        load(images)
 
 
-def test_a_readers_threads_decode_the_images(tmp_path, monkeypatch):
-    with tfrio.TFRecordWriter(tmp_path / "a") as writer:
-        writer.write_batch({"a": [encoded(np.tile(RGB, (16, 16, 1)), "JPEG")] * 40})
-    on_worker, decode = threading.Event(), ImageFeature._decode
-
-    def watched(*arguments):
-        if threading.current_thread() is not threading.main_thread():
-            on_worker.set()
-        return decode(*arguments)
-
-    monkeypatch.setattr(ImageFeature, "_decode", watched)
-    batches = tfrio.read_batches(tmp_path / "a", {"a": ImageFeature()}, 4, threads=2)
-    next(batches)
-    assert on_worker.wait(30)
+@pytest.mark.parametrize("reader", [tfrio.Loader])
+def test_the_images_of_one_batch_are_spread_over_the_threads(tmp_path, monkeypatch, reader):
+    path = write(tmp_path / "a", [FILES["BMP"]] * 64)
+    monkeypatch.setattr(Image.Image, "tobytes", meeting(Image.Image.tobytes, 4))
+    (batch,) = reader(path, {"a": ImageFeature((24, 40, 3))}, 64, threads=4)
+    assert (batch["a"] == RGB).all()
 
 
 def test_a_leading_axis_counts_a_lists_images():
@@ -191,6 +220,12 @@ def test_a_broken_image_is_located(tmp_path, data, reason):
     assert (error.path, error.record, error.feature) == (str(path), 5, "camera/left")
 
 
+def test_an_image_that_only_misfits_the_spec_is_no_damage(tmp_path):
+    path = write(tmp_path / "a", [JPEG])
+    with pytest.raises(tfrio.ParseError, match="give the spec a fit"):
+        list(tfrio.read_batches(path, {"a": ImageFeature((8, 8, 3))}, 2, on_damage=print))
+
+
 @pytest.mark.filterwarnings("ignore:Image size")
 @pytest.mark.parametrize("side", [8193, 10_000, 60_000])
 def test_a_claim_beyond_the_limit_takes_no_memory(side):
@@ -205,6 +240,8 @@ def test_a_claim_beyond_the_limit_takes_no_memory(side):
         for data in claims:
             with pytest.raises(tfrio.ParseError, match="limit of 67108864 pixels"):
                 read(data)
+            with pytest.raises(tfrio.ParseError, match="record 1.*limit of 67108864 pixels"):
+                read_batch([JPEG, data], (8, 8, 3), fit="crop")
         assert tracemalloc.get_traced_memory()[1] < 2**20
     finally:
         tracemalloc.stop()
@@ -224,7 +261,9 @@ def test_changed_bytes_give_pixels_or_a_parse_error():
     assert outcomes == {(24, 40, 3), None}
 
 
-@pytest.mark.parametrize("pixels", [RGB, NOISE, NOISE[..., :2], GREY[..., None], DEEP[..., :1]])
+@pytest.mark.parametrize(
+    "pixels", [RGB, NOISE, NOISE[..., :2], GREY[..., None], DEEP[..., :1], DEEP]
+)
 def test_arrays_are_written_as_png(tmp_path, pixels):
     features = {
         "one": ImageFeature(pixels.shape, pixels.dtype),
@@ -237,6 +276,23 @@ def test_arrays_are_written_as_png(tmp_path, pixels):
     (batch,) = tfrio.read_batches(tmp_path / "a", features, 2)
     for name, expected in columns.items():
         assert_same(batch[name], expected)
+
+
+def test_arrays_are_written_as_jpeg_of_the_specs_quality():
+    for quality in (30, 95):
+        spec = ImageFeature(format="jpeg", quality=quality)
+        assert stored(RGB, spec) == tfrio.image.encode(RGB, "jpeg", quality=quality)
+    assert len(stored(RGB, spec._replace(quality=30))) < len(stored(RGB, spec)) / 1.5
+
+
+def test_floats_are_stored_as_the_four_channels_of_a_png():
+    floats = np.array([[1.5, -0.0, np.inf], [np.nan, 1e-40, 1500.25]], np.float32)[..., None]
+    data = stored(floats, ImageFeature((2, 3, 1), "float32"))
+    assert_same(read(data, (2, 3, 4)), floats.view(np.uint8))
+    assert read_batch([data] * 2, (2, 3, 1), "float32").tobytes() == floats.tobytes() * 2
+    for other in (JPEG, FILES["PNG"]):
+        with pytest.raises(tfrio.ParseError, match="as TFDS stores it"):
+            read(other, (24, 40, 1), "float32")
 
 
 def test_bytes_pass_through_and_a_palette_is_applied():
@@ -259,3 +315,21 @@ def test_the_spec_is_a_checked_value():
     for arguments in [[(4, 4)], [(3, 32, 32)], [(0, 4, 3)], [(4, 4, 3), "float32"]]:
         with pytest.raises(ValueError, match="image"):
             ImageFeature(*arguments)
+    wrong = [
+        {"fit": "pad"},
+        {"fit": "crop"},
+        {"format": "gif"},
+        {"quality": 0},
+        {"palette": "index"},
+    ]
+    for options in wrong:
+        with pytest.raises(ValueError, match=f"{next(iter(options))}|'png' or 'jpeg'"):
+            ImageFeature(**options)
+
+
+def test_a_pickled_spec_keeps_its_options():
+    spec = ImageFeature((5, 7, 1), fit="crop", format="jpeg", quality=80, palette="colors")
+    copy = pickle.loads(pickle.dumps(spec))
+    assert copy == eval(repr(spec)) == spec != spec._replace(fit="stretch")
+    with pytest.raises(tfrio.ParseError, match="16-bit grey"):
+        tfrio.parse_single_example(tfrio.encode_example({"a": png_of(DEEP[..., :1])}), {"a": copy})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tfrio
-from pictures import as_image, assert_same, encoded, photo
+from pictures import as_image, assert_same, chunk, encoded, photo, png_of
 from support import require, run_python
 from tfrio.image import center_crop, decode, encode, random_crop, shape
 
@@ -116,7 +116,6 @@ def test_jpeg_needs_no_pillow():
     assert run_python(source).strip() == "(2, 4, 4, 3)"
 
 
-@pytest.mark.peer
 def test_pixels_are_tensorflows():
     require("tensorflow")
     import tensorflow as tf
@@ -137,3 +136,10 @@ def test_pixels_are_tensorflows():
                 for dtype in ("uint8", "uint16"):
                     expected = tf.io.decode_png(data, channels, dtype).numpy()
                     assert_same(decode(data, channels=channels, dtype=dtype), expected)
+    noise = deep[..., :3].astype(np.uint8)
+    noise[0] = noise[0, :, :1]
+    gammas = [chunk(b"gAMA", gamma.to_bytes(4, "big")) for gamma in (45455, 55556, 97000, 220000)]
+    for data in [png_of(noise, extra=extra) for extra in (chunk(b"sRGB", b"\0"), *gammas)]:
+        assert_same(decode(data, channels=1), tf.io.decode_png(data, 1).numpy())
+    mask = encoded(RGB, mode="P")
+    assert_same(decode(mask, channels=1, palette="colors"), tf.io.decode_png(mask, 1).numpy())

@@ -1,31 +1,21 @@
 """A batch of small PNGs is decoded as one image, and must equal them decoded one by one."""
 
-import struct
 import zlib
 
 import numpy as np
 import pytest
 
+import pictures
 import tfrio
-from support import require
-
-require("PIL")
-
-
-COLOUR_TYPES = {1: 0, 3: 2, 4: 6}
-
-
-def chunk(name, body):
-    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+from pictures import COLOUR_TYPES, Image, chunk
 
 
 def png(seed, channels=1, filters=None, change=lambda stream: stream, extra=b""):
     """Return a PNG of 4 x 5 pixels whose rows have random bytes, and by default every filter."""
     rows = np.random.default_rng(seed).integers(0, 256, (4, 1 + 5 * channels), np.uint8)
     rows[:, 0] = (seed + np.arange(4)) % 5 if filters is None else filters
-    header = chunk(b"IHDR", struct.pack(">IIBBxxx", 5, 4, 8, COLOUR_TYPES[channels]))
-    data = chunk(b"IDAT", change(zlib.compress(rows.tobytes())))
-    return b"\x89PNG\r\n\x1a\n" + header + extra + data + chunk(b"IEND", b"")
+    streams = [change(zlib.compress(rows.tobytes()))]
+    return pictures.png(5, 4, 8, COLOUR_TYPES[channels], extra=extra, streams=streams)
 
 
 def decode(strings, channels):
@@ -38,10 +28,14 @@ def one_by_one(strings, channels):
 
 
 @pytest.mark.parametrize("channels", COLOUR_TYPES)
-def test_no_filter_reaches_into_the_image_above(channels):
+def test_no_filter_reaches_into_the_image_above(channels, monkeypatch):
     strings = [png(seed, channels) for seed in range(10)]
-    together = decode(strings, channels)
-    np.testing.assert_array_equal(together, one_by_one(strings, channels))
+    expected, opened, open_image = one_by_one(strings, channels), [], Image.open
+    monkeypatch.setattr(
+        Image, "open", lambda file, **kw: opened.append(1) or open_image(file, **kw)
+    )
+    np.testing.assert_array_equal(decode(strings, channels), expected)
+    assert len(opened) == 1
 
 
 @pytest.mark.parametrize("other", [png(1, 3), png(1, extra=chunk(b"tEXt", b"a\0b"))], ids=range(2))
@@ -58,8 +52,10 @@ def test_another_form_is_decoded_apart(other):
         png(1, change=lambda stream: stream[:-9]),
         png(1, change=lambda stream: zlib.compress(b"\0")),
         png(1)[:45],
+        png(1)[:-16] + bytes(4) + png(1)[-12:],
+        png(1)[:-1],
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_a_broken_one_is_named(broken):
     with pytest.raises(tfrio.ParseError, match="record 1"):

@@ -34,7 +34,7 @@ def open_image(data: Any, tuning: JpegTuning = _USUAL) -> Encoded:
     if type(data) is not bytes:
         data = _as_bytes(data)
     if data.startswith(jpeg.SIGNATURE):
-        return (jpeg.CoreJpeg if jpeg.USES_LIBJPEG else jpeg.PillowJpeg)(data, tuning)
+        return jpeg.open_jpeg(data, tuning)
     return png.Png(data) if data.startswith(png.SIGNATURE) else PillowImage(data)
 
 

@@ -25,6 +25,7 @@ from tfrio._image.pixels import (
 )
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_SRGB_GAMMA = 0.45455
 _TOO_LARGE = f"more than the limit of {MOST_PIXELS} pixels"
 
 
@@ -135,7 +136,8 @@ def eight_bits_of(image: Any, wanted: PixelFormat) -> Array:
             "classes, or palette='colors' for the brightness of its colours"
         )
     if channels <= 2 < channels_of(image):
-        return grey_of(eight_bits_of(image, wanted._replace(channels=channels + 2)))
+        gamma = _SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma", 1.0)
+        return grey_of(eight_bits_of(image, wanted._replace(channels=channels + 2)), gamma)
     with decoding():
         if image.mode == "P" and image.has_transparency_data:
             image = image.convert("RGBA")

@@ -36,24 +36,24 @@ class CoreJpeg(Encoded):
     def __init__(self, data: bytes, tuning: JpegTuning) -> None:
         self._data, self._tuning = data, tuning
         try:
-            height, width, self._components = _core.jpeg_shape(data)
+            height, width, self.components = _core.jpeg_shape(data)
         except ValueError as error:
             raise broken(error) from None
         self.height, self.width = -(-height // tuning.ratio), -(-width // tuning.ratio)
-        self.channels = min(self._components, 3)
+        self.channels = min(self.components, 3)
 
     def check(self) -> None:
         smallest = CoreJpeg(self._data, JpegTuning(ratio=8))
-        out = np.empty((smallest.height, smallest.width, self._components), UINT8)
+        out = np.empty((smallest.height, smallest.width, self.components), UINT8)
         smallest._decode((0, 0, smallest.height, smallest.width), out)
 
     def decode_into(self, out: Array, crop: Crop, wanted: PixelFormat) -> None:
-        if self._components != _CMYK and decodes_in_place(out, wanted):
+        if self.components != _CMYK and decodes_in_place(out, wanted):
             return self._decode(crop, out)
         if out.dtype == np.float32:
             self._floats()
         channels = out.shape[-1]
-        components = _components_for(channels, self._components)
+        components = _components_for(channels, self.components)
         self._decode(crop, pixels := np.empty((*crop[2:], components), UINT8))
         pixels = _converted(pixels, wanted._replace(channels=channels), self._tuning)
         place(pixels, (0, 0, *crop[2:]), out, wanted.palette)
@@ -70,14 +70,14 @@ class PillowJpeg(PillowImage):
 
     def __init__(self, data: bytes, tuning: JpegTuning) -> None:
         super().__init__(data)
-        self._tuning = tuning
+        self._tuning, self.components = tuning, self._header.layers
         self.height, self.width = -(-self.height // tuning.ratio), -(-self.width // tuning.ratio)
 
     def check(self) -> None:
         self._pixels(PixelFormat())
 
     def _pixels(self, wanted: PixelFormat) -> Array:
-        components = _components_for(wanted.channels or 0, self._header.layers)
+        components = _components_for(wanted.channels or 0, self.components)
         mode = {1: "L", 3: "RGB", _CMYK: "CMYK"}[components]
         scans, end = _scans_of(self._data)
 
@@ -89,12 +89,21 @@ class PillowJpeg(PillowImage):
 
         pixels = decoded(b"")
         whole = _count_of_whole_coefficients(scans, "progressive" in self._header.info)
-        if whole < 64 * self._header.layers:
+        if whole < 64 * self.components:
             raise broken("the JPEG lacks scans")
         # Bytes after the last scan change the pixels only if that scan was cut short.
         if not np.array_equal(pixels, decoded(_FILLER)):
             raise broken("premature end of data segment")
         return _converted(pixels, wanted, self._tuning)
+
+
+def open_jpeg(data: bytes, tuning: JpegTuning) -> CoreJpeg | PillowJpeg:
+    return CoreJpeg(data, tuning) if USES_LIBJPEG else PillowJpeg(data, tuning)
+
+
+def jpeg_components(data: bytes) -> int:
+    """Return how many channels a JPEG stores, which for CMYK is 4."""
+    return open_jpeg(data, JpegTuning()).components
 
 
 def decodes_in_place(out: Array, wanted: PixelFormat) -> bool:

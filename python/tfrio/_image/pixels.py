@@ -56,12 +56,28 @@ def check_shape(found: Sequence[int], wanted: Sequence[int | None]) -> None:
         raise ValueError(f"expected shape {list(wanted)}, found {list(found)}{advice}")
 
 
-def grey_of(colour: Array) -> Array:
-    """Return the brightness of RGB or RGBA, with any alpha, rounded as libpng rounds it."""
-    weights = np.uint32([9797, 19234, 3737])  # type: ignore[arg-type]
-    sums = sum(colour[..., n : n + 1].astype(np.uint32) * weights[n] for n in range(3))
-    grey = (sums + (1 << 14 if colour.dtype == UINT16 else 0)) >> 15
-    return np.dstack([grey.astype(colour.dtype), colour[..., 3:]])  # type: ignore[attr-defined]
+def grey_of(colour: Array, gamma: float = 1.0) -> Array:
+    """Return the brightness of RGB or RGBA, with any alpha, exactly as TensorFlow's libpng does.
+
+    It mixes uint8 colours in linear light if their file states a `gamma`.
+    """
+    rgb = colour[..., :3]
+    if gamma <= 0 or 0.95 <= gamma <= 1.05:
+        grey = _weighted_sum(rgb, rounds=colour.dtype == UINT16)
+    else:
+        levels = np.arange(256) / 255
+        to_linear, back = (
+            (255 * levels**power + 0.5).astype(UINT8) for power in (1 / gamma, gamma)
+        )
+        is_grey = (rgb[..., 0] == rgb[..., 1]) & (rgb[..., 0] == rgb[..., 2])
+        grey = np.where(is_grey, rgb[..., 0], back[_weighted_sum(to_linear[rgb], rounds=True)])
+    return np.dstack([grey, colour[..., 3:]])
+
+
+def _weighted_sum(rgb: Array, *, rounds: bool) -> Array:
+    red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
+    sums: Array = 9797 * red + 19234 * green + 3737 * blue + (1 << 14 if rounds else 0)
+    return (sums >> 15).astype(rgb.dtype)
 
 
 def with_channels(pixels: Array, channels: int) -> Array:

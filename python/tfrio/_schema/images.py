@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
 
@@ -24,31 +25,53 @@ from tfrio._arrays import (
     stack_leaves,
 )
 from tfrio._errors import ParseError
-from tfrio._schema.assembly import Decoded
+from tfrio._schema.base import Decoded, Division, EncodedColumn, Spec, StepKey, StoredKey
 from tfrio._schema.partitions import ListError, refuse
-from tfrio._schema.plans import CustomSpec, Part, Plan
 
 
-class ImageFeature(CustomSpec):
+class ImageFeature(Spec):
     """An encoded image, such as a JPEG or a PNG, read as `[B, height, width, channels]`.
 
-    Images of different shapes make a list of arrays. In writing, bytes are stored as they are and
-    an array becomes a PNG. Decoding and encoding need the extra `image`.
+    Images of different shapes make a list of arrays. In writing, pixels are encoded and bytes are
+    stored as they are. Formats other than JPEG need the extra `image`.
 
     Args:
-        shape: `(height, width, channels)`, with None for any. An image of another size is an
-            error; its channels are converted to 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA).
-            A fourth, leading axis counts the images in one record's list.
-        dtype: uint8 or uint16. Values are scaled to its range.
+        shape: `(height, width, channels)`, with None for any. An image's channels are converted to
+            1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA). A fourth, leading axis counts the
+            images in one record's list.
+        dtype: uint8 or uint16, to whose range the values are scaled. The default is uint8, but
+            16-bit grey must be given one. float32 is TFDS's image of one channel of floats.
+        fit: How an image of another size is resized, in reading and in writing pixels. "crop"
+            takes its largest middle part of the right proportions, and "stretch" all of it. With
+            None, such an image is an error.
+        format: "png" or "jpeg", for writing pixels.
+        quality: A JPEG's, from 1 to 100.
+        palette: What one channel of an image with a palette holds: its "index" values, which are
+            resized without blending, or the brightness of its "colors".
 
-    Raises:
-        ValueError: The shape or the dtype is not an image's.
+    Examples:
+        >>> features = {"image": tfrio.ImageFeature((224, 224, 3), fit="crop", format="jpeg")}
+        >>> record = tfrio.encode_example({"image": np.zeros((375, 500, 3), np.uint8)}, features)
+        >>> tfrio.parse_example([record] * 2, features)["image"].shape
+        (2, 224, 224, 3)
     """
 
     shape: tuple[int | None, ...]
+    fit: str | None
+    format: str
+    quality: int
+    palette: str | None
+    _wanted: _image.PixelFormat
 
     def __init__(
-        self, shape: Iterable[SupportsIndex | None] = (None, None, 3), dtype: Any = "uint8"
+        self,
+        shape: Iterable[SupportsIndex | None] = (None, None, 3),
+        dtype: Any = None,
+        *,
+        fit: str | None = None,
+        format: str = "png",
+        quality: int = 95,
+        palette: str | None = None,
     ) -> None:
         lengths: list[Any] = list(shape)
         axes = tuple(None if n in (None, -1) else int_at_least(0, "a length", n) for n in lengths)
@@ -57,26 +80,88 @@ class ImageFeature(CustomSpec):
                 "an image's shape is (height, width, 1 to 4 channels), after an optional count, "
                 f"not {lengths}"
             )
-        if (dtype := as_dtype(dtype)) not in (np.uint8, np.uint16):
-            raise ValueError(f"an image is uint8 or uint16, not {dtype}; convert it after reading")
-        super().__init__(shape=axes, dtype=dtype)
+        wanted = _image.PixelFormat(axes[-1], None if dtype is None else as_dtype(dtype), palette)
+        wanted.check()
+        if fit not in (None, "crop", "stretch"):
+            raise ValueError(f"fit must be 'crop' or 'stretch', not {fit!r}")
+        if fit and None in axes[-3:-1]:
+            raise ValueError(f"fit needs a height and a width to resize to, not {lengths}")
+        format, quality = _image.checked_format(format, quality)
+        if (format, palette) == ("jpeg", "index"):
+            raise ValueError("JPEG would change the values of palette='index'; use format='png'")
+        super().__init__(
+            shape=axes,
+            dtype=wanted.array_dtype,
+            fit=fit,
+            format=format,
+            quality=quality,
+            palette=palette,
+            _wanted=wanted,
+        )
+
+    def _arguments(self) -> dict[str, Any]:
+        arguments = vars(self) | {"dtype": self._wanted.dtype}
+        del arguments["_wanted"]
+        return arguments
+
+    # Naming the default dtype only lets 16-bit grey through, and gives the same values otherwise.
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ImageFeature):
+            return NotImplemented
+        return self._identity[:-1] == other._identity[:-1]
+
+    def __hash__(self) -> int:
+        return hash(self._identity[:-1])
+
+    @property
+    def _is_list(self) -> bool:
+        return len(self.shape) == 4
 
     @property
     def _count(self) -> int | None:
         """How many images a list holds."""
-        return self.shape[0] if len(self.shape) == 4 else 1
+        return self.shape[0] if self._is_list else 1
 
-    def _plan(self, name: str, feature_list: bool) -> Plan:
-        part = Part(name, STRING, required=feature_list or self._count is not None)
-        return Plan(name, self, [part], _assemble, _store, takes_threads=True)
+    @property
+    def _is_slow(self) -> bool:
+        return True
+
+    def _keys(self, name: str) -> list[StoredKey]:
+        return [StoredKey(name, STRING, required=self._count is not None)]
+
+    def _list_keys(self, name: str) -> list[StoredKey]:
+        return [StoredKey(name, STRING, required=True)]
+
+    def _division(self, name: str, count: int) -> Division:
+        if not self._is_list:
+            return super()._division(name, count)
+        window = self._replace(shape=(None, *self.shape[1:]))
+        return Division([StepKey(*self._keys(name))], window, self._count)
+
+    def _table_columns(self, keys: list[StoredKey]) -> list[EncodedColumn]:
+        (key,), shape = keys, self.shape[-3:]
+        column = EncodedColumn(key, self.dtype, shape, self._is_list, self._decode_lists)
+        return [] if key.feature_list else [column]
+
+    # Reading.
+
+    def _assemble(self, lists: Sequence[Decoded], single: bool, threads: int) -> Any:
+        (found,) = lists
+        images = self._decode_lists(found.values.tolist(), found.splits, threads=threads)
+        if self._is_list:
+            images = self._grouped(images, found.splits)
+        if found.steps is not None and isinstance(images, list):
+            images = self._grouped(images, found.steps)
+        elif found.steps is not None:
+            images = pad(images, found.steps, padding(None, self.dtype))
+        return images[0] if single else images
 
     def _decode(self, strings: Sequence[bytes], threads: int = 1) -> Any:
         """Decode images into one array, or a list if they differ. ListError names a bad one."""
-        wanted = _image.PixelFormat(self.shape[-1], self.dtype, "colors")
         try:
-            return _image.decode_batch(strings, self.shape[-3:-1], wanted, None, threads)
+            return _image.decode_batch(strings, self.shape[-3:-1], self._wanted, self.fit, threads)
         except ParseError as error:
-            raise ListError(error.record or 0, str(error)) from None
+            raise ListError(error.record or 0, str(error), type(error)) from None
 
     def _decode_lists(
         self, strings: Sequence[bytes], splits: Offsets, present: Any = True, threads: int = 1
@@ -90,47 +175,47 @@ class ImageFeature(CustomSpec):
             return self._decode(strings, threads)
         except ListError as error:
             row = row_of(splits, error.index)
-            where = f"image {error.index - splits[row]}: " if len(self.shape) == 4 else ""
-            raise ListError(row, f"{where}{error}") from None
+            where = f"image {error.index - splits[row]}: " if self._is_list else ""
+            raise ListError(row, f"{where}{error}", error.kind) from None
 
+    def _grouped(self, items: Array | list[Any], splits: Offsets) -> Array | list[Any]:
+        """Cut `items` into rows, which are stacked as far as their shapes agree."""
+        rows = rows_of(items, splits)
+        lengths = set(map(len, rows)) or {self._count or 0}
+        if isinstance(items, list):
+            rows = [stack_leaves(row) if row else row for row in rows]
+        elif len(lengths) == 1:
+            return items.reshape(len(rows), *lengths, *items.shape[1:])
+        # A record with no images reads the same whatever its neighbours are.
+        return [row if len(row) else self._decode([]) for row in rows]
 
-def _assemble(spec: ImageFeature, single: bool, lists: Decoded, threads: int = 1) -> Any:
-    images = spec._decode_lists(lists.values.tolist(), lists.splits, threads=threads)
-    if len(spec.shape) == 4:
-        images = _group(spec, images, lists.splits)
-    if lists.steps is not None and isinstance(images, list):
-        images = _group(spec, images, lists.steps)
-    elif lists.steps is not None:
-        images = pad(images, lists.steps, padding(None, spec.dtype))
-    return images[0] if single else images
+    # Writing.
 
+    def _store(self, value: Any) -> list[Any]:
+        return self._store_batch([value], threads=1)[0]
 
-def _group(spec: ImageFeature, items: Array | list[Any], splits: Offsets) -> Array | list[Any]:
-    """Cut `items` into rows, which are stacked as far as their shapes agree."""
-    rows = rows_of(items, splits)
-    lengths = set(map(len, rows)) or {spec._count or 0}
-    if isinstance(items, list):
-        rows = [stack_leaves(row) if row else row for row in rows]
-    elif len(lengths) == 1:
-        return items.reshape(len(rows), *lengths, *items.shape[1:])
-    # A record with no images reads the same whatever its neighbours are.
-    return [row if len(row) else spec._decode([]) for row in rows]
+    def _store_batch(self, column: Any, threads: int) -> list[Any]:
+        records = [self._images_of(value) for value in items_of(column, "a column of images")]
+        images = [image for record in records for image in record]
+        has_pixels = not all(isinstance(image, BYTES_LIKE) for image in images)
+        strings = iter(_image.map_images(self._encode, images, threads if has_pixels else 1))
+        rows = (itertools.islice(strings, len(record)) for record in records)
+        return [[np.fromiter(row, object) for row in rows]]
 
+    def _images_of(self, value: Any) -> Any:
+        images = items_of(value, "a list of images") if self._is_list else [value]
+        if self._count not in (None, len(images)):
+            raise ValueError(f"expected {self._count} images, found {len(images)}")
+        return images
 
-def _store(spec: ImageFeature, value: Any, batch: bool) -> list[Any]:
-    if batch:
-        raise TypeError("images are stored a record at a time")
-    images = [value] if len(spec.shape) == 3 else items_of(value, "a list of images")
-    if spec._count not in (None, len(images)):
-        raise ValueError(f"expected {spec._count} images, found {len(images)}")
-    return [np.fromiter((_encode(spec, image) for image in images), object, len(images))]
-
-
-def _encode(spec: ImageFeature, image: Any) -> bytes:
-    if isinstance(image, np.ndarray) and image.dtype == object and image.size == 1:
-        image = image.item()
-    if isinstance(image, BYTES_LIKE):
-        return bytes(image)
-    pixels = _image.as_pixels(image, _image.PixelFormat(spec.shape[-1], spec.dtype))
-    _image.check_shape(pixels.shape, spec.shape[-3:])
-    return _image.encode(pixels, "png", 95)
+    def _encode(self, image: Any) -> bytes:
+        if isinstance(image, np.ndarray) and image.dtype == object and image.size == 1:
+            image = image.item()
+        if isinstance(image, BYTES_LIKE):
+            return bytes(image)
+        pixels = _image.as_pixels(image, self._wanted._replace(dtype=self.dtype))
+        shape: Any = self.shape[-3:]
+        if self.fit and pixels.shape[:2] != shape[:2]:
+            pixels = _image.fitted(pixels, shape[:2], self.fit, self.palette)
+        _image.check_shape(pixels.shape, shape)
+        return _image.encode(pixels, self.format, self.quality)
