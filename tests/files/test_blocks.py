@@ -15,10 +15,9 @@ from support import CORPUS, frame, needs_corpus
 from tfrio import _core
 from tfrio._compression import blocks
 from tfrio._compression.inflate import inflate_from
-from tfrio._index import sidecar
-from tfrio._index.catalog import Catalog, LazyCatalog
+from tfrio._index import scan_layout, sidecar
+from tfrio._index.catalog import Catalog
 from tfrio._index.fileset import FileSet
-from tfrio._index.index import scan_layout
 from tfrio._storage.paths import as_file
 
 
@@ -86,7 +85,7 @@ def test_any_records_can_be_fetched_together(tmp_path):
     (tmp_path / "empty").write_bytes(gzip.compress(b""))
     paths = [write(tmp_path, "gzip"), tmp_path / "empty", tmp_path / "plain"]
     expected, rng = records() + records()[:50], random.Random(1)
-    for catalog in Catalog(FileSet.of(paths)), LazyCatalog(FileSet.of(paths), [3000, 0, 50]):
+    for catalog in Catalog(FileSet.of(paths)), Catalog(FileSet.of(paths), counts=[3000, 0, 50]):
         for count in (0, 1, 2, 40, 4000):
             numbers = rng.choices(range(3050), k=count)
             assert read(catalog, numbers) == [expected[number] for number in numbers]
@@ -105,9 +104,9 @@ def test_any_records_can_be_fetched_together(tmp_path):
 
 def test_a_lazy_catalog_opens_only_what_is_read(tmp_path):
     files = [as_file(write(tmp_path, "zlib")), as_file(tmp_path / "missing")]
-    assert read(LazyCatalog(FileSet.of(files), [3000, 5]), [9]) == [records()[9]]
-    with pytest.raises(tfrio.DataLossError, match="expected 2999 records, found 3000"):
-        read(LazyCatalog(FileSet.of(files), [2999, 5]), [9])
+    assert read(Catalog(FileSet.of(files), counts=[3000, 5]), [9]) == [records()[9]]
+    with pytest.raises(tfrio.DataLossError, match="2999 records, and it has 3000"):
+        read(Catalog(FileSet.of(files), counts=[2999, 5]), [9])
 
 
 @needs_corpus
@@ -192,7 +191,7 @@ def test_damage_without_an_index_keeps_what_came_before(tmp_path, seed):
     catalog = Catalog(FileSet.of(path, on_damage=damage.append), tmp_path / "indexes")
     assert [each.start for each in damage] == [report.damage[0].start]
     assert read(catalog, range(len(catalog))) == records()[: report.records]
-    assert not (tmp_path / "indexes").exists()
+    assert not any((tmp_path / "indexes").iterdir())
 
 
 def test_a_record_over_the_limit_is_not_inflated(tmp_path, inflated):
@@ -206,7 +205,7 @@ def test_a_record_over_the_limit_is_not_inflated(tmp_path, inflated):
 
 
 def test_files_are_inflated_ahead_in_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrio._index.ahead._BYTES_AHEAD", 900_000)
+    monkeypatch.setattr("tfrio._index.in_order._BYTES_AHEAD", 900_000)
     path, sizes = write(tmp_path, "stored"), []
     fileset = FileSet(tuple([as_file(path)] * 20), progress=sizes.append)
     segments = fileset.segments(2)
@@ -235,7 +234,7 @@ def test_reading_in_order_passes_over_a_stale_index(tmp_path):
 
 def test_a_lazy_catalog_reads_plain_files_where_they_lie(tmp_path):
     paths = write_shards(tmp_path, [3, 0, 4, 2])
-    catalog = LazyCatalog(FileSet.of(paths, ""), [3, 0, 4, 2])
+    catalog = Catalog(FileSet.of(paths, ""), counts=[3, 0, 4, 2])
     paths[2].unlink()
     assert read(catalog, [8, 0, 7, 2]) == [payload(number) for number in (8, 0, 7, 2)]
     assert [len(shard) for shard in catalog.gather(np.array([8, 0]))[0]] == [3, 2]

@@ -92,6 +92,20 @@ def store(request, tmp_path):
             yield upload
 
 
+@pytest.mark.parametrize(("compression", "index"), [("", True), ("", False), ("GZIP", True)])
+def test_opening_takes_four_requests_and_a_read_one(tmp_path, store, compression, index):
+    with tfrio.TFRecordWriter(tmp_path / "a", compression, index=index) as writer:
+        for record in RECORDS:
+            writer.write(record)
+    url, options, server = store()
+    source = tfrio.Source(f"{url}/a", storage_options=options)
+    # The Hub's client also lists the folder, once for all its files.
+    assert sum(not request.path.startswith("/api/") for request in server.requests) <= 4
+    server.clear_log()
+    assert source.record(20) == RECORDS[20]
+    assert len(server.requests) == 1
+
+
 def test_names_with_the_characters_of_urls(tmp_path, store):
     names = ["#1", "100%", "a b", "a%20b", "what?", "é"]
     (tmp_path / "run#1").mkdir()

@@ -19,7 +19,6 @@ from tfrio._compression.segments import (
     Span,
     compression_of,
     open_segment,
-    open_segments,
     open_span,
 )
 from tfrio._compression.text import open_content, read_lines
@@ -45,7 +44,6 @@ __all__ = [
     "inflate_fast",
     "open_content",
     "open_segment",
-    "open_segments",
     "open_span",
     "read_extents",
     "read_lines",

@@ -111,13 +111,6 @@ def open_span(file: File, span: Span) -> Segments:
             yield segment._replace(hint="", **span._asdict())
 
 
-def open_segments(
-    files: Iterable[File], stated: Compression | None, progress: Progress | None
-) -> Segments:
-    for file in files:
-        yield from open_segment(file, stated, progress=progress)
-
-
 def compression_of(file: File, compression_type: Options = None) -> Compression:
     stated = stated_compression(compression_type)
     if stated is not None:

@@ -5,9 +5,7 @@ from tfrio._storage.files import (
     INDEX_SUFFIX,
     Chunks,
     File,
-    LocalFile,
     NamedFile,
-    ObjectFile,
     once_only,
 )
 from tfrio._storage.fingerprint import END_SIZE, FileFingerprint
@@ -26,7 +24,6 @@ from tfrio._storage.paths import (
     as_file,
     fetch_ranges,
     named_file,
-    report_missing_shards,
     resolve,
     same_file,
 )
@@ -37,8 +34,7 @@ from tfrio._storage.remote import RemoteFile
 from tfrio._storage.shard_sets import shard_suffix, split_sharded
 from tfrio._storage.tfds_folder import TfdsFolder, TfdsSplit, reading_metadata
 from tfrio._storage.urls import redacted
-from tfrio._storage.urls import redacted as without_password
-from tfrio._storage.versions import PinnedFile, absolute, check_version, pin, version_of
+from tfrio._storage.versions import absolute, check_version, pin, version_of
 
 __all__ = [
     "CHUNK_SIZE",
@@ -51,13 +47,10 @@ __all__ = [
     "Compression",
     "File",
     "FileFingerprint",
-    "LocalFile",
     "NamedFile",
-    "ObjectFile",
     "OutputFile",
     "Path",
     "Paths",
-    "PinnedFile",
     "RemoteFile",
     "TfdsFolder",
     "TfdsSplit",
@@ -78,11 +71,9 @@ __all__ = [
     "pipe_chunks",
     "reading_metadata",
     "redacted",
-    "report_missing_shards",
     "resolve",
     "same_file",
     "shard_suffix",
     "split_sharded",
     "version_of",
-    "without_password",
 ]

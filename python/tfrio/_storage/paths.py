@@ -165,10 +165,6 @@ def _expand(
     return files
 
 
-def report_missing_shards(files: Iterable[NamedFile], pattern: str, report: DamageHandler) -> None:
-    _as_pattern(list(files), report)
-
-
 def _shards(prefix: NamedFile, count: int, extension: str, needs_all: bool) -> list[NamedFile]:
     # One listing saves a request for each shard, where the storage allows it.
     listed: Entries = {}
