@@ -65,6 +65,10 @@ class File(ABC):
         return self.name.rpartition("/")[2]
 
     @property
+    def parent(self) -> NamedFile:
+        return self.sibling("").parent
+
+    @property
     def address(self) -> str | None:
         """What identifies it in any process, with no credentials. A file object has none."""
         return None

@@ -9,7 +9,7 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 
-from tfrio._storage.remote import has_protocol
+from tfrio._storage.clients import has_protocol
 
 # What a store is given to finish a copy that it has only started.
 _SECONDS_TO_COPY, _SLOWEST_BYTES_A_SECOND = 20, 5 << 20

@@ -69,7 +69,7 @@ def shard_sets(files: Iterable[NamedFile]) -> list[list[Shard]]:
                 f"such as '{shard.prefix}*{shard.rest}'"
             )
         sets[shard.prefix, shard.rest][folder].append(shard)
-    found = []
+    found: list[list[Shard]] = []
     for folders in sets.values():
         # One set may be spread over several folders. If a number repeats, each has its own.
         together = list(itertools.chain.from_iterable(folders.values()))

@@ -17,7 +17,11 @@ from tfrio._storage.stores.clouds import AzureStore, GcsStore, S3Store
 __all__ = ["Store", "read_all", "store_for"]
 
 # By the class's name, so that no client is imported only to be compared with.
-_CLOUDS = {"S3FileSystem": S3Store, "GCSFileSystem": GcsStore, "AzureBlobFileSystem": AzureStore}
+_CLOUDS: dict[str, type[Store]] = {
+    "S3FileSystem": S3Store,
+    "GCSFileSystem": GcsStore,
+    "AzureBlobFileSystem": AzureStore,
+}
 
 
 def store_for(fs: Any, path: str, url: str) -> Store:

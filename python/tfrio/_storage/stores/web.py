@@ -268,7 +268,8 @@ async def _pause_or_raise(error: Exception, retry: urllib3.Retry) -> urllib3.Ret
     if isinstance(error, aiohttp.ClientResponseError):
         is_transient = retry.is_retry("GET", error.status)
         with contextlib.suppress(urllib3.exceptions.InvalidHeader):
-            asked = retry.parse_retry_after((error.headers or {}).get("Retry-After", "0"))
+            if error.headers and "Retry-After" in error.headers:
+                asked = retry.parse_retry_after(error.headers["Retry-After"])
     else:
         is_transient = isinstance(error, _TRANSIENT_ERRORS)
     if not is_transient or isinstance(error, aiohttp.ClientSSLError) or not retry.total:
