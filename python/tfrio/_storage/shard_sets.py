@@ -98,7 +98,8 @@ def report_missing(beside: Shard, names: Iterable[str], report: DamageHandler | 
     reason = f"a set of {beside.set_size} shards is missing {listed}"
     if report is None:
         raise not_found(
-            f"{reason}; to read a part of a set, pass a list or a narrower pattern", first
+            f"{reason}; to read part of it, quote a narrower pattern, or in Python pass a list",
+            first,
         )
     report(Damage(str(first), 0, 0, reason))
 
