@@ -147,6 +147,30 @@ def test_a_list_of_structs_is_a_list_for_each_field(path, kind):
     ]
 
 
+@pytest.mark.parametrize(
+    ("spec", "steps"),
+    [
+        (tfrio.FixedLenSequenceFeature([], "int64"), [1, 2, 3]),
+        (tfrio.FixedLenSequenceFeature([2], "float32"), [[1, 2], [3, 4]]),
+        (VarLenFeature("string"), [["a"], [], ["b", "c"]]),
+        (RawFeature([2], "float64"), [[0.1, 2], [3, 4]]),
+    ],
+)
+def test_feature_lists_are_written_by_the_specs_that_read_them(path, spec, steps):
+    lists = {"steps": spec}
+    table = pa.table({"id": [1, 2, 3], "steps": [steps, None, steps[:1]]})
+    tfrio.arrow.write(table, path, sequence_features=lists)
+    records = list(tfrio.read_records(path))
+    assert records[::2] == [
+        tfrio.encode_sequence_example({"id": n}, {"steps": row}, sequence_features=lists)
+        for n, row in [(1, steps), (3, steps[:1])]
+    ]
+    back = tfrio.arrow.read(path, pa.schema({"id": pa.int64()}), sequence_features=lists).read_all()
+    assert back["steps"][1].as_py() is None
+    tfrio.arrow.write(back, path, sequence_features=lists)
+    assert list(tfrio.read_records(path)) == records
+
+
 class Celsius(pa.ExtensionType):
     def __init__(self, storage):
         super().__init__(storage, "test.celsius")
@@ -262,8 +286,10 @@ def test_inference_compiles_few_schemas_however_the_keys_vary(monkeypatch):
     with tfrio.TFRecordWriter(file) as writer:
         for number in range(2000):
             writer.write_example({f"key {number}": 1})
-    compiled, parts = [], survey.Survey.parts
-    monkeypatch.setattr(survey.Survey, "parts", lambda self: compiled.append(1) or parts(self))
+    compiled, parts = [], survey.Survey.stored_keys
+    monkeypatch.setattr(
+        survey.Survey, "stored_keys", lambda self: compiled.append(1) or parts(self)
+    )
     file.seek(0)
     assert len(tfrio.arrow.read(file, infer_limit=None).schema) == 2000
     assert len(compiled) < 20

@@ -162,3 +162,7 @@ def test_other_names_get_records(output):
 
 def test_one_column_may_hold_its_own_name(tmp_path):
     assert column(convert(tmp_path, "word\nword\nother\n"), "word") == [b"word", b"other"]
+
+
+def test_an_empty_cell_of_one_column_is_a_row_if_it_is_quoted(tmp_path):
+    assert column(convert(tmp_path, 'x\n""\n1\n\n2\n""\n'), "x") == [None, 1, 2, None]

@@ -9,30 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tfrio import ImageFeature, _core
+from tfrio import _core
 from tfrio._arrays import Lists, row_of
-from tfrio._arrow.building import (
-    bits,
-    list_array,
-    tensor_array,
-    tensor_type,
-    values_array,
-    with_nulls,
-)
+from tfrio._arrow.building import bits, list_array, values_array
 from tfrio._arrow.types import BYTES, NUMBERS, TEXT, form_of
 from tfrio._errors import RowError
-from tfrio._schema import ListError, Part
+from tfrio._schema import StoredKey
 
 _READABLE_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 # With no columns, the decoder counts the records by one that can take no values.
-_NO_VALUES = Part("", np.dtype(np.int64), (0,))
+_NO_VALUES = StoredKey("", np.dtype(np.int64), (0,))
 
 
 class Column(NamedTuple):
-    """`wrap` takes the `Lists` of `parts` from an iterator. It runs for every batch."""
+    """`wrap` takes the `Lists` of `keys` from an iterator. It runs for every batch."""
 
     field: pa.Field
-    parts: list[Part]
+    keys: list[StoredKey]
     wrap: Callable[[Iterator[Lists]], pa.Array]
     has_images: bool = False
 
@@ -44,7 +37,7 @@ def schema_of(columns: Sequence[Column]) -> pa.Schema:
 def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Schema:
     """Return a schema whose results are record batches. If `exhaustive`, other keys are errors."""
     schema = schema_of(columns)
-    parts = [part for column in columns for part in column.parts] or [_NO_VALUES]
+    keys = [stored for column in columns for stored in column.keys] or [_NO_VALUES]
 
     def finish(decoded: dict[int, Any]) -> pa.RecordBatch:
         if not columns:
@@ -52,15 +45,15 @@ def compile_columns(columns: Sequence[Column], *, exhaustive: bool) -> _core.Sch
         lists = iter(decoded.values())
         return pa.RecordBatch.from_arrays([column.wrap(lists) for column in columns], schema=schema)
 
-    native = [part._replace(nullable=True).column(label) for label, part in enumerate(parts)]
+    native = [stored._replace(nullable=True).column(label) for label, stored in enumerate(keys)]
     is_slow = any(column.has_images for column in columns)
     return _core.Schema(native, finish, exhaustive=exhaustive, finish_is_slow=is_slow)
 
 
-def field_column(field: pa.Field, source: Part | None = None) -> Column:
+def field_column(field: pa.Field, source: StoredKey | None = None) -> Column:
     """Return the column of a field, whose key and more may come from a spec's `source`."""
     form = form_of(field.name, field.type)
-    part = (source or Part(field.name, form.dtype))._replace(
+    stored = (source or StoredKey(field.name, form.dtype))._replace(
         shape=form.shape, feature_list=form.feature_list, required=not field.nullable
     )
     # The list types from the outermost in, and then the type of the values.
@@ -79,7 +72,7 @@ def field_column(field: pa.Field, source: Part | None = None) -> Column:
         values, splits, steps, present = lists = next(decoded)
         assert present is not None
         rows = len(present)
-        has_nulls = part.default is None and np.count_nonzero(present) < rows
+        has_nulls = stored.default is None and np.count_nonzero(present) < rows
         validity = bits(present) if has_nulls else None
         inner_validity = validity if steps is None else None
         count = rows if steps is None else int(steps[-1])
@@ -95,36 +88,17 @@ def field_column(field: pa.Field, source: Part | None = None) -> Column:
             array = list_array(types[axis], length, splits, array, None if axis else inner_validity)
         return array if steps is None else list_array(steps_type, rows, steps, array, validity)
 
-    return Column(field, [part], wrap)
+    return Column(field, [stored], wrap)
 
 
 def struct_column(name: str, columns: Sequence[Column]) -> Column:
     fields = [column.field for column in columns]
     return Column(
         pa.field(name, pa.struct(fields)),
-        [part for column in columns for part in column.parts],
+        [stored for column in columns for stored in column.keys],
         lambda lists: pa.StructArray.from_arrays([c.wrap(lists) for c in columns], fields=fields),
         any(column.has_images for column in columns),
     )
-
-
-def image_column(name: str, spec: ImageFeature, part: Part) -> Column:
-    shape = spec.shape[-3:]
-    type = tensor_type(pa.from_numpy_dtype(spec.dtype), (None, *shape)[-len(spec.shape) :])
-
-    def wrap(decoded: Iterator[Lists]) -> pa.Array:
-        values, splits, _, present = next(decoded)
-        assert splits is not None and present is not None
-        strings = values_array(pa.large_binary(), values).to_pylist()
-        try:
-            images = tensor_array(spec._decode_lists(strings, splits, present), spec.dtype, shape)
-        except ListError as error:
-            raise RowError(error.index, part.key, str(error)) from None
-        if len(spec.shape) == 3:
-            return with_nulls(images, present)
-        return list_array(type, len(present), splits, images, bits(present))
-
-    return Column(pa.field(name, type), [part._replace(required=False)], wrap, has_images=True)
 
 
 def _unordered(type: pa.DataType) -> pa.DataType:

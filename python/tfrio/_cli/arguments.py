@@ -9,7 +9,6 @@ from typing import BinaryIO
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
 from tfrio._errors import DamageHandler
 from tfrio._index import FileSet
-from tfrio._storage import resolve
 
 
 class UsageError(Exception):
@@ -63,5 +62,11 @@ def input_files(
     """Return the files of `add_paths`, with the options of `add_reading`."""
     paths = [standard_input() if text == "-" else text for text in args.paths]
     compression = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}.get(args.input_compression)
-    files = resolve(paths, on_missing=on_missing, all_splits=all_splits, from_shell=True)
-    return FileSet.of(files, compression, max_record_size=args.max_record_size)
+    return FileSet.of(
+        paths,
+        compression,
+        max_record_size=args.max_record_size,
+        on_missing=on_missing,
+        all_splits=all_splits,
+        from_shell=True,
+    )

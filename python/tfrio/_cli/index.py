@@ -8,7 +8,7 @@ from tfrio._cli import arguments
 from tfrio._cli.progress import tracked
 from tfrio._cli.text import say, say_json
 from tfrio._index import FileSet, write_index
-from tfrio._storage import named_file, redacted, resolve
+from tfrio._storage import named_file, redacted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files = FileSet.of(resolve(args.paths, all_splits=True, from_shell=True))
+    files = FileSet.of(args.paths, all_splits=True, from_shell=True)
     if args.output:
         output = named_file(args.output)
         if args.output.endswith("/"):

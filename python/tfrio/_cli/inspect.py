@@ -15,7 +15,7 @@ from tfrio._cli.schema_code import schema_code
 from tfrio._cli.text import say, say_json, say_table, warn
 from tfrio._index import FileSet
 from tfrio._read import DEFAULT_LIMIT
-from tfrio._storage import as_file, open_output, redacted
+from tfrio._storage import TfdsFolder, as_file, named_file, open_output, redacted
 from tfrio._survey import (
     Profile,
     Range,
@@ -29,11 +29,13 @@ from tfrio._survey import (
     survey_files,
     tally,
 )
-from tfrio.tfds._summary import Summary, summarize
+from tfrio.tfds import Summary, summarize
 
 _FILES_SHOWN = 10
 _DAMAGE_SHOWN = 5
 _PATHS_IN_TITLE = 3
+# The metadata of a larger TFDS folder is shown at once, without reading its records.
+_MOST_TFDS_BYTES_READ = 1 << 30
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -72,20 +74,35 @@ def run(args: argparse.Namespace) -> int:
         if not data_set:
             raise
         files = FileSet(())
-    if data_set and not (args.json or args.html):
-        _show_data_set(data_set)
-        _show_damage(missing)
-        return 1 if missing else 0
-    contents = read_contents(files, args.limit or None)
+    is_read = not data_set or args.json or args.html or _is_small(files)
+    contents = read_contents(files, args.limit or None) if is_read else Contents()
+    is_damaged = contents.damage or _lacks_shards(args.paths, files, missing)
     contents.damage[:0] = missing
     if args.html:
         _write_page(args.html, args.paths, contents)
     if args.json:
         report = _as_json(contents) if files.files else {}
         say_json(report | ({"tfds": data_set._asdict()} if data_set else {}))
+    elif data_set:
+        _show_data_set(data_set, contents)
     else:
         _show(contents)
-    return 1 if contents.damage else 0
+    return 1 if is_damaged else 0
+
+
+def _is_small(files: FileSet) -> bool:
+    return files.is_local and sum(file.size() for file in files.files) <= _MOST_TFDS_BYTES_READ
+
+
+def _lacks_shards(paths: list[str], files: FileSet, missing: list[Damage]) -> bool:
+    """A TFDS split that was not downloaded is shown, but is no failure."""
+    if not missing or not (folder := TfdsFolder.find(named_file(paths[0]), look_below=True)):
+        return bool(missing)
+    present, excused = set(map(str, files.files)), set()
+    for split in folder.splits:
+        if present.isdisjoint(shards := set(map(str, folder.shards(split)))):
+            excused |= shards
+    return any(damage.path not in excused for damage in missing)
 
 
 def _write_page(destination: str, paths: list[str], contents: Contents) -> None:
@@ -110,7 +127,7 @@ def _tfds_summary(paths: list[str]) -> Summary | None:
         return None
 
 
-def _show_data_set(summary: Summary) -> None:
+def _show_data_set(summary: Summary, contents: Contents) -> None:
     say(f"{summary.folder}: the TFDS data set {summary.name} {summary.version}")
     say()
     say_table([["split", "records"], *([name, f"{n:,}"] for name, n in summary.splits.items())])
@@ -120,6 +137,13 @@ def _show_data_set(summary: Summary) -> None:
         for path, about in summary.features.items()
     )
     say_table([["feature", "type", "shape", ""], *features])
+    say()
+    if contents.files:
+        say_table(_summary_rows(contents))
+        _show_tables([number_table(contents.sample), image_table(contents.sample)])
+    else:
+        say("The records were not read; `tfrio verify` checks them.")
+    _show_damage(contents.damage)
     for line in ["", *summary.code]:
         say(line)
 
@@ -129,11 +153,15 @@ def _show(contents: Contents) -> None:
     say()
     say_table(_summary_rows(contents))
     sample = contents.sample
-    for table in (*key_tables(sample), number_table(sample), image_table(sample)):
+    _show_tables([*key_tables(sample), number_table(sample), image_table(sample)])
+    _show_damage(contents.damage)
+
+
+def _show_tables(tables: list[list[list[str]]]) -> None:
+    for table in tables:
         if len(table) > 1:
             say()
             say_table(table)
-    _show_damage(contents.damage)
 
 
 def _show_damage(damage: list[Damage]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from tfrio import Damage
 from tfrio._cli import arguments
 from tfrio._cli.damage import damage_json, damage_summary, say_damage
 from tfrio._cli.progress import tracked
@@ -25,8 +26,10 @@ def run(args: argparse.Namespace) -> int:
     if not args.force and as_file(args.destination).exists():
         raise arguments.UsageError(f"{args.destination} exists; --force replaces it")
     args.paths = [args.source]
-    with tracked("repairing", arguments.input_files(args)) as files:
+    missing: list[Damage] = []
+    with tracked("repairing", arguments.input_files(args, missing.append)) as files:
         report = copy_sound(files, args.destination)
+    report.damage[:0] = missing
     if args.json:
         say_json({"records": report.records, "damage": damage_json(report.damage)})
     else:

@@ -30,7 +30,8 @@ _STYLE = """
 .tfrio table { border-collapse: collapse; margin: 0 0 1.2em }
 .tfrio th, .tfrio td { padding: .2em 1.2em .2em 0; text-align: left; vertical-align: top }
 .tfrio th { border-bottom: 1px solid #8888 }
-.tfrio td { max-width: 40em; overflow-wrap: anywhere; white-space: pre-wrap }
+.tfrio td { max-width: 40em; overflow-wrap: break-word; white-space: pre-wrap }
+.tfrio figure td { max-width: 20em }
 .tfrio svg { display: block; width: 8em; height: 1.4em; fill: #4a7fc1 }
 .tfrio figure { display: inline-block; vertical-align: top; max-width: 36em; margin: 0 .8em .8em 0;
   padding: .8em .8em 0; border: 1px solid #8886; border-radius: 6px }

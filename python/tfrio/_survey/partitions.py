@@ -80,7 +80,7 @@ class Partitions:
     def runs(self, files: FileSet) -> Iterator[tuple[FileSet, PartitionValues]]:
         """Yield each run of files that have the same values."""
         for values, run in itertools.groupby(files.files, self.values_of):
-            yield replace(files, files=tuple(run)), values
+            yield files.only(list(run)), values
 
 
 def _parts(file: File) -> list[str]:

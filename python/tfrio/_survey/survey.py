@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -15,7 +15,7 @@ from tfrio._arguments import positive_int
 from tfrio._arrays import Array, as_dtype
 from tfrio._errors import ParseError, parse_error
 from tfrio._index import FileSet
-from tfrio._schema import Part
+from tfrio._schema import StoredKey
 
 SHAPE_SUFFIX = "_shape"
 
@@ -23,7 +23,6 @@ Context: TypeAlias = "dict[str, Array | None]"
 FeatureLists: TypeAlias = "dict[str, list[Array | None]]"
 
 _KINDS = {"i": "int64", "f": "float32", "O": "string"}
-_EMPTY_EXAMPLES = (b"", b"\n\0", b"\x12\0", b"\n\0\x12\0")
 _MAX_RANK = 32
 # Data sets are often sorted, so a sample is drawn from this many places in the list of files.
 _SAMPLE_POINTS = 8
@@ -122,10 +121,10 @@ class Survey:
             for values in steps:
                 key.add_list(values, location)
 
-    def parts(self, without: Collection[str] = ()) -> list[Part]:
+    def stored_keys(self, without: Collection[str] = ()) -> list[StoredKey]:
         """Return the keys by name, with feature lists last. Those of one value are scalars."""
         return [
-            Part(
+            StoredKey(
                 name,
                 as_dtype(key.only_kind(name)),
                 () if key.lengths.constant == 1 and not feature_list else None,
@@ -136,6 +135,8 @@ class Survey:
             for name, key in sorted(keys.items())
             if name not in without
         ]
+
+    parts = stored_keys
 
 
 def survey_files(files: FileSet, limit: int | None, into: Survey | None = None) -> Survey:
@@ -150,7 +151,7 @@ def survey_files(files: FileSet, limit: int | None, into: Survey | None = None) 
 
 
 def skim_files(files: FileSet, limit: int | None) -> Survey:
-    """Return a survey whose `parts` read the first `limit` records, and a few from throughout.
+    """Return a survey whose keys read the first `limit` records, and a few from throughout.
 
     A survey is slow, so records that the decoder finds to fit are left out, and go uncounted.
     """
@@ -159,7 +160,7 @@ def skim_files(files: FileSet, limit: int | None) -> Survey:
     with closing(_sample(files, 1)) as sample:
         records = itertools.islice(sample, limit)
         while not _is_sparse(survey):
-            columns = [part.column(label) for label, part in enumerate(survey.parts())]
+            columns = [key.column(label) for label, key in enumerate(survey.stored_keys())]
             schema = _core.Schema(columns, exhaustive=True) if columns else None
             while chunk := list(itertools.islice(records, _RECORDS_A_CHECK)):
                 if schema is None or not _fits(schema, [record for record, _, _ in chunk]):
@@ -207,11 +208,18 @@ def kind_of(values: Array) -> str:
 
 
 def decode_any_example(record: bytes) -> tuple[Context, FeatureLists]:
-    """Decode an Example or a SequenceExample, and refuse other messages that parse as one."""
+    """Decode an Example or a SequenceExample. A Feature with no kind is None."""
     context, feature_lists = _core.decode_with_kinds(record)
-    if record not in _EMPTY_EXAMPLES and not _has_a_real_key(context, feature_lists):
+    # A list of Examples parses too, to keys that are really its nested messages.
+    names = [*context, *feature_lists]
+    if names and not any(map(str.isprintable, names)) and not _has_values(context, feature_lists):
         raise ParseError("not an Example or a SequenceExample")
     return context, feature_lists
+
+
+def _has_values(context: Context, feature_lists: FeatureLists) -> bool:
+    lists = itertools.chain(context.values(), *feature_lists.values())
+    return any(values is not None for values in lists)
 
 
 def strings_of(record: bytes) -> Iterator[tuple[str | None, int, bytes]]:
@@ -226,13 +234,3 @@ def strings_of(record: bytes) -> Iterator[tuple[str | None, int, bytes]]:
         lists = (values for values in steps if values is not None and kind_of(values) == "string")
         for position, string in enumerate(itertools.chain.from_iterable(lists)):
             yield name, position, string
-
-
-def _has_a_real_key(context: Mapping[str, Array | None], feature_lists: FeatureLists) -> bool:
-    # Protobuf skips the fields that it does not know, so another message may parse to nothing, or
-    # to keys that are really its nested messages and have no values.
-    return (
-        any(values is not None for values in context.values())
-        or any(values is not None for steps in feature_lists.values() for values in steps)
-        or any(name.isprintable() for name in (*context, *feature_lists))
-    )

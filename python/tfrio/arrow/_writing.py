@@ -9,7 +9,7 @@ from typing import IO, Any
 from tfrio import ShardedWriter, TFRecordWriter
 from tfrio._arrow import TableEncoder, batches_of, write_batches
 from tfrio._compression import Options
-from tfrio._schema import Features, Storage
+from tfrio._schema import Features, as_specs
 
 
 def write(
@@ -18,6 +18,7 @@ def write(
     options: Options = None,
     *,
     features: Features | None = None,
+    sequence_features: Features | None = None,
     shards: int | None = None,
     max_records: int | None = None,
     max_bytes: int | None = None,
@@ -36,6 +37,7 @@ def write(
         path: A file or, with `shards`, `max_records` or `max_bytes`, the prefix of shards.
         features: Specs that say how some or all columns are stored. A dict is for a struct, or
             for a list of structs.
+        sequence_features: The specs of the columns that are stored as feature lists.
 
     Returns:
         The number of records.
@@ -49,9 +51,8 @@ def write(
         >>> tfrio.arrow.write(pa.table({"label": [1, 0], "text": ["good", "bad"]}), "data.tfrecord")
         2
     """
-    storage = None if features is None or features == {} else Storage(features)
-    reader = batches_of(data, storage.plans if storage else ())
-    encoder = TableEncoder(reader.schema, storage)
+    reader = batches_of(data, as_specs(features) | as_specs(sequence_features))
+    encoder = TableEncoder(reader.schema, features, sequence_features)
     common: dict[str, Any] = {"index": index, "storage_options": storage_options}
     writer: TFRecordWriter | ShardedWriter
     if shards is None and max_records is None and max_bytes is None:

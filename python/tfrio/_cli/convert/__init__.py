@@ -26,7 +26,7 @@ from tfrio._cli.convert.routes import choose_route
 from tfrio._cli.progress import progress
 from tfrio._cli.text import say, warn
 from tfrio._index import FileSet
-from tfrio._storage import File, redacted, resolve
+from tfrio._storage import File, redacted
 from tfrio._survey import Partitions, counted
 
 __all__ = ["configure", "run"]
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     check_not_expanded(options)
     with ExitStack() as cleanup:
         sources = [_rereadable(source, cleanup) for source in options.sources]
-        files = FileSet.of(resolve(sources, from_shell=True))
+        files = FileSet.of(sources, from_shell=True)
         choose_route(files.files, options)
         check_destination(files.files, options)
         if "parquet" in (options.input_format, options.output_format):

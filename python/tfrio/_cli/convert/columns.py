@@ -13,7 +13,7 @@ from tfrio._cli.json_encoder import TABLE_JSON
 from tfrio._compression import Progress
 from tfrio._index import FileSet
 from tfrio._pool import run_pipeline
-from tfrio._schema import Part
+from tfrio._schema import StoredKey
 from tfrio._survey import decode_any_example
 
 _MOST_ROWS = 4096
@@ -22,20 +22,20 @@ _MOST_SPARSE_ROWS = 64
 
 
 def column_blocks(
-    files: FileSet, parts: Sequence[Part], is_sparse: bool, advance: Progress
+    files: FileSet, stored_keys: Sequence[StoredKey], is_sparse: bool, advance: Progress
 ) -> Iterator[tuple[int, dict[str, Lists]]]:
-    """Yield the number of rows and the columns, in the order of `parts`.
+    """Yield the number of rows and the columns, in the order of `stored_keys`.
 
     If `is_sparse`, a block has only the keys of its own records.
     """
-    positions = {part.key: position for position, part in enumerate(parts)}
-    columns = [part.column(part.key) for part in parts]
-    schema = None if is_sparse or not parts else _core.Schema(columns)
+    positions = {stored.key: position for position, stored in enumerate(stored_keys)}
+    columns = [stored.column(stored.key) for stored in stored_keys]
+    schema = None if is_sparse or not stored_keys else _core.Schema(columns)
     feed = _core.stream_feed(
         files.segments(),
         files.options(),
         batch_size=_MOST_SPARSE_ROWS if is_sparse else _MOST_ROWS,
-        batch_bytes=block_size(len(parts)),
+        batch_bytes=block_size(len(stored_keys)),
     )
     with closing(run_pipeline(feed, None, threads=1)) as blocks:
         for records in blocks:

@@ -131,8 +131,8 @@ class DelimitedTable:
 
     def _odd_cell(self, name: str, kinds: Collection[str]) -> ValueError:
         thousands, marks = self._options.thousands, self._options.null
-        file, line, cell = next(
-            (rows.file, row.line, cell)
+        rows, line, cell = next(
+            (rows, row.line, cell)
             for rows in self._files
             if name in rows.names
             for row in rows.read()
@@ -140,11 +140,12 @@ class DelimitedTable:
             and cell not in marks
             and kind_of(tidy(cell, thousands)) in kinds
         )
-        return ValueError(
-            f"{file}: line {line}: column {name!r} looks like numbers, but holds {cell[:40]!r}; "
-            f"{_remedy(cell[:40])}; --skip-line {line} leaves the row out, and "
-            f"--type {shlex.quote(f'{name}=string')} keeps the column as text"
-        )
+        remedies = [_remedy(cell[:40]), f"--skip-line {line} leaves the row out"]
+        if line == rows.dialect.first_line:
+            remedies.append(f"--header-line {line} takes it as the header")
+        remedies.append(f"--type {shlex.quote(f'{name}=string')} keeps the column as text")
+        problem = f"column {name!r} looks like numbers, but holds {cell[:40]!r}"
+        return ValueError("; ".join([f"{rows.file}: line {line}: {problem}", *remedies]))
 
     def _choose_decimal(self, name: str, tally: Tally, kinds_of_table: set[str]) -> str:
         kinds, sure = set(tally.counts), kinds_of_table & {"point", "comma"}

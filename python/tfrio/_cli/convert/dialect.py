@@ -185,7 +185,9 @@ def _check_one_column(file: File, header: _SampleRow, below: list[_SampleRow]) -
                 f"{file}: the table has one column, but each row has {mark!r} in it; if "
                 f"that separates cells, use --delimiter {mark!r}, or else --delimiter ,"
             )
-    if len(below) > 1 and header.next_line < below[0].line and below[0].next_line == below[1].line:
+    if len(below) < 2 or below[0].numbers():
+        return
+    if header.next_line < below[0].line and below[0].next_line == below[1].line:
         raise ValueError(
             f"{file}: line {header.line} may be a title or the header; choose with "
             f"--header-line {below[0].line} or --header-line {header.line}"

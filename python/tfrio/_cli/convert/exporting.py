@@ -16,7 +16,7 @@ from tfrio._cli.json_encoder import TABLE_JSON
 from tfrio._cli.progress import progress
 from tfrio._compression import Progress
 from tfrio._index import FileSet
-from tfrio._schema import Part
+from tfrio._schema import StoredKey
 from tfrio._storage import open_output
 from tfrio._survey import Partitions, PartitionValues, skim_files
 
@@ -33,18 +33,20 @@ def export(files: FileSet, partitions: Partitions, options: Options) -> int:
     options.check_columns([*keys, *partitions.dtypes])
     check_has_rows(count, options)
     partitions = partitions.without({*keys, *options.drop})
-    parts = survey.parts(without=options.drop)
-    if count and not parts and not partitions:
+    stored_keys = survey.stored_keys(without=options.drop)
+    if count and not stored_keys and not partitions:
         raise ValueError("the input has records, but no keys to convert")
-    is_sparse = 100 * sum(keys[part.key].present for part in parts) < survey.records * len(parts)
-    if options.output_format == "parquet" and is_sparse and len(parts) > _MAX_SPARSE_KEYS:
+    is_sparse = 100 * sum(
+        keys[stored.key].present for stored in stored_keys
+    ) < survey.records * len(stored_keys)
+    if options.output_format == "parquet" and is_sparse and len(stored_keys) > _MAX_SPARSE_KEYS:
         raise ValueError(
-            f"{len(parts):,} keys are too many for Parquet when under 1% of the cells hold a "
+            f"{len(stored_keys):,} keys are too many for Parquet when under 1% of the cells hold a "
             "value; convert to JSON Lines, which leaves missing keys out"
         )
 
     with progress("looking for text", count, "records") as bar:
-        types = _choose_types(files, parts, is_sparse, bar.update)
+        types = _choose_types(files, stored_keys, is_sparse, bar.update)
     types |= {name: ColumnType(dtype, 0) for name, dtype in partitions.dtypes.items()}
     say_types(types)
 
@@ -58,27 +60,27 @@ def export(files: FileSet, partitions: Partitions, options: Options) -> int:
             texts = (
                 _json_lines(rows, columns, folders, types)
                 for run, folders in partitions.runs(files)
-                for rows, columns in column_blocks(run, parts, is_sparse, bar.update)
+                for rows, columns in column_blocks(run, stored_keys, is_sparse, bar.update)
             )
             _write_text(texts, output, options.compression)
     return count
 
 
 def _choose_types(
-    files: FileSet, parts: list[Part], is_sparse: bool, advance: Progress
+    files: FileSet, stored_keys: list[StoredKey], is_sparse: bool, advance: Progress
 ) -> dict[str, ColumnType]:
     """A key of strings is text if all of them are UTF-8, and otherwise bytes."""
-    strings, binary = [part for part in parts if part.dtype == STRING], set()
+    strings, binary = [stored for stored in stored_keys if stored.dtype == STRING], set()
     for _, columns in column_blocks(files, strings, is_sparse, advance) if strings else ():
         binary |= {name for name, column in columns.items() if not is_text(column)}
         if len(binary) == len(strings):
             break
     return {
-        part.key: ColumnType(
-            "bytes" if part.key in binary else dtype_name(part.dtype),
-            part.feature_list + (part.shape is None),
+        stored.key: ColumnType(
+            "bytes" if stored.key in binary else dtype_name(stored.dtype),
+            stored.feature_list + (stored.shape is None),
         )
-        for part in parts
+        for stored in stored_keys
     }
 
 

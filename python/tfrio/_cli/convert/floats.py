@@ -8,19 +8,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tfrio import _core
 from tfrio._arrays import Array
 
 # Float32 holds every integer of up to this many bits, and so of up to this many digits.
 EXACT_BITS = 24
 EXACT_DIGITS = 7
 _GATHERED_AT_ONCE = 1024
-
-
-def _survey_floats(values: Array) -> tuple[bool, float | None]:
-    is_small = np.abs(values) < 2.0**EXACT_BITS
-    changed = values[~is_small & (values.astype(np.float32) != values)].tolist()
-    id_like = next((value for value in changed if float(f"{value:.6g}") != value), None)
-    return bool((is_small & (values != np.rint(values))).any()), id_like
 
 
 class FloatSurvey:
@@ -37,7 +31,7 @@ class FloatSurvey:
     def add(self, name: str, values: Array) -> None:
         """Take in some float64 values of a column."""
         in_range = np.abs(values) < 2.0**63
-        has_fraction, id_like = _survey_floats(values[in_range])
+        has_fraction, id_like = _core.survey_floats(values[in_range])
         if has_fraction:
             self.measured.add(name)
             return

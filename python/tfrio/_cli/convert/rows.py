@@ -85,8 +85,9 @@ class Rows:
         line, skipped, last_name = first_line, self.skipped, names[-1]
         try:
             for cells in reader:
-                is_filled = (cells and cells[0].strip()) or any(map(str.strip, cells))
-                if is_filled and line not in skipped:
+                # In a table of one column, "" tells an empty cell from an empty line.
+                is_row = (cells and cells[0].strip()) or any(map(str.strip, cells))
+                if (is_row or (cells == [""] and len(names) == 1)) and line not in skipped:
                     if trailing and len(cells) == len(names) + 1 and not cells[-1].strip():
                         cells.pop()
                     if len(cells) != len(names):
