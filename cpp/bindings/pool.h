@@ -33,8 +33,6 @@ class JobQueue {
   std::atomic<bool> has_helpers_ = false;
 };
 
-using Pool = JobQueue;
-
 // Calls a Python function with one argument.
 class PythonJob final : public pool::Job {
  public:

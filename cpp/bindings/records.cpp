@@ -3,7 +3,7 @@
 #include "bindings/pool.h"
 #include "bindings/schemaless.h"
 #include "bindings/segments.h"
-#include "record/file_version.h"
+#include "record/file.h"
 
 namespace tfrio::bindings {
 namespace {
@@ -122,9 +122,9 @@ uint64_t count_records(py::object segments, const ReadOptions& options) {
   return count;
 }
 
-py::object scan_offsets(py::object segments, const ReadOptions& options,
-                        record::FileVersion* version) {
-  RecordStream records(segment_source(std::move(segments)), options.core);
+py::object offsets_in(record::SegmentSource segments, const ReadOptions& options,
+                      record::FileVersion* version) {
+  RecordStream records(std::move(segments), options.core);
   Buffer offsets;
   uint64_t end = 0, digest = 0, bytes_in_records = 0;
   offsets.push(end);
@@ -145,6 +145,30 @@ py::object scan_offsets(py::object segments, const ReadOptions& options,
   return to_array(std::move(offsets), NPY_INT64);
 }
 
+py::object scan_offsets(py::object segments, const ReadOptions& options,
+                        record::FileVersion* version) {
+  return offsets_in(segment_source(std::move(segments)), options, version);
+}
+
+// Opens the file too. With many small files, threads would otherwise mostly wait for the GIL.
+py::object scan_plain_file(record::FileVersion& version, const ReadOptions& options,
+                           std::optional<uint64_t> stated_records) {
+  auto only_segment = [&, is_open = false]() mutable -> std::optional<record::Segment> {
+    if (std::exchange(is_open, true)) {
+      version.require();
+      return std::nullopt;
+    }
+    record::Segment segment;
+    segment.path = version.path();
+    segment.input =
+        std::make_shared<record::File>(segment.path, record::Descriptor(segment.path).number());
+    segment.stated.records = stated_records;
+    version.require();
+    return segment;
+  };
+  return offsets_in(only_segment, options, &version);
+}
+
 }  // namespace
 
 void bind_records(py::module_& module) {
@@ -163,6 +187,7 @@ void bind_records(py::module_& module) {
       .def_property_readonly("_location", &RecordReader::location);
   module.def("count_records", &count_records, "segments"_a, "options"_a);
   module.def("scan_offsets", &scan_offsets, "segments"_a, "options"_a, "version"_a = py::none());
+  module.def("scan_plain_file", &scan_plain_file, "version"_a, "options"_a, "stated_records"_a);
 }
 
 }  // namespace tfrio::bindings

@@ -19,13 +19,17 @@ std::shared_ptr<FileVersion> take_version(py::handle path) {
   return std::make_shared<FileVersion>(record::Descriptor(name));
 }
 
-void check_version(FileVersion& version) {
-  const WithoutGil unlocked;
-  try {
-    version.check();
-  } catch (const record::InputDamage& damage) {
-    throw record::DataLoss({&version.path(), 0, 0}, damage.what());
+py::tuple read_ends(FileVersion& version, uint64_t head_size, uint64_t tail_size) {
+  std::vector<uint8_t> head(std::min(head_size, version.size()));
+  std::vector<uint8_t> tail(std::min(tail_size, version.size()));
+  {
+    const WithoutGil unlocked;
+    const record::Descriptor file(version.path());
+    file.read(0, head);
+    file.read(version.size() - tail.size(), tail);
+    version.require();
   }
+  return py::make_tuple(to_bytes(head), to_bytes(tail));
 }
 
 constexpr int kPickleFormat = 1;
@@ -146,7 +150,8 @@ void bind_tables(py::module_& module) {
       .def(py::init(&load_version), "path"_a, "pickled"_a)
       .def("__reduce__", &reduce_version)
       .def_property_readonly("size", &FileVersion::size)
-      .def("check", &check_version);
+      .def("check", &FileVersion::require, py::call_guard<WithoutGil>())
+      .def("read_ends", &read_ends, "head_size"_a, "tail_size"_a);
   py::class_<Shard, std::shared_ptr<Shard>>(module, "Shard")
       .def_static("on_disk", &shard_on_disk, "path"_a, "offsets"_a, "version"_a.none(false),
                   py::kw_only(), "indexed"_a = false, "check_crc"_a = true,

@@ -118,6 +118,14 @@ void FileVersion::check(const Descriptor& file) {
   }
 }
 
+void FileVersion::require() {
+  try {
+    check();
+  } catch (const InputDamage& damage) {
+    throw DataLoss({&path_, 0, 0}, damage.what());
+  }
+}
+
 void FileVersion::check_records(const Descriptor& file, const struct stat& status) {
   const bool has_grown = static_cast<uint64_t>(status.st_size) > size_;
   const Clock::time_point start = Clock::now();

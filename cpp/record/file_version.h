@@ -48,6 +48,8 @@ class FileVersion {
   // none does.
   bool check();
   void check(const Descriptor& file);
+  // As check(), for a caller that is at no record: it throws DataLoss.
+  void require();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -21,7 +21,7 @@ from tfrio._core import is_stopping, is_worker
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["JobQueue", "Pool", "is_stopping", "is_worker", "ordered_map", "run_pipeline"]
+__all__ = ["JobQueue", "is_stopping", "is_worker", "ordered_map", "run_pipeline"]
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -66,6 +66,11 @@ class JobQueue(_core.JobQueue):
             for thread in new_threads:
                 thread.start()
 
+    def lend(self, other: _core.JobQueue) -> None:
+        """Let the helpers that this queue has now serve `other` too. The pool does not grow."""
+        if self._pool:
+            other.use_pool(self._pool, self.helpers)
+
     def close(self) -> None:
         """Run no more jobs, and wait for those that are running."""
         self.stop()
@@ -83,9 +88,6 @@ class JobQueue(_core.JobQueue):
             # The garbage collector may close a queue on one of the pool's own threads.
             if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(deadline - time.monotonic())
-
-
-Pool = JobQueue
 
 
 class _Pool(_core.Pool):

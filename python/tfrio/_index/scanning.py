@@ -41,9 +41,14 @@ def _scan(
     options = _core.ReadOptions(
         check_crc=fileset.check_crc, max_record_size=fileset.max_record_size, on_damage=on_damage
     )
-    is_compressed, recorder = bool(fileset.compression_of(ends)), BlockRecorder()
+    is_compressed = bool(fileset.compression_of(ends))
     # The version learns the records' checksums, to tell a mere touch from a change.
     version = None if is_compressed else version_of(file)
+    if version and _core.is_record_header(ends.head) and not (fileset.progress or on_damage):
+        return Layout(
+            ends, _core.scan_plain_file(version, options, fileset.evidence.count_of(file))
+        )
+    recorder = BlockRecorder()
     inflater = partial(find_blocks, into=recorder)
     opening = open_segment(file, fileset.compression, inflater, fileset.progress)
     with contextlib.closing(opening):
