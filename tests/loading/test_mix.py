@@ -10,6 +10,7 @@ import tfrio
 from numbered import FEATURES, flat, flip, ids, offset_of, write_shards
 from ranks import in_steps, on_ranks, resumed_steps, small_windows, stages  # noqa: F401
 from support import require
+from tfrio._index import Catalog
 from tfrio._loader.shares import MOST_DRAWS, Shares
 from web_server import WebServer
 
@@ -29,10 +30,12 @@ def wholes(tmp_path_factory):
 
 
 @given(
-    st.lists(weights, min_size=1, max_size=20).filter(any), st.sampled_from([0, MOST_DRAWS - 500])
+    st.lists(weights, min_size=1, max_size=20).filter(any),
+    st.sampled_from([0, MOST_DRAWS - 500]),
+    st.none() | st.integers(0, 2**64 - 1),
 )
-def test_every_source_has_its_share_at_every_draw(weights, first):
-    shares, draws = Shares(weights), np.arange(first, first + 500)
+def test_every_source_has_its_share_at_every_draw(weights, first, key):
+    shares, draws = Shares(weights, key), np.arange(first, first + 500)
     taken = np.zeros((len(weights), 500), int)
     for source, numbers, rows in shares.split(draws, np.arange(500)):
         taken[source, rows] += 1
@@ -40,7 +43,8 @@ def test_every_source_has_its_share_at_every_draw(weights, first):
         assert (np.diff(numbers) == 1).all()
     assert (taken.sum(axis=0) == 1).all()
     due = np.outer(weights, np.arange(1, 501)) / sum(weights)
-    assert np.abs(taken.cumsum(axis=1) - due).max() <= math.ceil(math.log2(len(weights))) + 1e-9
+    bound = math.ceil(math.log2(len(weights))) * (1 if key is None else 2.5)
+    assert np.abs(taken.cumsum(axis=1) - due).max() <= bound + 1e-9
 
 
 @settings(max_examples=100)
@@ -176,3 +180,72 @@ def test_an_empty_source_and_a_buffer_are_refused(wholes):
         tfrio.Mix([wholes[0], wholes[0][:0]], [1, 1])
     with pytest.raises(ValueError, match="use shuffle_window"):
         tfrio.Loader(tfrio.Mix(wholes, [1, 1]), batch_size=1, shuffle_buffer=9)
+
+
+@pytest.mark.parametrize("order", [{}, {"shuffle": True}, {"shuffle_window": 64}])
+@pytest.mark.parametrize(("size", "ranks"), [(2, 4), (1, 8), (1, 16)])
+def test_every_rank_meets_every_source(wholes, order, size, ranks):
+    mix = tfrio.Mix([wholes[0]] * 8, [1] * 8, key="from")
+    for loader in on_ranks(mix, size, ranks, threads=1, **order)[::3]:
+        counts = np.bincount(np.concatenate([batch["from"] for batch in loader]), minlength=8)
+        assert counts.min() > counts.mean() / 3
+
+
+def test_a_change_of_weights_or_length_says_what_to_do(wholes):
+    state = tfrio.Loader(tfrio.Mix(wholes, [1, 3]), batch_size=4).state_dict()
+    for mix in tfrio.Mix(wholes, [1, 2]), tfrio.Mix(wholes, [1, 3], length=9):
+        with pytest.raises(ValueError, match="weights or length changed.*repeat.*another seed"):
+            tfrio.Loader(mix, batch_size=4).load_state_dict(state)
+
+
+@pytest.mark.parametrize("order", [{}, {"shuffle_window": 20}])
+@pytest.mark.parametrize("transform", [None, lambda example, rng: example])
+def test_each_source_keeps_its_own_limits(tmp_path, wholes, order, transform):
+    def read(**settings):
+        mix = tfrio.Mix([tfrio.Source(path, FEATURES, **settings), wholes[0][100:110]], [1, 1])
+        return sorted(flat(ids(tfrio.Loader(mix, batch_size=4, transform=transform, **order))))
+
+    (path,) = write_shards(tmp_path, [10])
+    tfrio.build_index(path)
+    with pytest.raises(tfrio.DataLossError, match="max_record_size"):
+        read(max_record_size=offset_of(1) - 16)
+    flip(path, offset_of(5) - 1)
+    assert read(check_crc=False) == [*range(10), *range(100, 110)]
+    with pytest.raises(tfrio.DataLossError):
+        read()
+
+
+def test_windows_of_unlike_shapes_are_refused(tmp_path):
+    features = {"ragged": tfrio.RaggedFeature("int64")}
+    source = tfrio.Source(write_shards(tmp_path, [9]), features)
+    for others in [tfrio.windows(source, {"ragged": range(3)}), tfrio.pack(source, "ragged", 2)]:
+        mix = tfrio.Mix([tfrio.windows(source, {"ragged": range(2)}), others], [1, 1])
+        with pytest.raises(ValueError, match="different schemas"):
+            tfrio.Loader(mix, batch_size=2)
+
+
+def test_the_work_for_a_first_batch_does_not_grow_with_the_ranks(wholes, monkeypatch):
+    def counted(ranks):
+        lengths, count = [], Shares.count
+        with monkeypatch.context() as patch:
+            patch.setattr(Shares, "count", lambda *all: lengths.append(len(all[2])) or count(*all))
+            mix = tfrio.Mix([wholes[0]] * 4, [1] * 4, length=20 * ranks)
+            options = {"rank": 1, "world_size": ranks, "shuffle_window": 40, "threads": 1}
+            next(iter(tfrio.Loader(mix, batch_size=4, **options)))
+        return sum(lengths)
+
+    assert counted(64) < 2 * counted(4)
+
+
+def test_slices_of_one_source_share_its_shards(wholes, monkeypatch):
+    calls, shards = [], Catalog.shards
+    monkeypatch.setattr(Catalog, "shards", lambda self: calls.append(0) or shards(self))
+    mix = tfrio.Mix([wholes[0][start::50] for start in range(50)], [1] * 50)
+    loader = tfrio.Loader(mix, batch_size=100, shuffle=True, on_damage=print)
+    assert sorted(flat(ids(loader))) == list(range(400)) and len(calls) == 1
+
+
+def test_the_repr_shows_the_shares(wholes):
+    shown = repr(tfrio.Mix([wholes[0]] * 6, [5, 1, 1, 1, 1, 1], length=9))
+    assert shown.startswith(f"<tfrio.Mix of 9 records an epoch: 50% {wholes[0]!r}, 10% ")
+    assert shown.endswith(", and 2 more>")

@@ -6,7 +6,7 @@ import pytest
 import tfrio
 from numbered import FEATURES, ids, write_shards
 from s3_server import s3_options  # noqa: F401
-from tfrio._storage.remote import filesystem
+from tfrio._storage.clients import filesystem
 
 
 @pytest.fixture

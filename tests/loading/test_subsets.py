@@ -1,3 +1,4 @@
+import collections.abc
 import pickle
 import tracemalloc
 
@@ -87,3 +88,13 @@ def test_a_subclass_that_changes_records_does_so_for_a_data_loader_too(tmp_path)
             return 2 * super().__getitem__(index)["id"]
 
     assert Doubled(write_shards(tmp_path, [5]), FEATURES).__getitems__([4, 1]) == [8, 2]
+
+
+def test_a_source_shows_its_schema_and_yields_its_records(source, tmp_path):
+    source.features.clear()
+    assert (source[2:].features, source.sequence_features) == (FEATURES, None)
+    assert isinstance(source, collections.abc.Iterable)
+    with tfrio.TFRecordWriter(tmp_path / "copy", features=source.features) as writer:
+        writer.write_batch({"id": np.arange(5000)})
+    copy = tfrio.Source(tmp_path / "copy", FEATURES)
+    assert [example["id"] for example in copy[::-1]] == list(range(5000))[::-1]

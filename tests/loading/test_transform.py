@@ -146,3 +146,96 @@ def test_damage_is_reported_to_the_caller_and_an_emptied_batch_still_comes(tmp_p
     }
     assert ids(tfrio.Loader(path, FEATURES, 1, threads=3, **options)) == [[0], [], [2]]
     assert reporters == [threading.current_thread()]
+
+
+def test_the_generators_seed_does_what_a_seed_sequence_does(tmp_path):
+    def use(example, rng):
+        seed = rng.bit_generator.seed_seq
+        copy = pickle.loads(pickle.dumps(seed))
+        assert seed.generate_state(16).tolist() == copy.generate_state(16).tolist()
+        assert np.random.default_rng(copy).random() == rng.random()
+        return np.random.Generator(np.random.MT19937(seed)).random(), str(seed.entropy)
+
+    ((noise, entropy),) = tfrio.Loader(write_shards(tmp_path, [5]), FEATURES, 5, transform=use)
+    assert len(set(noise)) == len(set(entropy)) == 5
+
+
+@pytest.mark.parametrize("dropped", [{0}, {1}, {0, 1, 2}, {3, 4, 5}])
+def test_none_drops_a_record(tmp_path, dropped):
+    def keep(example, rng):
+        return None if int(example["id"]) in dropped else example
+
+    batches = ids(tfrio.Loader(write_shards(tmp_path, [6]), FEATURES, 3, transform=keep))
+    assert batches == [[n for n in batch if n not in dropped] for batch in ([0, 1, 2], [3, 4, 5])]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda example: example,
+        lambda example: {"ragged": example["ragged"].tolist()},
+        lambda example: {"ragged": example["ragged"][:9], "id": example["id"]},
+    ],
+)
+@pytest.mark.parametrize("order", [[1, 4, 7], [0, 1, 2], [0, 3], [5]])
+def test_a_ragged_feature_stays_ragged(tmp_path, change, order):
+    features = FEATURES | {"ragged": tfrio.RaggedFeature("int64")}
+    source = tfrio.Source(write_shards(tmp_path, [8]), features)[order]
+
+    def transform(example, rng):
+        return {"inputs": change(example)}, {"other": example["ragged"][:0], "ragged": 1}
+
+    ((inputs, others),) = tfrio.Loader(source, batch_size=3, transform=transform)
+    found, expected = inputs["inputs"]["ragged"], source.batch(range(len(order)))["ragged"]
+    assert found.to_list() == expected.to_list()
+    assert found.row_splits.dtype == expected.row_splits.dtype
+    assert {type(value) for value in others.values()} == {np.ndarray}
+
+
+def test_large_records_are_read_no_further_ahead_on_more_threads(tmp_path):
+    def inflate(example, rng):
+        calls.append(0)
+        return {"id": example["id"], "large": np.empty(40 << 20, np.uint8)}
+
+    calls = []
+    loader = tfrio.Loader(write_shards(tmp_path, [30]), FEATURES, 1, transform=inflate, threads=12)
+    assert len(ids(itertools.islice(loader, 3))) == 3
+    assert len(calls) <= 3 + loader.prefetch
+
+
+@every_mode
+@pytest.mark.parametrize("transform", [None, noisy])
+def test_a_batch_transform_has_the_same_randomness_after_a_resume(
+    tmp_path, compressed, options, transform
+):
+    def finish(batch, rng):
+        return tuple(batch["id"].tolist()), rng.random()
+
+    paths = write_shards(tmp_path, [23, 17], compressed)
+    options = options | {"features": FEATURES, "transform": transform}
+    plain = [ids(loader) for loader in on_ranks(paths, 4, 2, **options)]
+    options["batch_transform"] = finish
+    first = [list(loader) for loader in on_ranks(paths, 4, 2, threads=1, **options)]
+    assert [[list(numbers) for numbers, _ in steps] for steps in first] == plain
+    second = [list(loader) for loader in on_ranks(paths, 4, 2, epoch=1, **options)]
+    assert len({noise for _, noise in flat(first + second)}) == 20
+
+    loader, _ = on_ranks(paths, 4, 2, **options)
+    list(itertools.islice(loader, 2))
+    resumed = on_ranks(paths, 4, 2, loader.state_dict(), threads=3, **options)
+    assert list(map(list, resumed)) == [steps[2:] for steps in first]
+
+
+def test_batch_transforms_run_on_the_threads_and_fail_in_their_turn(tmp_path):
+    def finish(batch, rng):
+        if 30 in batch["id"]:
+            raise KeyError("no")
+        return meet(batch, rng)
+
+    meet, seen = meeting(3), []
+    loader = tfrio.Loader(
+        write_shards(tmp_path, [60]), FEATURES, 5, batch_transform=finish, threads=3
+    )
+    with pytest.raises(KeyError):
+        seen.extend(loader)
+    assert flat(ids(seen)) == list(range(30))

@@ -15,7 +15,7 @@ from tfrio._loader.examples import batches_of_examples
 from tfrio._loader.randomness import generator_for
 from tfrio._loader.recipe import Batches, Fetched, Read, Recipe, RecordSchema, SizeGauge, with_key
 from tfrio._pool import ordered_map, run_pipeline
-from tfrio._read import Items, batches_without_broken_images
+from tfrio._read import Items, run_image_pipeline
 from tfrio._schema import has_images
 
 Fetch: TypeAlias = Callable[[Read], Generator[Fetched, None, None]]
@@ -27,7 +27,7 @@ def make_batches(fetch: Fetch, recipe: Recipe, config: LoaderConfig, loads_items
     is_plain = recipe.transform is None
     payloads = partial(run_pipeline, schema=None, prefetch=0, locates=True)
     if is_plain and isinstance(first, RecordSchema):
-        batches = _decoded_by_the_core(fetch, recipe, first, threads)
+        batches = _decoded_by_the_core(fetch, recipe, first, config)
     elif is_plain and isinstance(first, Items) and len(recipe.kinds) == 1 and not loads_items:
         batches = _read_by_the_items(fetch(partial(payloads, threads=1)), recipe, first, threads)
     else:
@@ -35,20 +35,15 @@ def make_batches(fetch: Fetch, recipe: Recipe, config: LoaderConfig, loads_items
     return batches if recipe.batch_transform is None else _transformed(batches, recipe, config)
 
 
-def _decoded_by_the_core(fetch: Fetch, recipe: Recipe, kind: RecordSchema, threads: int) -> Batches:
-    schema, prefetch = kind.compiled(threads=threads), recipe.prefetch
-    read: Read = partial(
-        run_pipeline, schema=schema, threads=threads, prefetch=prefetch, locates=True
-    )
+def _decoded_by_the_core(
+    fetch: Fetch, recipe: Recipe, kind: RecordSchema, config: LoaderConfig
+) -> Batches:
+    options: dict[str, Any] = {"threads": config.threads, "prefetch": recipe.prefetch}
+    schema = kind.compiled(threads=options["threads"])
+    read: Read = partial(run_pipeline, schema=schema, locates=True, **options)
     if schema is not None and has_images(*kind):
-        # The schema spreads one batch over the threads. With a batch for each thread, the first
-        # would be late and the others would pile up.
-        options: dict[str, Any] = {"threads": min(threads, 2), "prefetch": prefetch}
-        if recipe.on_damage is None:
-            read = partial(read, **options)
-        else:
-            options["on_damage"] = recipe.on_damage
-            read = partial(batches_without_broken_images, schema=schema, **options)
+        options |= {"batch_size": config.batch_size, "on_damage": recipe.on_damage}
+        read = partial(run_image_pipeline, schema=schema, **options)
     with closing(fetch(read)) as batches:
         for fetched in batches:
             yield _with_sources(fetched.batch, fetched, recipe), fetched.place

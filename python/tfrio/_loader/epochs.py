@@ -15,7 +15,7 @@ from tfrio._loader.batches import make_batches
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.mix import Mix
 from tfrio._loader.recipe import Batches, Recipe, RecordSchema, with_key
-from tfrio._loader.state import Fingerprints
+from tfrio._loader.state import DataIdentity
 from tfrio._loader.streams import StreamReader
 from tfrio._loader.tables import TableReader
 from tfrio._read import Items, Records, Source, describe_files
@@ -30,7 +30,7 @@ class Epochs:
 
     reader: TableReader | StreamReader
     recipe: Recipe
-    fingerprints: Fingerprints
+    identity: DataIdentity
     description: str
 
     def length(self, config: LoaderConfig) -> int:
@@ -51,17 +51,20 @@ class Epochs:
         """Tell whether a reader has no batch left at `place`."""
         return not config.progress(self.reader.count(), place).remaining
 
+    def reorder(self, config: LoaderConfig) -> bool:
+        """Tell whether a rank's records depend on the epoch."""
+        return config.shuffle or self.identity.is_mix
+
     def differ(self, config: LoaderConfig) -> bool:
         """Tell whether one epoch's batches can differ from another's."""
-        is_mix, recipe = self.fingerprints.sources is not None, self.recipe
-        return config.shuffle or is_mix or bool(recipe.transform or recipe.batch_transform)
+        return self.reorder(config) or bool(self.recipe.transform or self.recipe.batch_transform)
 
     def save(self, config: LoaderConfig, place: Place) -> dict[str, Any]:
-        return states.save(config, place, self.fingerprints)
+        return states.save(config, place, self.identity)
 
     def restore(self, config: LoaderConfig, state: Mapping[str, Any]) -> Place:
         """Return the place in `state`, or refuse it if it means something else to this reader."""
-        place = states.restore(state, config, self.fingerprints)
+        place = states.restore(state, config, self.identity)
         if not place.records or place.records <= (count := self.reader.count()):
             return place
         if state["version"] == 1 and isinstance(self.reader, StreamReader):
@@ -77,8 +80,8 @@ def open_files(files: FileSet, index: Index, config: LoaderConfig, recipe: Recip
     if config.shuffle_buffer is not None or not config.shuffle:
         reader = StreamReader(files, index, config.threads)
         if config.shuffle_buffer is not None or reader.is_compressed:
-            fingerprints = Fingerprints(reader.fingerprint)
-            return Epochs(reader, recipe, fingerprints, describe_files(files.files))
+            identity = DataIdentity(reader.fingerprint)
+            return Epochs(reader, recipe, identity, describe_files(files.files))
         files = reader.fileset
     (schema,) = recipe.kinds
     assert isinstance(schema, RecordSchema)
@@ -102,7 +105,7 @@ def open_sources(data: Source | Mix, config: LoaderConfig, recipe: Recipe) -> Ep
         reader = StreamReader(items.catalog.fileset, False, config.threads, counts)
     else:
         raise ValueError("shuffle_buffer reads whole files: use shuffle_window for this data")
-    return Epochs(reader, recipe, Fingerprints.of(data), repr(data))
+    return Epochs(reader, recipe, DataIdentity(data), repr(data))
 
 
 def _kind_of(items: Items) -> RecordSchema | Items:

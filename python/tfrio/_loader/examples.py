@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Ragged, map_leaves, splits_of, stack, stack_leaves
-from tfrio._errors import Damage, ImageError
+from tfrio._errors import Damage, ImageError, add_origin
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.randomness import generator_for
 from tfrio._loader.recipe import Batches, Fetched, Recipe, RecordSchema, Row, SizeGauge, with_key
@@ -112,6 +113,9 @@ class _ExampleMaker:
         for index, row in enumerate(rows):
             if row.content is None:
                 unread[row.source].append(index)
+            elif row.origin is None and self._recipe.transform:
+                # A loaded item may be drawn again, and a transform may change it in place.
+                rows[index] = row._replace(content=map_leaves(copy.copy, row.content))
         for source, indices in unread.items():
             numbers = np.array([rows[index].number for index in indices], np.int64)
             for index, example in zip(indices, self._items(source).examples(numbers), strict=True):
@@ -131,8 +135,11 @@ class _ExampleMaker:
         try:
             result = recipe.transform(example, generator_for((seed, source, lap, number, record)))
         except Exception as error:
+            where = f"in the transform of {path}: record {record}"
+            if isinstance(error, StopIteration):  # It would pass for the end of the epoch.
+                raise RuntimeError(f"StopIteration {where}") from error
             if not (isinstance(error, ImageError) and recipe.on_damage):
-                _add_origin(error, f"in the transform of {path}: record {record}")
+                add_origin(error, where)
             raise
         return _Dropped(example) if result is None else result
 
@@ -140,17 +147,6 @@ class _ExampleMaker:
         items = self._recipe.kinds[source]
         assert isinstance(items, Items)
         return items
-
-
-def _add_origin(error: Exception, origin: str) -> None:
-    """Keep the error's class, and put `origin` in its message if that is plain text."""
-    if isinstance(error, StopIteration):  # It would pass for the end of the epoch.
-        raise RuntimeError(f"StopIteration {origin}") from error
-    if error.args == (str(error),):
-        error.args = (f"{error} ({origin})",)
-    if origin not in str(error):
-        # This is `add_note`, which Python 3.10 lacks.
-        vars(error).setdefault("__notes__", []).append(origin)
 
 
 def _stack_and_clear(examples: list[Any], model: Any, ragged: Mapping[_Path, Any]) -> Any:

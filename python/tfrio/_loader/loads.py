@@ -35,8 +35,8 @@ class Located(NamedTuple):
     table: _core.RecordTable
     # In the table, or -1 for an item that is not a record.
     positions: Offsets
-    # For the rows of such items that were loaded: what holds each, and its index there.
-    loaded: dict[int, tuple[Sequence[Any], int]]
+    # The examples of such items that were loaded, by their rows.
+    loaded: dict[int, Any]
 
 
 @dataclass
@@ -60,7 +60,7 @@ class _Load:
         else:
             wanted = self.source._selected(self.numbers)
         if not isinstance(items, Records):
-            self.examples = items.load(np.asarray(wanted, np.int64))
+            self.examples = items.examples(np.asarray(wanted, np.int64))
         elif isinstance(wanted, range) and wanted.step == 1:
             self.shards = items.catalog.load(wanted.start, wanted.stop)
         else:
@@ -170,7 +170,7 @@ class Loads:
         shards: list[_core.Shard] = []
         count = self._records_on_disk
         positions = np.full(chunk.sizes.sum(), -1)
-        loaded: dict[int, tuple[Sequence[Any], int]] = {}
+        loaded: dict[int, Any] = {}
         for rows, picks, loads in found:
             if not loads:
                 positions[rows] = picks
@@ -179,7 +179,7 @@ class Loads:
                 shards += (shard for load in loads for shard in load.shards)
                 count += sum(load.held for load in loads)
             else:
-                loaded.update(zip(rows.tolist(), _holders(picks, loads), strict=True))
+                loaded.update(zip(rows.tolist(), _examples(picks, loads), strict=True))
         table = _core.RecordTable(self._on_disk + shards) if shards else self._table_on_disk
         return Located(chunk, table, positions, loaded)
 
@@ -202,9 +202,8 @@ def _positions(picks: Offsets, loads: Sequence[_Load]) -> Offsets:
     return positions
 
 
-def _holders(picks: Offsets, loads: Sequence[_Load]) -> Iterator[tuple[Sequence[Any], int]]:
-    """Yield the examples of the load that has each pick, and its index among them."""
+def _examples(picks: Offsets, loads: Sequence[_Load]) -> Iterator[Any]:
     firsts = splits_of(np.array([len(load.numbers) for load in loads]))
     which = firsts.searchsorted(picks, "right") - 1
     for number, index in zip(which.tolist(), (picks - firsts[which]).tolist(), strict=True):
-        yield loads[number].examples, index
+        yield loads[number].examples[index]

@@ -10,7 +10,7 @@ import bisect
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +55,8 @@ class Chunk(NamedTuple):
     """Consecutive batches of a reader, whose rows are counted through all of them."""
 
     sizes: Offsets
-    # The place that follows each batch.
-    places: list[Place]
+    # Yields the place that follows each batch. The chunks of an epoch share it.
+    places: Iterator[Place]
     parts: list[SourceRows]
 
     def column(self, values_of: Callable[[SourceRows], Offsets | int]) -> Offsets:
@@ -90,7 +90,7 @@ class Order:
             records = min(max(least, done * config.batch_size // 8), most // config.workers)
             length = max(records // config.batch_size, 1)
             sizes, parts = epoch.batches(steps[done : done + length])
-            yield Chunk(sizes, list(islice(places, length)), parts)
+            yield Chunk(sizes, places, parts)
             done += length
 
     def first_draw(self, epoch: int) -> tuple[int, int]:

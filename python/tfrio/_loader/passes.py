@@ -40,10 +40,16 @@ class Pass:
         """Return the pass that comes after this one by itself."""
         if not self.counts:
             return Pass.at(self.start, self.ended)
-        is_shared = config.world_size > 1 and epochs.differ(config)
-        if is_shared and not self.is_exhausted and not epochs.is_finished(config, self.place):
-            raise RuntimeError(
-                f"the pass over epoch {self.place.epoch} was left early, and the other ranks may "
-                "not have made it: call set_epoch on every rank to say which epoch comes next"
-            )
+        is_shared = config.world_size > 1
+        if is_shared and not (self.is_exhausted or epochs.is_finished(config, self.place)):
+            check_may_follow_short_pass(epochs, config, self.place.epoch)
         return Pass.at(self.place.start_of(self.place.epoch + 1))
+
+
+def check_may_follow_short_pass(epochs: Epochs, config: LoaderConfig, epoch: int) -> None:
+    """Ranks in different epochs would repeat and miss records, unless every order is the same."""
+    if config.world_size > 1 and epochs.reorder(config):
+        raise RuntimeError(
+            f"the pass over epoch {epoch} was left early, and the other ranks may not have made "
+            "it: call set_epoch on every rank to say which epoch comes next"
+        )

@@ -15,7 +15,7 @@ from tfrio import _core
 from tfrio._arrays import Array, Offsets
 from tfrio._compression import Segment
 from tfrio._errors import Damage
-from tfrio._index import FileSet, Index, Indexes, fingerprint
+from tfrio._index import FileSet, Index, Indexes, Layout, fingerprint
 from tfrio._loader.config import LoaderConfig, Place, Progress
 from tfrio._loader.recipe import Fetched, Read, Row
 from tfrio._loader.steps import Steps
@@ -33,11 +33,11 @@ class StreamReader:
     def __init__(
         self, fileset: FileSet, index: Index, threads: int, counts: list[int] | None = None
     ) -> None:
-        self.fileset = fileset = fileset.pinned(threads)
+        self._indexes = Indexes.of(fileset.pinned(threads), index)
+        self.fileset = fileset = self._indexes.fileset
         self._ends = fileset.map(FileFingerprint.of, fileset.files, threads)
         self.fingerprint = fingerprint(self._ends)
         self.is_compressed = any(map(fileset.compression_of, self._ends))
-        self._indexes = Indexes.of(fileset, index)
         self._threads = threads
         self._counts = counts
         self._reported: set[tuple[str, int]] = set()
@@ -101,7 +101,7 @@ class StreamReader:
 
     def _open(self, numbers: Iterable[int], threads: int) -> Generator[Segment, None, None]:
         files = tuple(self.fileset.files[number] for number in numbers)
-        return replace(self.fileset, files=files).segments(threads)
+        return self.fileset.only(files).segments(threads)
 
     def _segments(self, order: Iterable[int], span: range, threads: int) -> Iterator[Segment]:
         """Yield the parts of the files that hold `span`, counting records through `order`."""
@@ -118,7 +118,10 @@ class StreamReader:
 
     def _file_counts(self) -> list[int]:
         if self._counts is None:
-            results = self.fileset.map(self._count_file, range(len(self._ends)), self._threads)
+            # A folder gets the index of each file that has none.
+            layouts = self._indexes.layouts(self._threads) if self._indexes.folder else None
+            count = partial(self._count_file, layouts)
+            results = self.fileset.map(count, range(len(self._ends)), self._threads)
             # No reader would meet damage that follows a file's last record, so it is told here.
             for _, found in results:
                 for damage in found:
@@ -126,12 +129,10 @@ class StreamReader:
             self._counts = [count for count, _ in results]
         return self._counts
 
-    def _count_file(self, number: int) -> tuple[int, list[Damage]]:
+    def _count_file(self, layouts: list[Layout] | None, number: int) -> tuple[int, list[Damage]]:
         file, found = self.fileset.files[number], list[Damage]()
-        indexes, alone = self._indexes, replace(self.fileset, files=(file,))
-        layout = (
-            indexes.layout(file) if indexes.folder else indexes.stored(file, self._ends[number])
-        )
+        layout = layouts[number] if layouts else self._indexes.stored(file, self._ends[number])
+        alone = self.fileset.only([file])
         if alone.on_damage is not None:
             # Only sound records count, and an index cannot tell which those are.
             return replace(alone, on_damage=found.append).count(), found

@@ -19,6 +19,7 @@ from tfrio._loader.config import OLD_ORDER, LoaderConfig, Place
 from tfrio._loader.loads import Loads, Located
 from tfrio._loader.order import Chunk, Order
 from tfrio._loader.recipe import Fetched, Read, Row
+from tfrio._loader.window import Window
 from tfrio._read import Records, Source, origins_of
 
 _MOST_BYTES_A_CHUNK = 2 << 20
@@ -52,22 +53,21 @@ class TableReader:
         self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
     ) -> Generator[Fetched, None, None]:
         """Yield the batches from `first` on, and then those of the `later` epochs."""
-        planned: deque[tuple[Place, _Draws, int]] = deque()
+        planned: deque[_Draws] = deque()
+        chunks = iter(planned.popleft, None)
+        steps = ((draws, number) for draws in chunks for number in range(len(draws.chunk.sizes)))
         # No variable holds the feed, or an error's traceback would keep its threads running.
         with closing(read(self._feed(config, first, later, planned))) as batches:
-            for batch, kept, origins in batches:
-                place, draws, number = planned.popleft()
+            for (batch, kept, origins), (draws, number) in zip(batches, steps, strict=False):
                 rows = partial(draws.rows, number, kept, batch, origins)
-                yield Fetched(place, batch, rows, partial(draws.of_batch, number, kept))
+                yield Fetched(
+                    next(draws.chunk.places), batch, rows, partial(draws.of, number, kept)
+                )
 
     def _feed(
-        self,
-        config: LoaderConfig,
-        first: Place,
-        later: Iterable[Place],
-        planned: deque[tuple[Place, _Draws, int]],
+        self, config: LoaderConfig, first: Place, later: Iterable[Place], planned: deque[_Draws]
     ) -> _core.Feed:
-        """Each batch joins `planned` as the core is told of it."""
+        """Each chunk joins `planned` as the core is told of it."""
         sources, order = self._sources, self._order(first.order)
         in_place = {n for n, source in enumerate(sources) if self._reads_in_place(source, config)}
         held: Iterable[int] = ()
@@ -85,9 +85,9 @@ class TableReader:
                 yield from order.chunks(config, progress, *lengths)
 
         def for_the_core(located: Located) -> tuple[_core.RecordTable, Offsets, Offsets]:
-            draws, sizes = _Draws(sources, files, located), located.chunk.sizes
-            planned.extend((place, draws, n) for n, place in enumerate(located.chunk.places))
-            if (is_record := located.positions >= 0).all():
+            planned.append(draws := _Draws(sources, files, located))
+            sizes, is_record = located.chunk.sizes, located.positions >= 0
+            if draws.has_only_records:
                 return located.table, located.positions, sizes
             sizes = np.diff(splits_of(is_record)[splits_of(sizes)])
             return located.table, located.positions[is_record], sizes
@@ -99,7 +99,7 @@ class TableReader:
         if version not in self._orders:
             sources, weights, window = self._sources, self._weights, self.window
             if window is None:
-                windows: Sequence[Any] = [None] * len(sources)
+                windows: Sequence[Window | None] = [None] * len(sources)
             elif version == OLD_ORDER:
                 windows = sizing.choose_old_windows(sources, weights, window, self._length)
             else:
@@ -152,10 +152,10 @@ class _Draws:
 
     def __init__(self, sources: Sequence[Source], files: _FileNumbers, located: Located) -> None:
         self._sources, self._files = sources, files
-        self._chunk, self._loaded = located.chunk, located.loaded
-        self._has_only_records = bool((located.positions >= 0).all())
+        self.chunk, self._loaded = located.chunk, located.loaded
+        self.has_only_records = bool((located.positions >= 0).all())
 
-    def of_batch(self, batch: int, kept: Offsets) -> tuple[Offsets, Offsets]:
+    def of(self, batch: int, kept: Offsets) -> tuple[Offsets, Offsets]:
         rows = self._rows_of(batch, kept)
         return self._table[rows, 0], self._table[rows, 2]
 
@@ -168,23 +168,22 @@ class _Draws:
                 file = self._files[items.catalog][number - origin.record]
                 rows.append(Row(source, lap, file, payload, origin))
             else:
-                examples, index = self._loaded.get(row, ([None], 0))
-                rows.append(Row(source, lap, number, examples[index], None))
+                rows.append(Row(source, lap, number, self._loaded.get(row), None))
         return rows
 
     def _rows_of(self, batch: int, kept: Offsets) -> Offsets:
         """The core knows only of records, and only those can be lost to damage."""
         start, stop = self._splits[batch : batch + 2]
-        return start + kept if self._has_only_records else np.arange(start, stop)
+        return start + kept if self.has_only_records else np.arange(start, stop)
 
     @cached_property
     def _splits(self) -> Offsets:
-        return splits_of(self._chunk.sizes)
+        return splits_of(self.chunk.sizes)
 
     @cached_property
     def _table(self) -> Offsets:
         """Each row's source, its lap, and its number among the source's items."""
-        column, sources = self._chunk.column, self._sources
+        column, sources = self.chunk.column, self._sources
         return np.column_stack(
             [
                 column(lambda part: part.source),

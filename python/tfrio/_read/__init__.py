@@ -1,8 +1,9 @@
 """From files to examples and batches: in order, by number, and in epochs."""
 
+from tfrio._read.images import run_image_pipeline
 from tfrio._read.inference import DEFAULT_LIMIT, InferredFeatures, features_of, infer_features
 from tfrio._read.items import Items, Records, optional_schema
-from tfrio._read.origins import Origin, batches_without_broken_images, decode, located, origins_of
+from tfrio._read.origins import Origin, decode, located, origins_of
 from tfrio._read.sequential import (
     count_records,
     read_batches,
@@ -19,7 +20,6 @@ __all__ = [
     "Origin",
     "Records",
     "Source",
-    "batches_without_broken_images",
     "count_records",
     "decode",
     "describe_files",
@@ -32,5 +32,6 @@ __all__ = [
     "read_batches",
     "read_examples",
     "read_records",
+    "run_image_pipeline",
     "tf_record_iterator",
 ]

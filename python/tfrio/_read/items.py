@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -33,9 +32,14 @@ class Items(ABC):
         """What identifies the items in a loader's state, wherever their files are moved."""
 
     @property
+    def old_fingerprint(self) -> str:
+        """The fingerprint in states of versions 1 and 2."""
+        return self.fingerprint
+
+    @property
+    @abstractmethod
     def schema(self) -> object:
-        """What is equal for items that can share a batch."""
-        return type(self)
+        """What is equal for items that can share a batch, and only for those."""
 
     @property
     def mean_size(self) -> int:
@@ -45,10 +49,6 @@ class Items(ABC):
     def bytes_before(self, numbers: Offsets) -> Offsets:
         """Count the bytes that the items before each of `numbers` hold when they are loaded."""
         return numbers * self.mean_size
-
-    def load(self, numbers: Offsets) -> Sequence[Any]:
-        """Return `examples` for a loader to keep. They may be made only when they are looked up."""
-        return self.examples(numbers)
 
     @abstractmethod
     def locate(self, number: int) -> tuple[str, int]:
@@ -98,12 +98,19 @@ class Records(Items):
         return self.catalog.fingerprint
 
     @property
+    def old_fingerprint(self) -> str:
+        return self.catalog.old_fingerprint
+
+    @property
     def schema(self) -> object:
         return self.features, self.sequence_features
 
     @property
     def mean_size(self) -> int:
         return self.catalog.mean_record_size
+
+    def bytes_before(self, numbers: Offsets) -> Offsets:
+        return self.catalog.bytes_before(numbers)
 
     @cached_property
     def batch_schema(self) -> _core.Schema | None:
@@ -120,8 +127,7 @@ class Records(Items):
         return self.records(np.array([number], np.int64))[0]
 
     def records(self, numbers: Offsets) -> list[bytes]:
-        table, positions = self._find(numbers)
-        return list(table.read(positions, None, self._options))
+        return list(self.read(numbers, None))
 
     def examples(self, numbers: Offsets) -> list[Any]:
         table, positions = self._find(numbers)
@@ -138,8 +144,12 @@ class Records(Items):
     def batch(self, numbers: Offsets) -> Any:
         if self.batch_schema is None:
             raise ValueError("a batch needs a schema: give Source features, as from infer_features")
+        return self.read(numbers, self.batch_schema)
+
+    def read(self, numbers: Offsets, schema: _core.Schema | None) -> Any:
+        """Return a batch by any schema or, with none, an array of the payloads."""
         table, positions = self._find(numbers)
-        return table.read(positions, self.batch_schema, self._options)
+        return table.read(positions, schema, self._options)
 
     @cached_property
     def _options(self) -> _core.ReadOptions:

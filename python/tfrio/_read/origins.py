@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
-from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tfrio import _core
-from tfrio._arrays import Array, Offsets
-from tfrio._errors import Damage, DamageHandler, ImageError, ParseError, parse_error
+from tfrio._arrays import Offsets
+from tfrio._errors import Damage, ImageError, ParseError, parse_error
 from tfrio._index import FRAMING_SIZE
-from tfrio._pool import ordered_map, run_pipeline
 
 
 class Origin(NamedTuple):
@@ -53,58 +47,3 @@ def located(
     result = parse_error(reason, path, record, added, kind=type(error))
     result.feature = added or error.feature
     return result
-
-
-def batches_without_broken_images(
-    feed: _core.Feed, schema: _core.Schema, threads: int, prefetch: int, on_damage: DamageHandler
-) -> Generator[tuple[Any, Offsets, None], None, None]:
-    """As `run_pipeline` with `locates`, but a record with a broken image is damage too."""
-    # The payloads are kept, since a batch that has such a record must be decoded again.
-    payloads = run_pipeline(feed, None, threads, 0, locates=True)
-    batches = ordered_map(partial(_parse_sound, schema), payloads, threads, ahead=prefetch or 1)
-    with closing(payloads), closing(batches):
-        for batch, rows, found in batches:
-            for damage in found:
-                on_damage(damage)
-            yield batch, rows, None
-
-
-def examples_without_broken_images(
-    feed: _core.Feed, schema: _core.Schema, on_damage: DamageHandler
-) -> Iterator[Any]:
-    """Decode a feed of single records, and take one with a broken image for damage."""
-    with closing(run_pipeline(feed, None, threads=1, locates=True)) as records:
-        for (payload,), _, columns in records:
-            (origin,) = origins_of(columns)
-            try:
-                example = decode(schema, payload, origin.path, origin.record)
-            except ImageError as error:
-                on_damage(origin.damage(payload, error))
-            else:
-                yield example
-
-
-def _parse_sound(
-    schema: _core.Schema, fetched: tuple[Array, Offsets, Any]
-) -> tuple[Any, Offsets, list[Damage]]:
-    payloads, rows, columns = fetched
-    origins, kept = origins_of(columns), np.arange(len(rows))
-    found: list[Damage] = []
-    # After a broken image only the records that follow it are tried, and at last all that are left.
-    start = 0
-    while True:
-        try:
-            batch = schema.parse(payloads[kept[start:]])
-        except ParseError as error:
-            if error.record is None:
-                raise
-            start += error.record
-            origin = origins[kept[start]]
-            if not isinstance(error, ImageError):
-                raise located(error, origin.path, origin.record) from None
-            found.append(origin.damage(payloads[kept[start]], error))
-            kept = np.delete(kept, start)
-            continue
-        if not start:
-            return batch, rows[kept], found
-        start = 0

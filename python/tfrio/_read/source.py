@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import operator
 from collections.abc import Iterator, Mapping, Sequence
@@ -147,8 +148,11 @@ class Source:
 
     @property
     def _fingerprint(self) -> str:
-        whole = self._items.fingerprint
-        return whole if self._is_whole else f"{whole}:{self._selection_digest()}"
+        return self._items.fingerprint + self._subset_mark
+
+    @functools.cached_property
+    def _subset_mark(self) -> str:
+        return "" if self._is_whole else f":{self._selection_digest()}"
 
     def _runs(self, most: int) -> Iterator[range]:
         """Cut the positions into runs that are worth reading together."""
