@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from tfrio._compression import Segment, compression_of
 from tfrio._errors import ParseError
 from tfrio._index import sidecar, text_index
-from tfrio._storage import INDEX_SUFFIX, File, NamedFile, TfdsFolder
+from tfrio._storage import INDEX_SUFFIX, File, TfdsFolder
 
 _NUMBER = re.compile(r"\d+")
 _EXTENSION = re.compile(r"\.[A-Za-z]+$")
@@ -33,7 +33,7 @@ class Evidence:
     def gather(cls, files: Iterable[File]) -> Evidence:
         folders = defaultdict(list)
         for file in files:
-            if isinstance(file, NamedFile):
+            if file.is_local or file.address:
                 folders[os.path.dirname(file.name.partition("?")[0])].append(file)
         counts, namesakes = dict[str | None, int](), {}
         for neighbours in folders.values():
@@ -110,7 +110,7 @@ def _is_empty(file: File) -> bool:
     return not has_bytes and file.is_seekable()
 
 
-def _namesakes(neighbours: Sequence[NamedFile]) -> dict[tuple[str, str], list[NamedFile]]:
+def _namesakes(neighbours: Sequence[File]) -> dict[tuple[str, str], list[File]]:
     kinds = defaultdict(list)
     for file in neighbours:
         kinds[_kind_of_name(file)].append(file)
@@ -131,7 +131,7 @@ def _kind_of_name(file: File) -> str:
     return extension[0] if extension else _NUMBER.sub("0", name)
 
 
-def _tfds_counts(neighbours: Sequence[NamedFile]) -> Iterator[tuple[str | None, int]]:
+def _tfds_counts(neighbours: Sequence[File]) -> Iterator[tuple[str | None, int]]:
     # On a remote store, only TFDS's usual names are worth a request for the metadata.
     first = neighbours[0]
     if not first.is_local and ".tfrecord-" not in first.basename:

@@ -11,7 +11,8 @@ from tfrio._compression import Options
 from tfrio._errors import DamageHandler
 from tfrio._index import FileSet
 from tfrio._pool import run_pipeline
-from tfrio._schema import Features, compile_schema
+from tfrio._read.images import batches_with_rows, run_image_pipeline, sound_examples
+from tfrio._schema import Features, compile_schema, has_images
 from tfrio._storage import Paths
 
 
@@ -83,7 +84,10 @@ def read_examples(
     if features is None and sequence_features is None:
         return files.records(decode=True)
     schema = compile_schema(features, sequence_features, single=True)
-    return run_pipeline(_core.stream_feed(files.segments(), files.options()), schema, threads=1)
+    feed = _core.stream_feed(files.segments(), files.options())
+    if on_damage is not None and has_images(features, sequence_features):
+        return sound_examples(feed, schema, on_damage)
+    return run_pipeline(feed, schema, threads=1)
 
 
 def read_batches(
@@ -127,7 +131,14 @@ def read_batches(
         batch_size=positive_int("batch_size", batch_size),
         drop_remainder=bool(drop_remainder),
     )
-    return run_pipeline(feed, compile_schema(features, sequence_features), threads)
+    schema = compile_schema(features, sequence_features, threads=threads)
+    if not has_images(features, sequence_features):
+        return run_pipeline(feed, schema, threads)
+    return batches_with_rows(
+        run_image_pipeline(
+            feed, schema, batch_size=batch_size, threads=threads, on_damage=on_damage
+        )
+    )
 
 
 def count_records(
