@@ -46,8 +46,7 @@ def codec_cases():
     has_fast_dct = tfrio.kernels()["jpeg"] != "pillow"
     for name, data in encoded_images():
         yield "is_jpeg", name, (data,), {}, 0
-        if name != "JPEG CMYK":
-            yield "extract_jpeg_shape", name, (data,), {}, 0
+        yield "extract_jpeg_shape", name, (data,), {}, 0
         if name.startswith("JPEG"):
             for ratio in (1, 2, 8):
                 options = {"dct_method": "INTEGER_ACCURATE", "ratio": ratio}

@@ -236,7 +236,7 @@ def describe(value):
         return {key: describe(value[key]) for key in value}
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return list(map(describe, value))
-    return repr(value)
+    return bytes(value) if isinstance(value, bytes) else repr(value)
 
 
 def compare(classes, seeds, steps=150):

@@ -79,7 +79,7 @@ def decode_image(
         pixels = frames if expand_animations else frames[0]
     else:
         pixels = _still(data, channels, depth)
-    return convert_image_dtype(wrap(pixels), wanted)
+    return wrap(_rescaled(pixels, wanted))
 
 
 @deferrable
@@ -142,7 +142,8 @@ def extract_jpeg_shape(
     """
     if _image.format_of(data := _string(contents)) != "jpeg":
         raise ImageError(f"expected a JPEG, found {len(data)} bytes from {data[:8]!r}")
-    return convert(_image.shape(data), output_type)
+    height, width, _ = _image.shape(data)
+    return convert([height, width, _image.jpeg_components(data)], output_type)
 
 
 @deferrable
@@ -161,7 +162,10 @@ def convert_image_dtype(
 
     With `saturate`, values are clipped to the range of `dtype`. `name` is unused.
     """
-    pixels, wanted = np.asarray(convert(image)), as_dtype(dtype)
+    return wrap(_rescaled(np.asarray(convert(image)), as_dtype(dtype), saturate))
+
+
+def _rescaled(pixels: Array, wanted: np.dtype[Any], saturate: bool = False) -> Array:
     given = pixels.dtype
     if given.kind not in "iuf" or wanted.kind not in "iuf":
         raise AttributeError(
@@ -179,7 +183,7 @@ def convert_image_dtype(
         result = _cast(pixels // given.type(levels // wanted_levels), wanted, saturate)
     else:
         result = _cast(pixels, wanted, saturate) * wanted.type(wanted_levels // levels)
-    return wrap(np.asarray(result))
+    return np.asarray(result)
 
 
 def _cast(values: Array, dtype: np.dtype[Any], saturate: bool) -> Array:
@@ -224,7 +228,7 @@ def _still(
         raise
     except ValueError as error:
         raise ParseError(str(error)) from None
-    return np.asarray(convert_image_dtype(wrap(pixels), dtype))
+    return _rescaled(pixels, dtype)
 
 
 def _gif_frames(data: bytes, channels: int | None, dtype: Any) -> Array:
@@ -238,7 +242,7 @@ def _gif_frames(data: bytes, channels: int | None, dtype: Any) -> Array:
         ]
     except (OSError, ValueError, IndexError) as error:
         raise ImageError(f"cannot decode the image: {error}") from None
-    return np.asarray(convert_image_dtype(wrap(np.stack(frames)), dtype))
+    return _rescaled(np.stack(frames), as_dtype(dtype))
 
 
 def _pixels(image: Any, dtypes: list[type]) -> Array:

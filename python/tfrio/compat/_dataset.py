@@ -186,7 +186,8 @@ class Dataset(Partial, owner="tf.data.Dataset"):
         block = tuned("block_length", block_length, 1)
 
         def source(element: Any) -> Iterator[Any]:
-            return iter(_call(map_func, element))
+            dataset: Dataset = _call(map_func, element)
+            return iter(dataset)
 
         return Dataset(lambda: _streams.interleaved(map(source, self._elements()), cycle, block))
 

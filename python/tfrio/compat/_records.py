@@ -29,7 +29,8 @@ class TFRecordWriter(tfrio.TFRecordWriter):
         settings = as_options(options)
         if settings.compression_type is None and not more.get("append"):
             settings = dataclasses.replace(settings, compression_type="")
-        super().__init__(path, settings, **{"atomic": False} | more)
+        more.setdefault("atomic", False)
+        super().__init__(path, settings, **more)
 
 
 class DatasetWriter:
@@ -69,7 +70,7 @@ class RecordIterator:
 
     def __next__(self) -> bytes:
         try:
-            self._last = record = next(self._records)
+            record: bytes = next(self._records)
         except StopIteration:
             if (size := self._size()) in (None, self._size_read):
                 raise
@@ -78,6 +79,7 @@ class RecordIterator:
         except BaseException:
             self._size_read = None  # The next call tries this record again.
             raise
+        self._last = record
         self._count += 1
         self._payload_size += len(record)
         return record
@@ -103,7 +105,7 @@ class RecordIterator:
             last = next(itertools.islice(records, number, None), None)
         else:
             start = self._payload_size - len(self._last) + number * _FRAMING_SIZE
-            records = self._files.records(span=Span(start, number, None))
+            records = self._files.records(span=Span(start, number, take=None))
             last = next(records, None)
         if last != self._last:
             raise DataLossError(f"{file}: it was replaced while it was read", path=str(file))

@@ -63,8 +63,8 @@ def resized(
         return _between(above, below, fraction[:, None, None])
     if method == "area":
         scale = _scale(*rows, grid) * _scale(*columns, grid)
-        across = _weighted(images, _COLUMNS, _area_taps(*columns, grid))
-        return _weighted(across, _ROWS, _area_taps(*rows, grid)) * (1 / scale)
+        sums = _weighted(images, _COLUMNS, _area_taps(*columns, grid))
+        return _weighted(sums, _ROWS, _area_taps(*rows, grid)) * (_F(1) / scale)
     if method == "bicubic" and not antialias:
         taps = partial(_bicubic_taps, grid=grid)
     else:
@@ -72,29 +72,31 @@ def resized(
     return _weighted(_weighted(images, _ROWS, taps(*rows)), _COLUMNS, taps(*columns))
 
 
-def _scale(old: int, new: int, grid: Grid) -> Any:
+def _scale(old: int, new: int, grid: Grid) -> np.float32:
     return (
         _F(old - 1) / _F(new - 1) if grid == "aligned" and min(old, new) > 1 else _F(old) / _F(new)
     )
 
 
 def _positions(old: int, new: int, grid: Grid) -> Array:
-    half = _F(0.5 if grid == "centres" else 0)
-    return (np.arange(new, dtype=_F) + half) * _scale(old, new, grid) - half
+    """Return where each output pixel lies, counted from the input's first edge."""
+    places = np.arange(new, dtype=_F) + _F(0.5 if grid == "centres" else 0)
+    return np.asarray(places * _scale(old, new, grid))
+
+
+def _samples(old: int, new: int, grid: Grid) -> Array:
+    """The same, counted from the point that the first input pixel stands for."""
+    return _positions(old, new, grid) - _F(0.5 if grid == "centres" else 0)
 
 
 def _nearest(old: int, new: int, grid: Grid) -> Array:
-    places = (np.arange(new, dtype=_F) + _F(0.5 if grid == "centres" else 0)) * _scale(
-        old, new, grid
-    )
-    return np.minimum(
-        (places.astype(float) + (0.5 if grid == "aligned" else 0)).astype(int), old - 1
-    )
+    places = _positions(old, new, grid).astype(float) + (0.5 if grid == "aligned" else 0)
+    return places.astype(int).clip(0, old - 1)
 
 
 def _neighbours(old: int, new: int, grid: Grid) -> tuple[Array, Array, Array]:
     """Return the pixels before and after each position, and how far it is from the first."""
-    places = _positions(old, new, grid)
+    places = _samples(old, new, grid)
     before, after = (side(places).astype(int).clip(0, old - 1) for side in (np.floor, np.ceil))
     return before, after, places - np.floor(places)
 
@@ -124,11 +126,11 @@ def _weighted(images: Array, axis: int, taps: Taps) -> Array:
 
 def _pixels_at(images: Array, indexes: Array, axis: int) -> Array:
     if axis == _ROWS:
-        return images.take(indexes, _ROWS).astype(_F, copy=False)
+        return np.asarray(images.take(indexes, _ROWS), _F)
     # NumPy takes single numbers from a row far more quickly than whole pixels.
     *outer, width, channels = images.shape
     numbers = indexes[:, None] * channels + np.arange(channels)
-    return images.reshape(*outer, width * channels).take(numbers, -1).astype(_F, copy=False)
+    return np.asarray(images.reshape(*outer, width * channels).take(numbers, -1), _F)
 
 
 def _along(weights: Array, images: Array, axis: int) -> Array:
@@ -145,7 +147,7 @@ def _normalized(indexes: Array, weights: Array, old: int) -> Taps:
 
 
 def _bicubic_taps(old: int, new: int, grid: Grid) -> Taps:
-    places = _positions(old, new, grid)[:, None]
+    places = _samples(old, new, grid)[:, None]
     fraction = np.rint((places - np.floor(places)) * _BICUBIC_STEPS) / _BICUBIC_STEPS
     indexes, distances = (
         np.floor(places).astype(int) + np.arange(-1, 3),

@@ -142,7 +142,9 @@ class _Unwrapping:
 def _unwrap_items(items: Any) -> Any:
     if isinstance(items, dict):
         return {key: _core.unwrap(item) for key, item in items.items()}
-    return list(map(_core.unwrap, items)) if isinstance(items, list) else _Unwrapping(items)
+    if type(items) in (list, tuple):
+        return type(items)(map(_core.unwrap, items))
+    return _Unwrapping(items)  # A generator may yield one message again and again, changed.
 
 
 _core.set_unwrap_hook(_unwrap_items)
