@@ -79,7 +79,8 @@ def test_records_larger_than_the_memory_are_shuffled(edit, little_memory):
 
 
 @pytest.mark.parametrize("cut", ["150", "75%", "-50", "-25%", "74.9%"])
-def test_two_slices_of_one_shuffle_are_a_split(edit, little_memory, cut):
+def test_two_slices_of_one_shuffle_are_a_split(edit, little_memory, monkeypatch, cut):
+    monkeypatch.setattr(editing, "_SHUFFLED_IN_MEMORY", 3000)
     whole = edit(PAYLOADS, "--shuffle").records
     assert edit(PAYLOADS, "--shuffle", f"--slice=:{cut}").records == whole[:150]
     assert edit(PAYLOADS, "--shuffle", f"--slice={cut}:").records == whole[150:]

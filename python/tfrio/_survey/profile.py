@@ -19,7 +19,7 @@ from tfrio._survey.survey import Context, FeatureLists, Range, Survey, decode_an
 
 _RECORDS_KEPT = 8
 _NUMBERS_KEPT = 2048
-_ARRAYS_AT_ONCE = 128
+_ARRAYS_AT_ONCE = 64
 _NUMBERS_AT_ONCE = 2**14
 _BINS = 24
 _PNG_BIT_DEPTH = slice(24, 25)

@@ -14,7 +14,6 @@ from tfrio._arrow import TableEncoder, write_batches
 from tfrio._index import beside as sidecar_beside
 from tfrio._storage import (
     INDEX_SUFFIX,
-    File,
     NamedFile,
     Transaction,
     absolute,
@@ -83,7 +82,7 @@ class Writer(DataSourceArrowWriter):
     def abort(self, messages: list[WriterCommitMessage | None]) -> None:
         self._output.abort()
 
-    def _earlier_files(self) -> list[File]:
+    def _earlier_files(self) -> list[NamedFile]:
         """Return what is overwritten: what a reader of the folder would read, with the indexes."""
         if not self._overwrite:
             return []
@@ -92,4 +91,4 @@ class Writer(DataSourceArrowWriter):
         except FileNotFoundError:
             return []
         indexes = (i for file in files for i in (file.sibling(INDEX_SUFFIX), sidecar_beside(file)))
-        return [*files, *(index for index in indexes if index.is_visible())]
+        return [*map(named_file, files), *(index for index in indexes if index.is_visible())]

@@ -115,6 +115,11 @@ class Tally:
         return others
 
     def _survey_floats(self, cells: Sequence[str]) -> None:
+        if not self._thousands:
+            with suppress(ValueError):
+                return self._floats.add(
+                    self._name, np.fromiter(map(float, filter(None, cells)), float)
+                )
         numbers = (loose_number(cell, self._thousands) for cell in set(cells))
         self._floats.add(self._name, np.array([n for n in numbers if n is not None], np.float64))
 

@@ -10,7 +10,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -81,14 +81,16 @@ class JsonLinesTable:
         has_options = self._options.drop or self._options.null
         for file in self._files:
             folders = self._partitions.values_of(file)
-            for number, line in enumerate(lines_of(file, self._options, advance), 1):
-                if line.isspace() or not line:
+            for number, line in enumerate(
+                map(str.strip, lines_of(file, self._options, advance)), 1
+            ):
+                if not line:
                     continue
                 try:
                     fields = _load(line, decoder)
                     if folders:
                         fields = folders | fields
-                    if has_options or "{" in line[1:]:
+                    if has_options or line.rfind("{") > 0:
                         fields = self._flatten(fields, "", {})
                     take(fields, file, number)
                 except ValueError as error:
@@ -166,15 +168,18 @@ _CHECKING_DECODER = json.JSONDecoder(
 
 
 def _load(line: str, decoder: json.JSONDecoder) -> dict[str, Any]:
-    if (start := line.lstrip()[0]) == "[":
+    """Take a line with no spaces around it."""
+    if line[0] == "[":
         raise ValueError("this is a JSON array, not one object a line; jq -c '.[]' converts it")
     try:
-        record: dict[str, Any] = decoder.decode(line)
+        record, end = decoder.raw_decode(line)
+        if end < len(line):
+            raise json.JSONDecodeError("Extra data", line, end)
     except json.JSONDecodeError as error:
         text = line[max(error.pos - 20, 0) : error.pos + 20]
         raise ValueError(
             f"not one JSON object: {error.msg} (character {error.pos + 1}, in {text!r})"
         ) from None
-    if start != "{":
-        raise ValueError(f"expected a JSON object, found {line.strip()[:40]}")
-    return record
+    if line[0] != "{":
+        raise ValueError(f"expected a JSON object, found {line[:40]}")
+    return cast("dict[str, Any]", record)

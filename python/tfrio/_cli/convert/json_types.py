@@ -39,7 +39,7 @@ _KINDS = {
 _READY_KINDS = {
     "int64": {"integer", "boolean", "empty"},
     "float32": set(),
-    "string": {"text", "blank", "quoted not finite", *_QUOTED_NUMBERS, "empty"},
+    "string": {"text", "blank", "float", "quoted not finite", *_QUOTED_NUMBERS, "empty"},
 }
 _KEYS_NAMED = 20
 
@@ -51,7 +51,7 @@ class KeySurvey:
         self.forms: dict[str, Forms] = {}
         self._options = options
         self._floats = FloatSurvey()
-        # For each type of value, the keys about which one more such value can tell nothing new.
+        # For each type of value, the keys about which one more such value can show no new form.
         self._settled: defaultdict[type, set[str]] = defaultdict(set)
         # Where each form that may be at fault was first seen, and the value.
         self._sightings: dict[tuple[str, str, int], tuple[str, str]] = {}
@@ -59,12 +59,16 @@ class KeySurvey:
 
     def add(self, fields: dict[str, Any], file: object, line: int) -> None:
         self._place = file, line
-        settled, id_like = self._settled, self._floats.id_like
+        settled, floats = self._settled, self._floats
         for name, value in fields.items():
-            if name not in settled[type(value)] or (
-                type(value) is int and value.bit_length() > (63 if name in id_like else EXACT_BITS)
-            ):
+            kind = type(value)
+            if name not in settled[kind]:
                 self._add(name, value, 0)
+            elif kind is int:
+                if value.bit_length() > (63 if name in floats.id_like else EXACT_BITS):
+                    self._add(name, value, 0)
+            elif kind is Float and name not in floats.measured:
+                floats.gather(name, (float(value),))
 
     def types(self) -> dict[str, ColumnType]:
         types = {name: self._choose_type(name, forms) for name, forms in self.forms.items()}
@@ -84,8 +88,7 @@ class KeySurvey:
             kind = _kind(name, value)
         if kind == "float" or (kind == "integer" and value.bit_length() > EXACT_BITS):
             self._add_numbers(name, [value])
-        is_open = kind == "float" and name not in self._floats.measured
-        if not depth and kind in (None, "integer", "float", "boolean") and not is_open:
+        if not depth and kind in (None, "integer", "float", "boolean"):
             self._settled[type(value)].add(name)
         if kind and (kind, depth) not in forms:
             self.forms[name] = _extended(forms, kind, depth)

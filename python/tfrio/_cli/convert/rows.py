@@ -73,7 +73,7 @@ class Rows:
         self, quoted: bool, advance: Progress | None = None
     ) -> Iterator[tuple[int, list[str]]]:
         """Yield the line on which each row starts, and its cells."""
-        delimiter, names, first_line, padded, trailing = self.dialect
+        delimiter, names, first_line, padded, _ = self.dialect
         lines = lines_of(self.file, self._options, advance)
         reader = csv.reader(
             itertools.islice(lines, first_line - 1, None),
@@ -82,23 +82,14 @@ class Rows:
             skipinitialspace=padded,
             strict=True,
         )
-        line, skipped, last_name = first_line, self.skipped, names[-1]
+        line, skipped, width, last_name = first_line, self.skipped, len(names), names[-1]
         try:
             for cells in reader:
-                # In a table of one column, "" tells an empty cell from an empty line.
-                is_row = (cells and cells[0].strip()) or any(map(str.strip, cells))
-                if (is_row or (cells == [""] and len(names) == 1)) and line not in skipped:
-                    if trailing and len(cells) == len(names) + 1 and not cells[-1].strip():
-                        cells.pop()
-                    if len(cells) != len(names):
-                        raise _MalformedError(
-                            f"{self.file}: line {line}: expected {len(names)} cells separated "
-                            f"by {delimiter!r}, found {len(cells)}: {delimiter.join(cells)[:80]!r};"
-                            f" correct the line, leave it out with --skip-line {line}, or set "
-                            "--delimiter, --quoting or --header-line"
-                        )
-                    if last_name not in cells[-1] or not self._repeats_header(line, cells):
-                        yield line, cells
+                is_usual = (
+                    len(cells) == width and cells[0].strip() and cells[-1].strip() != last_name
+                )
+                if line not in skipped and (is_usual or self._is_row(line, cells)):
+                    yield line, cells
                 line = first_line + reader.line_num
         except csv.Error as error:
             raise _MalformedError(
@@ -106,11 +97,24 @@ class Rows:
                 'if a " that opens it is part of the text, use --quoting none'
             ) from None
 
-    def _repeats_header(self, line: int, cells: list[str]) -> bool:
-        """Files that were joined repeat it. In one column, the same word may well be data."""
-        names = self.dialect.names
-        may_repeat = len(names) > 1 or (line == self.dialect.first_line and self._options.names)
-        return bool(may_repeat) and [cell.strip('\ufeff" ') for cell in cells] == names
+    def _is_row(self, line: int, cells: list[str]) -> bool:
+        """Tell data from an empty row or a repeated header, and remove a trailing delimiter."""
+        delimiter, names, first_line, _, trailing = self.dialect
+        if not any(map(str.strip, cells)):
+            # In a table of one column, "" tells an empty cell from an empty line.
+            return cells == [""] and len(names) == 1
+        if trailing and len(cells) == len(names) + 1 and not cells[-1].strip():
+            cells.pop()
+        if len(cells) != len(names):
+            raise _MalformedError(
+                f"{self.file}: line {line}: expected {len(names)} cells separated by "
+                f"{delimiter!r}, found {len(cells)}: {delimiter.join(cells)[:80]!r}; correct the "
+                f"line, leave it out with --skip-line {line}, or set --delimiter, --quoting or "
+                "--header-line"
+            )
+        # Files that were joined repeat the header. In one column, the same word may well be data.
+        may_repeat = len(names) > 1 or (line == first_line and self._options.names)
+        return not may_repeat or [cell.strip('\ufeff" ') for cell in cells] != names
 
     def _quotes_cells(self) -> bool:
         """Tell a file that quotes its cells from one whose quotes are part of the text."""
