@@ -130,7 +130,7 @@ class _Message(Protocol):
     def SerializeToString(self, *, deterministic: bool = ...) -> bytes: ...
 
 class Writer:
-    """Frames records into blocks for `write`, which may keep them. A block holds whole records.
+    """Frames records into blocks for `write`, which may keep them. Its parts hold whole records.
 
     Threads may share it. A call that fails on its input writes nothing. Once one of the four
     functions has raised, writes raise OSError; once closed, ValueError; in a forked child,
@@ -139,11 +139,13 @@ class Writer:
 
     def __init__(
         self,
-        write: Callable[[Array], object],
+        write: Callable[[Sequence[Array]], object],
         flush: Callable[[], object],
         commit: Callable[[BaseException | None], object],
         abort: Callable[[], object],
         is_atomic: bool,
+        encoders: JobQueue,
+        threads: int,
         main_thread: int,
     ) -> None: ...
     def write(self, record: Buffer | str | _Message) -> None:
@@ -176,8 +178,8 @@ class Writer:
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
 
-def submit_append(queue: JobQueue, descriptor: int, head: bytes, data: Buffer) -> None:
-    """Add a job that writes `head` and `data` to a regular file, which must stay open for it."""
+def submit_append(queue: JobQueue, descriptor: int, parts: Sequence[Buffer]) -> None:
+    """Add a job that writes `parts` to a regular file, which must stay open for it."""
 
 def await_append(queue: JobQueue) -> int:
     """Wait for the oldest job, which is such a one, and return its `errno` or 0."""
@@ -233,6 +235,11 @@ def scan_offsets(
     local, plain file learns the records' checksums, and can then tell a touch from a change.
     """
 
+def scan_plain_file(
+    version: FileVersion, options: ReadOptions, stated_records: int | None
+) -> Offsets:
+    """As `scan_offsets`, for a local plain file, which it opens without the GIL."""
+
 class FileVersion:
     """What a local file held at one moment. One that has only grown since is the same version.
 
@@ -244,6 +251,9 @@ class FileVersion:
     def size(self) -> int: ...
     def check(self) -> None:
         """Raise DataLossError if the path now names another version. A missing file passes."""
+
+    def read_ends(self, head_size: int, tail_size: int) -> tuple[bytes, bytes]:
+        """Return the first and the last bytes of this version, or raise DataLossError."""
 
 class Shard:
     """Neighbouring records of one file. It shares `offsets`, which are as from `scan_offsets`.

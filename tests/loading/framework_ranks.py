@@ -8,7 +8,6 @@ import json
 import os
 import socket
 import sys
-import warnings
 from pathlib import Path
 
 import lightning
@@ -87,8 +86,8 @@ class Checkpoints(lightning.Callback):
 
 
 def fit(task, *loaders, resume=None, **options):
+    options.setdefault("max_epochs", -1 if "max_steps" in options else EPOCHS)
     trainer = lightning.Trainer(
-        max_epochs=-1 if "max_steps" in options else EPOCHS,
         accelerator="cpu",
         devices=2,
         strategy="ddp",
@@ -99,15 +98,16 @@ def fit(task, *loaders, resume=None, **options):
         enable_model_summary=False,
         **options,
     )
-    trainer.fit(task, *loaders, ckpt_path=resume)
+    try:
+        trainer.fit(task, *loaders, ckpt_path=resume)
+    except (RuntimeError, ValueError) as error:
+        return str(error)
     return task.seen
 
 
 def lightning_scenarios(folder, paths):
-    def with_loader(**options):
-        loaders = [
-            tfrio.torch.Loader(paths, FEATURES, BATCH_SIZE, shuffle=s) for s in (True, False)
-        ]
+    def with_loader(size=BATCH_SIZE, **options):
+        loaders = [tfrio.torch.Loader(paths, FEATURES, size, shuffle=s) for s in (True, False)]
         return fit(Task(), *loaders, **options)
 
     def with_dataset(kind, workers, hook, **options):
@@ -122,6 +122,9 @@ def lightning_scenarios(folder, paths):
             f"loader from {moment} by steps",
             with_loader(resume=folder / f"{moment}.ckpt", max_steps=EPOCHS * STEPS),
         )
+    for moment in ("middle", "last_batch", "epoch_end"):
+        for size in (2, 8):
+            yield f"size {size} from {moment}", with_loader(size, resume=folder / f"{moment}.ckpt")
     yield "loader cut short", with_loader(limit_train_batches=2)
 
     late, early = "on_train_epoch_start", "train_dataloader"
@@ -134,6 +137,13 @@ def lightning_scenarios(folder, paths):
     yield "stateful", with_dataset(StatefulDataLoader, 2, early, callbacks=saving)
     middle = saving.folder / "middle.ckpt"
     yield "stateful from middle", with_dataset(StatefulDataLoader, 2, early, resume=middle)
+    for workers in (0, 2):
+        saving = Checkpoints(folder / f"unset {workers}")
+        with_dataset(StatefulDataLoader, workers, None, callbacks=saving)
+        for moment in ("middle", "epoch_end"):
+            saved = saving.folder / f"{moment}.ckpt"
+            steps = with_dataset(StatefulDataLoader, workers, None, resume=saved, max_epochs=4)
+            yield f"{workers} unset workers from {moment}", steps
 
 
 def accelerate_scenarios(folder, paths):
@@ -166,20 +176,15 @@ def accelerate_scenarios(folder, paths):
         ("prepared as advised", 0, {"rank": 0, "world_size": 1}),
     ]:
         dataset = tfrio.torch.Dataset(paths, ID, BATCH_SIZE, shuffle=True, **ranks)
-        yield name, two_epochs(accelerator.prepare(DataLoader(dataset, None, num_workers=workers)))
+        loader = accelerator.prepare(DataLoader(dataset, None, num_workers=workers))
+        yield f"length of {name}", len(loader)
+        yield name, two_epochs(loader)
 
 
 def run_rank(rank, folder, paths):
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank))
     torch.set_num_threads(1)
-    results = {}
-    scenarios = (lightning_scenarios(folder, paths), accelerate_scenarios(folder, paths))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for name, steps in itertools.chain(*scenarios):
-            ours = [str(w.message) for w in caught if "tfrio.torch.Loader" in str(w.message)]
-            results[name] = {"steps": steps, "warnings": ours}
-            caught.clear()
+    results = dict(lightning_scenarios(folder, paths)) | dict(accelerate_scenarios(folder, paths))
     dist.destroy_process_group()
     (folder / f"{rank}.json").write_text(json.dumps(results))
 

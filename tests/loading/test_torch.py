@@ -47,6 +47,7 @@ def test_any_number_of_workers_gives_the_loaders_batches(tmp_path, compressed, o
     expected = ids(tfrio.Loader(paths, FEATURES, 4, **options))
     dataset = Dataset(paths, FEATURES, 4, **options)
     for workers in (0, 1, 3, 6):
+        dataset.set_epoch(0)
         loader = DataLoader(dataset, batch_size=None, num_workers=workers)
         batches = ids(loader)
         assert len(batches) == len(loader)
@@ -57,8 +58,11 @@ def test_any_number_of_workers_gives_the_loaders_batches(tmp_path, compressed, o
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_set_epoch_reaches_persistent_workers(paths, method):
+def test_set_epoch_reaches_persistent_workers(paths, method, request):
     dataset = copy.deepcopy(Dataset(paths, FEATURES, 4, shuffle=True))
+    # PyTorch then moves tensors that are already shared, and a spawned worker moves them back.
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    request.addfinalizer(lambda: torch.multiprocessing.set_sharing_strategy("file_descriptor"))
     workers = {"num_workers": 2, "persistent_workers": True, "multiprocessing_context": method}
     loader = DataLoader(dataset, batch_size=None, **workers)
     reference = tfrio.Loader(paths, FEATURES, 4, shuffle=True)
@@ -66,6 +70,7 @@ def test_set_epoch_reaches_persistent_workers(paths, method):
         dataset.set_epoch(epoch)
         reference.set_epoch(epoch)
         assert ids(loader) == ids(reference)
+    assert ids(loader) == ids(reference)
 
 
 @some_modes
@@ -85,6 +90,7 @@ def test_stateful_dataloader_resumes_exactly(tmp_path, compressed, options, work
         resumed = fresh()
         resumed.load_state_dict(steps[stop - 1][1])
         assert ids(resumed) == whole[stop:]
+    resumed.dataset.set_epoch(2)
     assert ids(resumed) == whole
 
 
@@ -145,7 +151,13 @@ def test_workers_share_the_cores(paths, monkeypatch):
         return sum(thread.name == "tfrio-worker" for thread in started)
 
     dataset = Dataset(paths, FEATURES, 5, rank=0, world_size=2)
-    loader = DataLoader(dataset, batch_size=None, num_workers=2, collate_fn=readers_started)
+    loader = DataLoader(
+        dataset,
+        batch_size=None,
+        num_workers=2,
+        collate_fn=readers_started,
+        worker_init_fn=lambda _: started.clear(),
+    )
     # Two ranks of two workers get two cores each: the worker's own thread and one more.
     assert list(loader) == [1] * 5
 

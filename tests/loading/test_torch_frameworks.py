@@ -24,7 +24,7 @@ class Job:
         run_python(RUN_FILE, script, folder, *self.paths, env=ENVIRONMENT, timeout=600)
         self.ranks = [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
-    def check(self, scenario, orders, steps=slice(None), warning=None):
+    def check(self, scenario, orders, steps=slice(None)):
         """`orders` maps each of the trainer's epochs to the epoch whose batches it must have."""
         for rank, results in enumerate(self.ranks):
             loader = tfrio.Loader(self.paths, FEATURES, 4, shuffle=True, rank=rank, world_size=2)
@@ -32,14 +32,10 @@ class Job:
             for epoch, order in orders.items():
                 loader.set_epoch(order)
                 expected += [[epoch, batch] for batch in ids(loader)]
-            assert results[scenario]["steps"] == expected[steps]
-        self.check_warning(scenario, warning)
+            assert results[scenario] == expected[steps]
 
-    def check_warning(self, scenario, warning):
-        for results in self.ranks:
-            found = results[scenario]["warnings"]
-            assert bool(found) == bool(warning), found
-            assert all(warning in message for message in found)
+    def check_refused(self, scenario, words):
+        assert [words in results[scenario] for results in self.ranks] == [True, True]
 
 
 @pytest.fixture(scope="module")
@@ -69,13 +65,42 @@ def test_lightning_resumes_with_the_next_epoch(job, moment, limit):
 
 def test_epochs_that_lightning_cuts_short_differ(job):
     for results in job.ranks:
-        whole = results["loader"]["steps"]
+        whole = results["loader"]
         expected = flat(whole[epoch * STEPS : epoch * STEPS + 2] for epoch in range(3))
-        assert results["loader cut short"]["steps"] == expected
+        assert results["loader cut short"] == expected
 
 
-def test_a_dataset_whose_epoch_is_never_set_warns(job):
-    job.check("dataset never set", {0: 0, 1: 0, 2: 0}, warning="call set_epoch before each epoch")
+@pytest.mark.parametrize("scenario", ["size 8 from middle", "size 2 from last_batch"])
+def test_a_step_with_which_lightning_would_skip_records_is_refused(job, scenario):
+    job.check_refused(scenario, "keep batch_size times the number of ranks at 8")
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "size 2 from middle",
+        "size 8 from last_batch",
+        "size 2 from epoch_end",
+        "size 8 from epoch_end",
+    ],
+)
+def test_any_other_step_gives_every_record_that_remained(job, scenario):
+    moment = scenario.rpartition(" ")[2]
+    resumed, expected = (
+        sorted((epoch, n) for ranks in job.ranks for epoch, batch in ranks[name] for n in batch)
+        for name in (scenario, f"loader from {moment}")
+    )
+    assert resumed == expected
+
+
+def test_a_dataset_whose_epoch_is_never_set_goes_on_by_itself(job):
+    job.check("dataset never set", {0: 0, 1: 1, 2: 2})
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_such_a_dataset_resumes_with_its_state(job, workers):
+    job.check(f"{workers} unset workers from middle", {1: 1, 2: 2, 3: 3}, slice(3, None))
+    job.check(f"{workers} unset workers from epoch_end", {2: 2, 3: 3})
 
 
 @pytest.mark.parametrize("scenario", ["dataset set late", "workers set early"])
@@ -83,8 +108,8 @@ def test_a_dataset_resumes_under_lightning(job, scenario):
     job.check(scenario, {2: 2})
 
 
-def test_workers_that_lightning_started_early_give_a_whole_epoch_and_warn(job):
-    job.check("workers set late", {2: 0}, warning="in train_dataloader")
+def test_workers_that_lightning_started_early_are_refused(job):
+    job.check_refused("workers set late", "in train_dataloader")
 
 
 def test_accelerate_gets_every_epoch_and_resumes(job):
@@ -98,11 +123,12 @@ def test_a_dataloader_that_accelerate_did_not_prepare_keeps_to_its_rank(job):
 
 @pytest.mark.parametrize("scenario", ["prepared", "prepared workers", "prepared as advised"])
 def test_a_dataloader_that_accelerate_prepared_gives_every_record_once(job, scenario):
-    steps = flat(results[scenario]["steps"] for results in job.ranks)
+    steps = flat(results[scenario] for results in job.ranks)
     epochs = [flat(batch for number, batch in steps if number == epoch) for epoch in range(2)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(RECORDS))
     assert epochs[0] != epochs[1]
-    job.check_warning(scenario, None if "advised" in scenario else "rank=0, world_size=1")
+    for results in job.ranks:
+        assert 2 * results[f"length of {scenario}"] == len(results[scenario])
 
 
 WATCH_EXAMPLE = """

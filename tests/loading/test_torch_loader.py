@@ -62,12 +62,12 @@ def described(value):
 
 
 @each_mode
-def test_it_goes_on_after_a_whole_epoch_only(tmp_path, compressed, options):
+def test_each_pass_is_a_new_epoch_and_a_peek_is_none(tmp_path, compressed, options):
     paths = write_shards(tmp_path, COUNTS, compressed)
     epochs = [epoch_of(paths, epoch, **options) for epoch in range(3)]
     loader = Loader(paths, FEATURES, 4, **options)
     iter(loader)
-    assert ids(itertools.islice(loader, 2)) == epochs[0][:2]
+    assert ids(itertools.islice(loader, 1)) == epochs[0][:1]
     assert ids(loader) == epochs[0]
     # This takes the last batch and never sees the end.
     assert ids(itertools.islice(loader, len(loader))) == epochs[1]
@@ -88,22 +88,6 @@ def test_every_state_resumes_and_goes_on(tmp_path, compressed, options):
         assert [ids(resumed), ids(resumed)] == [first[taken:], second]
     resumed.load_state_dict(loader.state_dict())
     assert ids(pickle.loads(pickle.dumps(resumed))) == second
-
-
-@pytest.mark.parametrize(
-    ("saved", "epoch", "taken", "count"),
-    [(2, 0, 1, 1), (2, 0, 2, 0), (10, 1, 2, 1), (10, 1, 3, 0), (2, 1, 1, 0)],
-)
-def test_a_resumed_epoch_that_lightning_ends_early_warns(
-    paths, recwarn, saved, epoch, taken, count
-):
-    first, resumed = (Loader(paths, FEATURES, size) for size in (5, 20))
-    list(itertools.islice(first, saved))
-    resumed.load_state_dict(first.state_dict())
-    for number in range(epoch, epoch + 3):
-        resumed.batch_sampler.sampler.set_epoch(number)
-        list(itertools.islice(resumed, taken))
-    assert sum("resumed epoch" in str(each.message) for each in recwarn) == count
 
 
 def test_every_number_is_a_tensor(paths):
@@ -156,10 +140,10 @@ def test_device_takes_every_tensor(paths):
     assert batch["text"].tolist() == [b"", b"x", b"xx"]
 
 
-def test_pinning_with_no_gpu_warns(paths, monkeypatch):
+@pytest.mark.filterwarnings("error")
+def test_pinning_with_no_gpu_changes_nothing(paths, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.warns(UserWarning, match="pin_memory is ignored"):
-        assert ids(Loader(paths, FEATURES, 4, pin_memory=True)) == epoch_of(paths, 0)
+    assert ids(Loader(paths, FEATURES, 4, pin_memory=True)) == epoch_of(paths, 0)
 
 
 @pytest.fixture
@@ -219,6 +203,14 @@ def test_a_batch_is_copied_on_a_side_stream_that_the_callers_waits_for(paths, cu
         ]
         assert loader.state_dict()["records"] == min(4 * step, 50)
     assert len(cuda_calls) == 13
+
+
+def test_all_epochs_copy_on_one_stream(paths, cuda_calls, monkeypatch):
+    made, stream = [], torch.cuda.Stream
+    monkeypatch.setattr(torch.cuda, "Stream", lambda gpu: made.append(gpu) or stream(gpu))
+    loader = Loader(paths, FEATURES, 4, device="cuda")
+    assert [len(list(loader)) for _ in range(3)] == [13] * 3
+    assert made == [torch.device("cuda:1")]
 
 
 def test_an_error_waits_for_the_batches_that_were_copied_ahead(paths, cuda_calls):

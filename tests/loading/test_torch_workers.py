@@ -5,7 +5,6 @@ import gc
 import itertools
 import multiprocessing
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -28,13 +27,6 @@ pytestmark = pytest.mark.filterwarnings(
 FORK = multiprocessing.get_context("fork")
 
 
-@pytest.fixture(autouse=True)
-def warnings_are_errors():
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*set_epoch")
-        yield
-
-
 @pytest.fixture
 def paths(tmp_path):
     return write_shards(tmp_path, [17, 0, 3, 30])
@@ -49,8 +41,8 @@ def loader_of(dataset, workers, kind=DataLoader, **options):
     return kind(dataset, None, num_workers=workers, multiprocessing_context=context, **options)
 
 
-def epoch_of(paths, epoch):
-    loader = tfrio.Loader(paths, FEATURES, 4, shuffle=True)
+def epoch_of(paths, epoch, **options):
+    loader = tfrio.Loader(paths, FEATURES, 4, shuffle=True, **options)
     loader.set_epoch(epoch)
     return ids(loader)
 
@@ -83,8 +75,7 @@ def test_an_epoch_that_overruled_a_state_resumes_in_turn(paths, workers):
     for taken, epoch in [(1, None), (2, 2), (8, None)]:
         assert ids(resumed(paths, workers, states[taken - 1], epoch)) == epoch_of(paths, 2)[taken:]
     assert ids(resumed(paths, workers, states[0], 1)) == epoch_of(paths, 1)
-    with pytest.warns(UserWarning, match="a state of epoch 2 resumes"):
-        assert ids(resumed(paths, workers, states[7], 0)) == epoch_of(paths, 2)[8:]
+    assert ids(resumed(paths, workers, states[7], 0)) == epoch_of(paths, 2)[8:]
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -105,7 +96,7 @@ def test_resuming_with_too_many_workers_is_refused(paths, monkeypatch):
         batches.load_state_dict(batches.state_dict())
 
 
-def test_a_peek_before_set_epoch_does_not_warn(paths):
+def test_set_epoch_may_follow_a_peek(paths):
     dataset, is_set = shuffled(paths), FORK.Event()
     loader = loader_of(
         dataset, 2, persistent_workers=True, worker_init_fn=lambda worker: worker and is_set.wait()
@@ -116,19 +107,25 @@ def test_a_peek_before_set_epoch_does_not_warn(paths):
     assert ids(loader) == epoch_of(paths, 3)
 
 
-# With 5 workers, none makes more batches than it might after a peek.
+def test_set_epoch_after_the_workers_have_started_is_refused(paths):
+    dataset = shuffled(paths)
+    batches = iter(loader_of(dataset, 2))
+    dataset.set_epoch(3)
+    with pytest.raises(RuntimeError, match=r"set_epoch\(3\) came after the workers had begun"):
+        next(batches)
+
+
 @pytest.mark.parametrize("workers", [2, 5])
 def test_a_worker_that_starts_late_has_the_same_epoch(paths, workers):
     dataset, is_set = shuffled(paths), FORK.Event()
     batches = iter(
         loader_of(dataset, workers, worker_init_fn=lambda worker: worker and is_set.wait())
     )
+    first = next(batches)
     dataset.set_epoch(3)
     is_set.set()
-    with pytest.warns(
-        UserWarning, match=r"set_epoch\(3\) came after the workers had begun epoch 0"
-    ):
-        assert ids(batches) == epoch_of(paths, 0)
+    assert ids([first, *batches]) == epoch_of(paths, 0)
+    assert ids(dataset) == epoch_of(paths, 3)
 
 
 class SlowToRestart(Dataset):
@@ -139,24 +136,20 @@ class SlowToRestart(Dataset):
         worker = torch.utils.data.get_worker_info().id
         if self.starts == 2 and worker == 1:
             self.may_start.wait()
-        batches = super().__iter__()
-        if self.starts == 2:
-            self.has_started.set()
-        return batches
+        return super().__iter__()
 
 
 def test_a_persistent_worker_that_restarts_late_has_the_same_epoch(paths):
     dataset = SlowToRestart(paths, FEATURES, 4, shuffle=True)
-    dataset.has_started, dataset.may_start = FORK.Event(), FORK.Event()
+    dataset.may_start = FORK.Event()
     loader = loader_of(dataset, 2, persistent_workers=True)
     assert ids(loader) == epoch_of(paths, 0)
     dataset.set_epoch(1)
     batches = iter(loader)
-    dataset.has_started.wait()
+    first = next(batches)
     dataset.set_epoch(2)
     dataset.may_start.set()
-    with pytest.warns(UserWarning, match="had begun epoch 1"):
-        assert ids(batches) == epoch_of(paths, 1)
+    assert ids([first, *batches]) == epoch_of(paths, 1)
     assert ids(loader) == epoch_of(paths, 2)
 
 
@@ -180,17 +173,78 @@ def test_set_epoch_works_from_inside_another_dataset(paths):
         assert ids(loader) == epoch_of(paths, epoch)
 
 
-@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (2, True)])
-def test_a_second_shuffled_pass_warns_in_the_main_process(paths, workers, persistent):
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_dataset_inside_another_refuses_to_repeat_its_order(paths, persistent):
+    loader = loader_of(ChainDataset([shuffled(paths)]), 2, persistent_workers=persistent)
+    assert ids(loader) == epoch_of(paths, 0)
+    with pytest.raises(RuntimeError, match="would repeat epoch 0.* set_epoch"):
+        ids(loader)
+
+
+each_kind_of_workers = pytest.mark.parametrize(
+    ("workers", "options"),
+    [
+        (0, {}),
+        (1, {"prefetch_factor": 20}),
+        (3, {}),
+        (2, {"persistent_workers": True}),
+        (2, {"kind": StatefulDataLoader, "persistent_workers": True}),
+    ],
+)
+
+
+@each_kind_of_workers
+def test_each_pass_is_a_new_epoch_and_a_peek_is_none(paths, workers, options):
     dataset = shuffled(paths)
-    loader = loader_of(dataset, workers, persistent_workers=persistent)
-    next(iter(loader))
-    first = ids(loader)
-    with pytest.warns(UserWarning, match="call set_epoch") as caught:
-        assert ids(loader) == first
-    assert sum("set_epoch" in str(warning.message) for warning in caught) == 1
+    loader = loader_of(dataset, workers, **options)
+    for epoch, taken in [(0, 1), (0, None), (1, 2), (2, 1), (2, len(loader)), (3, None)]:
+        assert ids(itertools.islice(loader, taken)) == epoch_of(paths, epoch)[:taken]
     dataset.set_epoch(0)
-    assert ids(loader) == first
+    for epoch, taken in [(0, 1), (0, None), (1, None)]:
+        assert ids(itertools.islice(loader, taken)) == epoch_of(paths, epoch)[:taken]
+
+
+@each_kind_of_workers
+def test_on_several_ranks_a_short_pass_needs_set_epoch(paths, workers, options):
+    ranks = {"rank": 1, "world_size": 2}
+    dataset = shuffled(paths, **ranks)
+    loader = loader_of(dataset, workers, **options)
+    for epoch, taken in [(0, 1), (0, len(loader)), (1, 2)]:
+        assert ids(itertools.islice(loader, taken)) == epoch_of(paths, epoch, **ranks)[:taken]
+    with pytest.raises(RuntimeError, match="epoch 1 was left early.* set_epoch"):
+        ids(loader)
+    dataset.set_epoch(2)
+    assert ids(loader) == epoch_of(paths, 2, **ranks)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_epochs_go_on_from_a_loaded_state(paths, workers):
+    dataset = shuffled(paths)
+    dataset.set_epoch(4)
+    loader = loader_of(dataset, workers, StatefulDataLoader)
+    middle = states_of(loader)[2]
+    after_the_loop = loader.state_dict()
+    loader = resumed(paths, workers, middle)
+    assert [ids(loader), ids(loader)] == [epoch_of(paths, 4)[3:], epoch_of(paths, 5)]
+    loader = resumed(paths, workers, after_the_loop)
+    assert [ids(loader), ids(loader)] == [epoch_of(paths, 5), epoch_of(paths, 6)]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_process_among_others_needs_its_rank(paths, workers, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(ValueError, match="WORLD_SIZE is 2.* world_size"):
+        ids(loader_of(shuffled(paths), workers))
+
+
+def test_dropping_an_iterator_ends_its_workers(paths):
+    before = set(multiprocessing.active_children())
+    gc.disable()
+    try:
+        next(iter(loader_of(shuffled(paths), 2)))
+        assert set(multiprocessing.active_children()) <= before
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -214,7 +268,7 @@ def test_ranks_that_were_forked_with_one_dataset_keep_their_own_epochs(paths, wo
     assert ids(dataset) == epoch_of(paths, 0)
 
 
-def test_a_second_pass_in_file_order_does_not_warn(paths):
+def test_a_second_pass_in_file_order_is_the_same(paths):
     dataset = Dataset(paths, FEATURES, 4)
     assert ids(dataset) == ids(dataset)
 

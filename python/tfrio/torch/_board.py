@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
+import multiprocessing.context
 import os
-import weakref
+from multiprocessing.sharedctypes import RawArray
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-# It keeps the board under 32 KiB. PyTorch copies more on several threads, and that can hang in
-# a forked process.
+from tfrio._loader import Place
+
 _MOST_WORKERS = 512
 
 
 class Setting(NamedTuple):
+    """The epoch of a pass, and how it was chosen."""
+
     epoch: int = 0
-    # How many calls of `set_epoch` there have been.
-    calls: int = 0
+    order: int = Place(0).order
+    # Counts the calls of `set_epoch` and the resumes, each of which overrules a pass in progress.
+    version: int = 0
+    # `set_epoch` chose it, and no pass has used it yet.
+    is_stated: bool = False
+    # The pass before was left early.
+    follows_short_pass: bool = False
+    # A pass that could not move the epoch on has used it.
+    is_spent: bool = False
+
+    @property
+    def start(self) -> Place:
+        return Place(self.epoch, order=self.order)
 
 
 class Resumed(NamedTuple):
     """Where a loaded state puts a worker. That of the one that gave the last batch is greatest."""
 
-    # How often `set_epoch` has overruled a state in this run.
+    # How often a new epoch has taken the place of a state in this run.
     restarts: int
     records: int
     # Which share of the steps the worker takes. After a restart it need not be the worker's id.
@@ -31,100 +45,90 @@ class Resumed(NamedTuple):
     epoch: int
 
 
-_LAYOUT = np.dtype(
+_FIELDS = np.dtype(
     [
-        ("latest", "i8", 2),
-        # The seed and number of a pass of persistent workers, and then its setting.
-        ("pass", "i8", 4),
-        # `calls` of the last pass that gave a batch, and of the last that was more than a glance.
-        ("used", "i8"),
-        ("read", "i8"),
+        ("next", "i8", len(Setting._fields)),
+        ("current", "i8", len(Setting._fields)),
         ("resumed", "i8", (_MOST_WORKERS, len(Resumed._fields))),
     ]
 )
 
 
 class Board:
-    """Numbers in shared memory, which running workers see change. A deep copy has its own."""
+    """Numbers in shared memory, which running workers see change. A deep copy has its own.
 
-    def __init__(self) -> None:
+    They are not in a tensor, which PyTorch moves when its sharing strategy changes.
+    """
+
+    def __init__(self, setting: Setting) -> None:
         self._owner = os.getpid()
-        # What `latest` was when this process's copy of the board was made, or last changed by it.
-        self._inherited = Setting()
-        self._share(torch.zeros(_LAYOUT.itemsize, dtype=torch.uint8, device="cpu"))
-        self._fields["read"] = -1
+        self._memory = RawArray("b", _FIELDS.itemsize)
+        # What `next` was when this process was started.
+        self.inherited = self.next = setting
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        self.claim()
-        return self._owner, self._inherited, self._memory
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._owner, self._inherited, memory = state
-        self._share(memory)
-
-    def _share(self, memory: torch.Tensor) -> None:
-        self._memory = memory.share_memory_()
-        # NumPy may write where PyTorch would refuse to: to a tensor made in inference mode.
-        self._fields: Any = memory.numpy().view(_LAYOUT).reshape(())
-        _boards.add(self)
-
-    def claim(self) -> None:
-        """Take a copy if the board is another process's, as it is in ranks that one started."""
-        if self._owner != os.getpid() and torch.utils.data.get_worker_info() is None:
-            self._share(self._memory.clone())
-            self._owner, self._inherited = os.getpid(), self.latest
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_for_child = multiprocessing.context.get_spawning_popen() is not None
+        return Board, (self.next,), vars(self) if is_for_child else None
 
     @property
-    def latest(self) -> Setting:
-        return Setting(*self._fields["latest"].tolist())
+    def _fields(self) -> Any:
+        if self._owner != os.getpid() and torch.utils.data.get_worker_info() is None:
+            # This is a rank that the board's owner started, and it keeps its own epochs.
+            vars(self).update(vars(Board(self.inherited)))
+        return np.frombuffer(self._memory, _FIELDS).reshape(())
+
+    @property
+    def next(self) -> Setting:
+        """The setting of the next pass."""
+        return Setting(*self._fields["next"].tolist())
+
+    @next.setter
+    def next(self, setting: Setting) -> None:
+        self._fields["next"] = setting
+
+    @property
+    def current(self) -> Setting:
+        """The setting of the pass that persistent workers are to begin."""
+        return Setting(*self._fields["current"].tolist())
+
+    @current.setter
+    def current(self, setting: Setting) -> None:
+        self._fields["current"] = setting
 
     def set_epoch(self, epoch: int) -> None:
-        self.claim()
-        self._fields["latest"] = self._inherited = Setting(epoch, self.latest.calls + 1)
-
-    def setting_of_pass(self, seed: int, number: int) -> Setting:
-        """Return the setting for a pass of a DataLoader's workers, the same to each that asks.
-
-        Their first pass has the one from when they were started. For a later pass, the first worker
-        to ask fixes it.
-        """
-        current = self._fields["pass"]
-        if number == 1:
-            current[:2] = 0
-            return self._inherited
-        if current[:2].tolist() != [seed, number]:
-            current[:] = (seed, number, *self.latest)
-        return Setting(*current[2:].tolist())
-
-    def is_used(self, setting: Setting) -> bool:
-        return bool(self._fields["used"] == setting.calls)
-
-    def note_used(self, setting: Setting) -> None:
-        self._fields["used"] = setting.calls
-
-    def is_read(self, setting: Setting) -> bool:
-        return bool(self._fields["read"] == setting.calls)
-
-    def note_read(self, setting: Setting) -> None:
-        self._fields["read"] = setting.calls
+        latest = self.next
+        self.next = Setting(epoch, latest.order, latest.version + 1, is_stated=True)
 
     def note_resumed(self, worker: int, resumed: Resumed) -> None:
         if worker >= _MOST_WORKERS:
             raise ValueError(f"a Dataset can resume with at most {_MOST_WORKERS} workers a rank")
-        self.claim()
         self._fields["resumed"][worker] = resumed
 
     def resumed(self, workers: int) -> list[Resumed]:
         return [Resumed(*row) for row in self._fields["resumed"][:workers].tolist()]
 
 
-_boards: weakref.WeakSet[Board] = weakref.WeakSet()
+class Tally:
+    """Counts the batches that the caller takes of a pass, and moves the board to the next epoch."""
 
+    def __init__(self, board: Board, setting: Setting, steps: int) -> None:
+        self._board, self._steps = board, steps
+        self.setting = setting
+        self.taken = 0
 
-def _claim_all() -> None:
-    for board in list(_boards):
-        board.claim()
+    def add_batch(self) -> None:
+        self.taken += 1
+        if self.taken == 1:
+            # A look at the first batch is no pass.
+            self._propose(self.setting._replace(is_stated=False))
+        elif self.taken in (2, self._steps):
+            self.end(is_short=self.taken < self._steps)
 
+    def end(self, is_short: bool = False) -> None:
+        epoch, order, version, *_ = self.setting
+        self._propose(Setting(epoch + 1, order, version, follows_short_pass=is_short))
 
-# Workers must be forked with the board that their rank will write to.
-os.register_at_fork(before=_claim_all)
+    def _propose(self, setting: Setting) -> None:
+        latest = self._board.next
+        if latest.version == setting.version and latest.epoch <= setting.epoch:
+            self._board.next = setting

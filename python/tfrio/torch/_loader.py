@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from types import SimpleNamespace
+from typing import Any
 
 import torch
 
@@ -11,15 +13,20 @@ from tfrio import _loader
 from tfrio._loader import Mix, Place
 from tfrio._read import Source
 from tfrio._storage import Paths
-from tfrio.torch._devices import Steps, on_device
+from tfrio.torch._devices import Copier, Steps
+from tfrio.torch._frameworks import (
+    InProcessGroup,
+    check_lightning_step,
+    is_in_lightning,
+    lightning_step,
+)
 
 
 @dataclass(eq=False, repr=False)
-class Loader(_loader.Loader):
+class Loader(InProcessGroup, _loader.Loader):
     """The batches of `tfrio.Loader` with every number as a tensor, to be iterated directly.
 
-    After a whole epoch it goes on to the next by itself, so once a loop ends, `state_dict` gives
-    the start of the next epoch. Strings stay object arrays.
+    Strings stay object arrays. Lightning and Accelerate take it in place of a `DataLoader`.
 
     Args:
         paths: As for `tfrio.Loader`, and so are `features`, `batch_size`, `sequence_features`,
@@ -39,20 +46,25 @@ class Loader(_loader.Loader):
     pin_memory: bool = False
 
     def __post_init__(self, paths: Paths | Source | Mix) -> None:
-        if (self.rank is None) != (self.world_size is None):
-            raise ValueError("give both rank and world_size, or neither for torch.distributed's")
-        self._device = None if self.device is None else torch.device(self.device)
+        self._copier = Copier(self.device, self.pin_memory)
         super().__post_init__(paths)
 
-    def _ranks(self) -> tuple[int | None, int | None]:
-        """Ask for the rank each time, since a trainer may make the process group late."""
-        group = torch.distributed
-        if self.rank is None and group.is_available() and group.is_initialized():
-            return group.get_rank(), group.get_world_size()
-        return self.rank, self.world_size
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        if is_in_lightning():
+            state |= lightning_step(self._config, self._is_finished())
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        if is_in_lightning():
+            check_lightning_step(state, self._config, self._is_finished())
+
+    def _is_finished(self) -> bool:
+        return self._epochs.is_finished(self._config, self._pass.place)
 
     def _batches_from(self, place: Place, repeats: bool) -> Steps:
-        return on_device(super()._batches_from(place, repeats), self._device, self.pin_memory)
+        return self._copier.copies(super()._batches_from(place, repeats))
 
     @property
     def batch_sampler(self) -> SimpleNamespace:

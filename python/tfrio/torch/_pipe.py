@@ -1,4 +1,4 @@
-"""The way of tensors and warnings from a DataLoader's worker to its main process.
+"""The way of tensors from a DataLoader's worker to its main process.
 
 PyTorch gives every tensor shared memory of its own, which is slow to set up. Small tensors go
 through one ring of shared memory instead. The main process copies them out as it unpickles the
@@ -11,7 +11,6 @@ import contextlib
 import multiprocessing
 import os
 import threading
-import warnings
 import weakref
 from collections import defaultdict, deque
 from multiprocessing.reduction import ForkingPickler
@@ -19,8 +18,6 @@ from typing import Any
 
 import numpy as np
 import torch
-
-from tfrio.torch._tensors import map_tensors
 
 _LARGEST_COPIED = 1 << 20
 _SMALLEST_REUSED = 64 << 10
@@ -30,9 +27,8 @@ _LARGEST_RING = 16 << 20
 # A cache line. The first holds the count of bytes taken, and each tensor starts at a new one.
 _LINE = 64
 
-# In a worker: the ring of each thread that pickles, and the warnings that have not left yet.
+# In a worker: the ring of each thread that pickles.
 _outgoing = threading.local()
-_warnings: list[str] = []
 # In the main process: the latest ring of each process and thread that sends.
 _incoming: dict[tuple[int, int], _Ring] = {}
 
@@ -44,16 +40,6 @@ def send_tensors_through_ring() -> None:
     types, as PyTorch's `tree_map` does, would silently pass over it.
     """
     ForkingPickler.register(torch.Tensor, _reduce)
-
-
-def warn_in_main(message: str, batch: Any) -> None:
-    """Warn where the user's filters and logs are, which from a worker takes a tensor to ride on."""
-    tensors: list[torch.Tensor] = []
-    map_tensors(tensors.append, batch)
-    if tensors and torch.utils.data.get_worker_info() is not None:
-        _warnings.append(message)
-    else:
-        warnings.warn(message, stacklevel=2)
 
 
 class _Ring:
@@ -112,14 +98,7 @@ def _receive_ring(sender: tuple[int, int], memory: torch.Tensor | None) -> _Ring
     return _incoming[sender]
 
 
-def _warn(message: str, tensor: torch.Tensor) -> torch.Tensor:
-    warnings.warn(message, stacklevel=1)
-    return tensor
-
-
 def _reduce(tensor: torch.Tensor) -> Any:
-    if _warnings:
-        return _warn, (_warnings.pop(), tensor)
     try:
         array = tensor.numpy()
     except (TypeError, RuntimeError):  # Such as bfloat16, or a tensor that tracks gradients.

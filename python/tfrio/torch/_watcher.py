@@ -1,0 +1,74 @@
+"""Following a DataLoader's passes from its main process.
+
+Workers prefetch, so they cannot tell a look at the first batch from a short pass, and PyTorch has
+no hook for either. Only its iterator knows, so two of that one object's methods are wrapped.
+"""
+
+from __future__ import annotations
+
+import traceback
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from torch.utils.data.dataloader import _BaseDataLoaderIter
+
+from tfrio.torch._board import Board, Tally
+
+
+def starting_iterator(dataset: object) -> Any:
+    """Return the iterator that is starting workers for `dataset` itself, or else None."""
+    for frame, _ in traceback.walk_stack(None):
+        caller = frame.f_locals.get("self") if frame.f_code.co_name == "__init__" else None
+        if isinstance(caller, _BaseDataLoaderIter) and caller._dataset is dataset:
+            return caller
+    return None
+
+
+class Watcher:
+    def __init__(
+        self, iterator: Any, board: Board, steps: Callable[[], int], epochs_differ: bool
+    ) -> None:
+        # A cycle would keep the workers running after their iterator is dropped.
+        self._iterator = weakref.ref(iterator)
+        self._board, self._steps, self._epochs_differ = board, steps, epochs_differ
+        self._tally = Tally(board, board.next, steps())
+        iterator._reset, iterator._next_data = self._reset, self._next_data
+
+    @staticmethod
+    def watches(iterator: Any) -> bool:
+        return "_next_data" in vars(iterator)
+
+    def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        iterator = self._iterator()
+        return getattr(type(iterator), method)(iterator, *arguments, **keywords)
+
+    def _reset(self, loader: Any, first_iter: bool = False, **keywords: Any) -> None:
+        if not first_iter:
+            self._board.current = self._board.next
+            self._tally = Tally(self._board, self._board.current, self._steps())
+        self._call("_reset", loader, first_iter, **keywords)
+
+    def _next_data(self) -> Any:
+        if not self._tally.taken:
+            self._check_for_late_set_epoch()
+        try:
+            batch = self._call("_next_data")
+        except StopIteration:
+            self._tally.end()
+            raise
+        self._tally.add_batch()
+        return batch
+
+    def _check_for_late_set_epoch(self) -> None:
+        begun, latest = self._tally.setting, self._board.next
+        if not latest.is_stated or latest.version == begun.version:
+            return
+        if latest.epoch == begun.epoch:
+            self._tally.setting = latest
+        elif self._epochs_differ:
+            raise RuntimeError(
+                f"set_epoch({latest.epoch}) came after the workers had begun epoch {begun.epoch}: "
+                "call it before the DataLoader is iterated (under Lightning, in train_dataloader, "
+                "with reload_dataloaders_every_n_epochs=1), or use tfrio.torch.Loader"
+            )
