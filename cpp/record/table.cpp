@@ -127,13 +127,22 @@ inline size_t Table::shard_of(int64_t index) const {
 // Gives each row its location and its size. The size wraps around if the entry is too short.
 std::vector<Table::Run> Table::find_runs(std::span<const int64_t> indices,
                                          const ReadOptions& options, Need need, Rows& rows) const {
-  // Each offset is likely to be a cache miss, so they are all asked for before any is needed.
-  std::vector<size_t> shard_numbers(indices.size());
+  // Each shard and each offset is likely to be a cache miss, so all are asked for before any is
+  // needed.
+  std::vector<size_t> shard_numbers(indices.size(), 0);
   for (size_t row = 0; row < indices.size(); ++row) {
-    const size_t which = shard_numbers[row] = shard_of(indices[row]);
-    const int64_t* offset = &shards_[which]->offsets[indices[row] - first_indices_[which]];
+    const Shard* shard = shards_[shard_numbers[row] = shard_of(indices[row])].get();
+    __builtin_prefetch(&shard->offsets);
+    __builtin_prefetch(&shard->checksums);
+  }
+  for (size_t row = 0; row < indices.size(); ++row) {
+    const size_t which = shard_numbers[row];
+    const Shard& shard = *shards_[which];
+    const int64_t* offset = &shard.offsets[indices[row] - first_indices_[which]];
     __builtin_prefetch(offset);
     __builtin_prefetch(offset + 1);
+    __builtin_prefetch(shard.checksums.get());
+    __builtin_prefetch(shard.input.get());
   }
 
   std::vector<Run> runs;
