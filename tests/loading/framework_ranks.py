@@ -132,6 +132,7 @@ def lightning_scenarios(folder, paths):
     yield "dataset never set", with_dataset(DataLoader, 2, None)
     yield "dataset set late", with_dataset(DataLoader, 0, late, resume=ended)
     yield "workers set late", with_dataset(DataLoader, 2, late, resume=ended)
+    yield "workers never set", with_dataset(DataLoader, 2, None, resume=ended)
     yield "workers set early", with_dataset(DataLoader, 2, early, resume=ended)
     saving = Checkpoints(folder / "stateful")
     yield "stateful", with_dataset(StatefulDataLoader, 2, early, callbacks=saving)

@@ -30,7 +30,9 @@ def interrupted_and_whole(dataset, method):
     first, second = loader(), loader(method)
     before = train(itertools.islice(first, 5))
     second.load_state_dict(first.state_dict())
-    return {"before": before, "after": train(second), "whole": train(loader())}
+    after = train(second)
+    dataset.set_epoch(0)
+    return {"before": before, "after": after, "whole": train(loader())}
 
 
 if __name__ == "__main__":

@@ -103,13 +103,11 @@ def test_such_a_dataset_resumes_with_its_state(job, workers):
     job.check(f"{workers} unset workers from epoch_end", {2: 2, 3: 3})
 
 
-@pytest.mark.parametrize("scenario", ["dataset set late", "workers set early"])
+@pytest.mark.parametrize(
+    "scenario", ["dataset set late", "workers set late", "workers never set", "workers set early"]
+)
 def test_a_dataset_resumes_under_lightning(job, scenario):
     job.check(scenario, {2: 2})
-
-
-def test_workers_that_lightning_started_early_are_refused(job):
-    job.check_refused("workers set late", "in train_dataloader")
 
 
 def test_accelerate_gets_every_epoch_and_resumes(job):

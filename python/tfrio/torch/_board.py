@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from tfrio._loader import Place
+from tfrio.torch._frameworks import lightning_epoch
 
 _MOST_WORKERS = 512
 
@@ -98,6 +99,14 @@ class Board:
     def set_epoch(self, epoch: int) -> None:
         latest = self.next
         self.next = Setting(epoch, latest.order, latest.version + 1, is_stated=True)
+
+    def begin_pass(self) -> Setting:
+        """Return the setting of a pass that the main process starts now."""
+        latest = self.next
+        # After a resume, only Lightning knows how many epochs there have been.
+        if not latest.is_stated and (epoch := lightning_epoch()) is not None:
+            self.next = Setting(epoch, latest.order, latest.version + 1)
+        return self.next
 
     def note_resumed(self, worker: int, resumed: Resumed) -> None:
         if worker >= _MOST_WORKERS:

@@ -101,12 +101,12 @@ class Dataset(InProcessGroup, torch.utils.data.IterableDataset[Any]):
 
     def _prepare_for_child(self) -> None:
         """Note what a process that is about to start must know, in case it is a worker."""
-        self._board.inherited = self._board.next
         self._is_in_lightning = is_in_lightning()
         iterator = starting_iterator(self)
         self._is_watched = iterator is not None
         if self._is_watched and not Watcher.watches(iterator):
             Watcher(iterator, self._board, self.__len__, self._epochs.differ(self._config))
+        self._board.inherited = self._board.next
 
     def _leave_sharing_to_accelerate(self) -> None:
         """It deals one process's batches to all the ranks, so that one must read every record."""

@@ -45,16 +45,27 @@ def is_dealt_by_accelerate() -> bool:
     )
 
 
-def is_in_lightning(loop: str = "fit_loop") -> bool:
-    modules = {f"{package}.loops.{loop}" for package in _LIGHTNING}
-    return any(
-        frame.f_globals.get("__name__") in modules for frame, _ in traceback.walk_stack(None)
-    )
+def _lightning_loop(name: str) -> Any:
+    modules = {f"{package}.loops.{name}" for package in _LIGHTNING}
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__") in modules:
+            return frame.f_locals.get("self")
+    return None
+
+
+def is_in_lightning() -> bool:
+    return _lightning_loop("fit_loop") is not None
+
+
+def lightning_epoch() -> int | None:
+    """Return the epoch that Lightning would give a sampler, if it is the caller."""
+    loop = _lightning_loop("fit_loop")
+    return None if loop is None else int(loop.trainer.current_epoch)
 
 
 def lightning_step(config: LoaderConfig, is_finished: bool) -> dict[str, int]:
     """Return what a state needs if Lightning will carry its own count of steps over a resume."""
-    is_between_epochs = is_finished and not is_in_lightning("training_epoch_loop")
+    is_between_epochs = is_finished and _lightning_loop("training_epoch_loop") is None
     return {} if is_between_epochs else {_STEP: config.batch_size * config.world_size}
 
 

@@ -125,7 +125,7 @@ class MainPass(Pass):
 
     def _begin(self) -> None:
         # Lightning makes its first iterator before any hook can call `set_epoch`.
-        self._setting = self._board.next
+        self._setting = self._board.begin_pass()
         self._tally = Tally(self._board, self._setting, self._epochs.length(self._config))
         super()._begin()
 

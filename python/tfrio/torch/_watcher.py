@@ -32,7 +32,7 @@ class Watcher:
         # A cycle would keep the workers running after their iterator is dropped.
         self._iterator = weakref.ref(iterator)
         self._board, self._steps, self._epochs_differ = board, steps, epochs_differ
-        self._tally = Tally(board, board.next, steps())
+        self._tally = Tally(board, board.begin_pass(), steps())
         iterator._reset, iterator._next_data = self._reset, self._next_data
 
     @staticmethod
@@ -45,7 +45,7 @@ class Watcher:
 
     def _reset(self, loader: Any, first_iter: bool = False, **keywords: Any) -> None:
         if not first_iter:
-            self._board.current = self._board.next
+            self._board.current = self._board.begin_pass()
             self._tally = Tally(self._board, self._board.current, self._steps())
         self._call("_reset", loader, first_iter, **keywords)
 
