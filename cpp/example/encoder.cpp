@@ -24,9 +24,7 @@ constexpr size_t kScalarBytesAhead = 128;
 // Bytewise, except that a key comes after those that it is a prefix of.
 bool comes_before(const InputColumn* left, const InputColumn* right) {
   if (left->feature_list != right->feature_list) return right->feature_list;
-  const size_t shared = std::min(left->key.size(), right->key.size());
-  const int order = left->key.compare(0, shared, right->key, 0, shared);
-  return order != 0 ? order < 0 : left->key.size() > right->key.size();
+  return key_comes_before(left->key, right->key);
 }
 
 size_t list_size(Kind kind, size_t values_size) {

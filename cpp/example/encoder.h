@@ -62,6 +62,14 @@ class Encoder {
   InputColumn& add_column(std::string_view key, bool feature_list);
   void finish(bool is_sequence);
 
+  // An encoder of the same columns, which must stay as they are while it is used.
+  Encoder for_another_thread() const {
+    Encoder other;
+    other.order_ = order_;
+    other.is_sequence_ = is_sequence_;
+    return other;
+  }
+
   // Lays out record `row` and returns its size.
   size_t prepare(size_t row);
 

@@ -7,17 +7,10 @@ namespace {
 
 using std::to_string;
 
-// A nested message may pass for an entry, but its "key" starts with a tag rather than with text.
-bool is_feature(Bytes bytes) {
-  Joined joined;
-  const Entry entry = read_entry(bytes, joined);
-  if (!entry.key.empty() && entry.key.front() >= ' ') return true;
-  return read_feature(entry.value, joined).kind != Kind::kNone;
-}
-
 // It has fields that an Example lacks, and no feature. The search ends at the first feature.
 bool is_other_message(Bytes record) try {
   bool has_other_fields = false;
+  Joined joined;
   wire::FieldReader maps(record);
   for (wire::Field map; maps.next(map);) {
     const bool is_map = map.tag == wire::tag(kContextField, wire::kDelimited) ||
@@ -25,10 +18,16 @@ bool is_other_message(Bytes record) try {
     if (is_map && map.bytes.empty()) return false;  // An Example of no features has this.
     has_other_fields |= !is_map;
     wire::FieldReader entries(is_map ? map.bytes : Bytes{});
-    for (wire::Field entry; entries.next(entry);) {
-      const bool is_entry = entry.tag == wire::tag(kEntryField, wire::kDelimited);
-      if (is_entry && is_feature(entry.bytes)) return false;
-      has_other_fields |= !is_entry;
+    for (wire::Field field; entries.next(field);) {
+      if (field.tag != wire::tag(kEntryField, wire::kDelimited)) {
+        has_other_fields = true;
+        continue;
+      }
+      // A nested message may pass for an entry, but its "key" starts with a tag, not with text.
+      const auto [key, value] = read_entry(field.bytes, joined);
+      if (!key.empty() && key.front() >= ' ') return false;
+      if (read_feature(value, joined).kind != Kind::kNone) return false;
+      has_other_fields |= !key.empty();
     }
   }
   return has_other_fields;

@@ -8,6 +8,7 @@
 //   list                       1 values: repeated bytes, packed floats or packed varints
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -28,6 +29,13 @@ enum class Kind : uint8_t { kNone = 0, kBytes = 1, kFloat = 2, kInt64 = 3 };
 constexpr std::string_view name_of(Kind kind) {
   constexpr std::string_view kNames[] = {"no values", "bytes", "float32", "int64"};
   return kNames[static_cast<int>(kind)];
+}
+
+// The order of a map's keys in protobuf's deterministic serialization: a prefix comes last.
+inline bool key_comes_before(std::string_view left, std::string_view right) {
+  const size_t shared = std::min(left.size(), right.size());
+  const int order = left.compare(0, shared, right, 0, shared);
+  return order != 0 ? order < 0 : left.size() > right.size();
 }
 
 // The four bytes before the values of a short Feature: two tags, each with its length.

@@ -84,3 +84,29 @@ def test_to_dense_drops_no_value():
 def test_bad_indices_are_refused(indices):
     with pytest.raises(ValueError, match="ind"):
         Sparse(indices, [1], [2])
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ([None, -1, None], [[[1, 2], [3, 4]], [[9, 9], [9, 9]], [[5, 6], [9, 9]]]),
+        ([2, 1, 3], [[[1, 2, 9]], [[9, 9, 9]]]),
+        ([4, 3, 1], [[[1], [3], [9]], [[9]] * 3, [[5], [9], [9]], [[9]] * 3]),
+        ([1, 0, 2], [[]]),
+    ],
+)
+def test_to_tensor_pads_and_cuts_each_axis(shape, expected):
+    uniform = Ragged([[1, 2], [3, 4], [5, 6]], [[0, 2, 2, 3]])
+    nested = Ragged([1, 2, 3, 4, 5, 6], [[0, 2, 2, 3], [0, 2, 4, 6]])
+    for ragged in (uniform, nested):
+        dense = ragged.to_tensor(9, shape)
+        assert dense.tolist() == expected
+        assert dense.flags.c_contiguous and not np.shares_memory(dense, ragged.flat_values)
+
+
+def test_to_tensor_refuses_a_shape_of_another_rank():
+    words = Ragged([b"a"], [[0, 1]])
+    assert words.to_tensor(shape=(2, 2)).tolist() == [[b"a", b""], [b"", b""]]
+    for shape in ([2], [1, 2, 3], [1, -2]):
+        with pytest.raises(ValueError, match="each of 2 axes"):
+            words.to_tensor(shape=shape)

@@ -61,3 +61,44 @@ def test_feature_lists_and_their_lengths_nest():
     context, steps, lengths = tfrio.parse_sequence_example([record], {"a": {"b": NUMBER}}, lists)
     assert (context, lengths) == ({"a": {"b": [1]}}, {"a": {"b": [2]}})
     assert (steps["a"]["b"].tolist(), steps["a"]["c"].to_list()) == ([[2, 3]], [[[4]]])
+
+
+OBJECTS = {
+    "objects": {
+        "label": tfrio.RaggedFeature("int64"),
+        "box": {"area": tfrio.RaggedFeature("float32")},
+    }
+}
+CAT, DOG = {"label": 1, "box": {"area": 0.5}}, {"label": 2, "box/area": 0.25}
+
+
+@pytest.mark.parametrize("container", [list, tuple, iter, np.array])
+def test_a_group_may_be_a_list_of_dicts(container):
+    columns = {"objects": {"label": [1, 2], "box": {"area": [0.5, 0.25]}}}
+    record = tfrio.encode_example({"objects": container([CAT, DOG])}, OBJECTS)
+    assert record == tfrio.encode_example(columns, OBJECTS)
+    record = tfrio.encode_sequence_example(None, {"objects": container([CAT, DOG])}, None, OBJECTS)
+    assert record == tfrio.encode_sequence_example(None, columns, None, OBJECTS)
+
+
+def test_a_batch_may_have_a_list_of_dicts_for_each_record(tmp_path):
+    with tfrio.TFRecordWriter(tmp_path / "a", features=OBJECTS) as writer:
+        writer.write_batch({"objects": [[CAT, DOG], [], None, DOG]})
+    (batch,) = tfrio.read_batches(tmp_path / "a", OBJECTS, 4)
+    assert batch["objects"]["label"].to_list() == [[1, 2], [], [], [2]]
+    assert batch["objects"]["box"]["area"].to_list() == [[0.5, 0.25], [], [], [0.25]]
+
+
+@pytest.mark.parametrize(
+    ("objects", "error", "message"),
+    [
+        ([CAT, {"label": 2}], ValueError, "'objects/box/area' is missing from item 1 of 'objects'"),
+        ([CAT, None], ValueError, "'objects/label' is missing from item 1 of 'objects'"),
+        ([{"lable": 2}], ValueError, "'objects/lable' is not in the schema"),
+        ([1, 2], TypeError, "'objects' is a group of features, and takes a dict or a list"),
+        ("cat", TypeError, "'objects' is a group of features"),
+    ],
+)
+def test_a_list_of_dicts_that_does_not_fit_is_named(objects, error, message):
+    with pytest.raises(error, match=message):
+        tfrio.encode_example({"objects": objects}, OBJECTS)

@@ -13,7 +13,7 @@ EVENT = TIME + b"\x1a\x0dbrain.Event:2"
 # Its second field is a message too, where a SequenceExample has its feature lists.
 SCENARIO = TIME + b"\x12\x04\x08\x07\x10\x01" + b"\x2a\x05scene"
 # Its first field has a message in a message, which parses as an entry with no value.
-NESTED = b"\x0a\x06\x0a\x04\x0a\x02\x08\x07\x18\x01"
+NESTED = b"\x0a\x06\x0a\x04\x0a\x02\x08\x07"
 OPTIONAL = {"id": tfrio.FixedLenFeature([], "int64", default_value=0)}
 ID = {"id": tfrio.FixedLenFeature([], "int64")}
 

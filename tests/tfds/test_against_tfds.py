@@ -70,6 +70,24 @@ def test_the_schema_serves_any_reader(built, name):
         assert_same(ours, theirs)
 
 
+@pytest.mark.parametrize("name", FOLDERS[:4])
+def test_the_schema_writes_all_that_it_reads(built, name):
+    root, _ = built
+    source, schema = tfrio.tfds.load(root / name, "train"), tfrio.tfds.info(root / name).features
+    for number in range(len(source)):
+        record = tfrio.encode_example(source[number], schema)
+        ours = flat(tfrio.parse_single_example(record, schema))
+        for key, value in flat(source[number]).items():
+            if key.endswith("jpeg"):  # Encoding it again changes it again.
+                assert np.shape(ours[key]) == np.shape(value)
+            else:
+                assert repr(ours[key]) == repr(value), key
+        assert (
+            tfrio.decode_example(record).keys()
+            >= tfrio.decode_example(source.record(number)).keys()
+        )
+
+
 def test_split_strings_pick_the_same_records(built):
     root, expected = built
 

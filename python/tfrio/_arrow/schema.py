@@ -38,7 +38,7 @@ def infer_schema(files: FileSet, limit: int | None) -> pa.Schema:
             f"{min(shared)!r} is both a feature and a feature list, and columns cannot share a "
             "name; pass a schema that renames one with RaggedFeature(dtype, value_key=...)"
         )
-    return pa.schema([_field(stored.key, stored) for stored in survey.parts()])
+    return pa.schema([_field(stored.key, stored) for stored in survey.stored_keys()])
 
 
 def given_columns(

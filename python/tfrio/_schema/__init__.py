@@ -29,7 +29,6 @@ from tfrio._schema.parsing import (
     parse_single_sequence_example,
 )
 from tfrio._schema.partitions import ListError
-from tfrio._schema.plans import Part
 from tfrio._schema.rounding import Rounding
 from tfrio._schema.specs import (
     FixedLenFeature,
@@ -55,7 +54,6 @@ __all__ = [
     "FixedLenSequenceFeature",
     "ImageFeature",
     "ListError",
-    "Part",
     "RaggedFeature",
     "RawFeature",
     "Rounding",

@@ -166,10 +166,6 @@ class BoundSpec(NamedTuple):
     def of_list(cls, name: str, spec: Spec) -> BoundSpec:
         return cls(name, spec, [key._replace(feature_list=True) for key in spec._list_keys(name)])
 
-    @property
-    def parts(self) -> list[StoredKey]:  # TRANSITION
-        return self.keys
-
 
 def refuse_scalar(name: str, shape: Sequence[int | None]) -> None:
     if not shape:

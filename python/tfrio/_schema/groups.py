@@ -29,28 +29,35 @@ class Groups:
             if isinstance(group, AlignedGroup)
         ]
 
-    def flatten(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Return values by the names of their features. A list of dicts gives a list for each."""
+    def flatten(self, values: Mapping[str, Any], row_axes: int) -> dict[str, Any]:
+        """Return values by the names of their features. A list of dicts gives a list for each.
+
+        Only along the first `row_axes` axes, of records and steps, may a dict leave a feature out.
+        """
         flat: dict[str, Any] = {}
         for name, value in flatten(values, self._bound).items():
             if value is None:
                 continue
             is_group = name in self._members and name not in self._bound
-            found = self._transpose(name, value) if is_group else {name: value}
+            found = self._transpose(name, value, row_axes) if is_group else {name: value}
             if twice := flat.keys() & found.keys():
                 raise ValueError(f"the feature {min(twice)!r} is given twice")
             flat |= found
         return flat
 
-    def _transpose(self, group: str, value: Any) -> dict[str, list[Any]]:
+    def _transpose(self, group: str, value: Any, row_axes: int) -> dict[str, list[Any]]:
         items = list(value) if isinstance(value, Iterator) else unwrap(value)
         if not isinstance(items, list) and not getattr(items, "ndim", 0):
             raise TypeError(
                 f"{group!r} is a group of features, and takes a dict or a list of dicts, "
                 f"not {type(value).__name__}"
             )
-        rows = [self.flatten({group: item}) for item in items]
+        rows = [self.flatten({group: item}, row_axes - 1) for item in items]
         names = {name: None for row in rows for name in row} if rows else self._members[group]
+        for number, row in enumerate(rows if row_axes <= 0 else ()):
+            if len(row) < len(names):
+                missing = next(name for name in names if name not in row)
+                raise ValueError(f"feature {missing!r} is missing from item {number} of {group!r}")
         return {name: [row.get(name) for row in rows] for name in names}
 
 

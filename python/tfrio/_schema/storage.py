@@ -55,9 +55,8 @@ class Storage:
         lists = [_FeatureList(each, threads) for each in bind_feature_lists(sequence_features)]
         if not context and not lists:
             raise ValueError("the schema is empty: name at least one feature to write")
-        self.features = self.plans = {feature.bound.name: feature.bound for feature in context}
-        self._context = None if features is None else _Section(features, context)
-        self._lists = None if sequence_features is None else _Section(sequence_features, lists)
+        self._context = None if features is None else _Section(features, context, 0)
+        self._lists = None if sequence_features is None else _Section(sequence_features, lists, 1)
 
     def example(self, values: Values) -> Values:
         if self._lists is not None:
@@ -101,9 +100,6 @@ class _BadRow(Exception):
 class _Feature:
     """Stores one feature. Each method returns what goes under each of its keys."""
 
-    # The levels of rows between a record and its lists of values.
-    depth = 0
-
     def __init__(self, bound: BoundSpec, threads: int) -> None:
         self.bound, self._threads = bound, threads
         values = bound.keys[0]
@@ -144,8 +140,6 @@ class _Feature:
 class _FeatureList(_Feature):
     """The steps of a feature list are stored as the records of a batch are."""
 
-    depth = 1
-
     def __init__(self, bound: BoundSpec, threads: int) -> None:
         super().__init__(bound, threads)
         self._step = _Feature(BoundSpec.of(bound.name, bound.spec._step), threads)
@@ -172,7 +166,9 @@ class _FeatureList(_Feature):
 class _Section:
     """The features of an Example, or the context or the feature lists of a SequenceExample."""
 
-    def __init__(self, schema: Features, features: Iterable[_Feature]) -> None:
+    def __init__(self, schema: Features, features: Iterable[_Feature], depth: int) -> None:
+        """`depth` counts the axes between a record and its lists of values: 1 for steps, or 0."""
+        self._depth = depth
         self._features = {feature.bound.name: feature for feature in features}
         bound = {name: feature.bound for name, feature in self._features.items()}
         check_shared_keys(bound.values())
@@ -181,10 +177,10 @@ class _Section:
 
     def record(self, values: Values) -> dict[str, Any]:
         stored: dict[str, Any] = {}
-        for name, value in self._given(values).items():
+        for name, value in self._given(values, self._depth).items():
             feature = self._features[name]
             try:
-                _merge(stored, feature, feature._store(value), feature.depth)
+                _merge(stored, feature, feature.value(value), self._depth)
             except (TypeError, ValueError) as error:
                 raise located(error, name) from None
         for alignment in self._groups.alignments:
@@ -193,10 +189,10 @@ class _Section:
 
     def batch(self, columns: Values) -> dict[str, Any]:
         stored: dict[str, Any] = {}
-        for name, column in self._given(columns).items():
+        for name, column in self._given(columns, self._depth + 1).items():
             feature = self._features[name]
             try:
-                _merge(stored, feature, _store_column(feature, column), feature.depth + 1)
+                _merge(stored, feature, _store_column(feature, column), self._depth + 1)
             except _BadRow as record:
                 raise located(record.error, name, record.number) from None
             except (TypeError, ValueError) as error:
@@ -216,13 +212,13 @@ class _Section:
             missing = min(self._required - given.keys())
             raise ValueError(f"feature {missing!r}: the schema requires a value")
 
-    def _given(self, values: Values) -> dict[str, Any]:
+    def _given(self, values: Values, row_axes: int) -> dict[str, Any]:
         """Return the values other than None, by the names of their features."""
         if not hasattr(values, "items"):
             raise TypeError(f"expected a dict from name to value, not {type(values).__name__}")
         given = {name: value for name, value in values.items() if value is not None}
         if not given.keys() <= self._features.keys():
-            given = self._groups.flatten(given)
+            given = self._groups.flatten(given, row_axes)
             if unknown := given.keys() - self._features.keys():
                 known = ", ".join(map(repr, self._features)) or "none"
                 raise ValueError(
@@ -282,8 +278,10 @@ def _spread(stored: Any, present: Array) -> Any:
     if isinstance(stored, list):
         rows = iter(stored)
         return [next(rows) if flag else None for flag in present.tolist()]
-    values, splits, _, _ = _as_lists(stored)
+    values, splits, steps, _ = _as_lists(stored)
     assert splits is not None
+    if steps is not None:
+        return Lists(values, splits, steps[splits_of(present)], present)
     return Lists(values, splits[splits_of(present)], present=present)
 
 

@@ -85,8 +85,15 @@ class Windows(Items):
 
     @property
     def fingerprint(self) -> str:
+        return f"{self._records.fingerprint}:{self._steps_digest()}"
+
+    @property
+    def old_fingerprint(self) -> str:
+        return f"{self._records.old_fingerprint}:{self._steps_digest()}"
+
+    def _steps_digest(self) -> str:
         steps = self._numbers.tobytes() + self._first_items.tobytes()
-        return f"{self._records.fingerprint}:{hashlib.blake2b(steps, digest_size=8).hexdigest()}"
+        return hashlib.blake2b(steps, digest_size=8).hexdigest()
 
     @property
     def schema(self) -> object:

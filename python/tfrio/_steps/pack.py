@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -112,6 +113,9 @@ class Packed(Items):
         batch = self.batch(numbers)
         return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
 
+    def load(self, numbers: Offsets) -> Sequence[Any]:
+        return _LoadedRows(self.batch(numbers))
+
     def batch(self, numbers: Offsets) -> dict[str, Array]:
         starts, begins = self._starts, numbers * self._length
         firsts = starts.searchsorted(begins, "right") - 1
@@ -140,8 +144,7 @@ class Packed(Items):
 
     def _read(self, documents: Offsets) -> tuple[Array, Offsets]:
         numbers = self._source._selected(documents)
-        table, places = self._records._find(numbers)
-        values, splits = table.read(places, self._decoder, self._records._options)
+        values, splits = self._records.read(numbers, self._decoder)
         differs = lengths_of(splits) != self._starts[documents + 1] - self._starts[documents]
         if differs.any():
             path, record = self._records.locate(int(numbers[differs.argmax()]))
@@ -152,6 +155,19 @@ class Packed(Items):
     def _first_record(self, number: int) -> int:
         document = self._starts.searchsorted([number * self._length], "right") - 1
         return int(self._source._selected(document)[0])
+
+
+class _LoadedRows(Sequence[Any]):
+    """Each look-up gives a copy, which a transform may change."""
+
+    def __init__(self, batch: dict[str, Array]) -> None:
+        self._batch = batch
+
+    def __len__(self) -> int:
+        return len(self._batch["positions"])
+
+    def __getitem__(self, row: Any) -> Any:
+        return {key: rows[row].copy() for key, rows in self._batch.items()}
 
 
 def _stored_key(records: Records, name: str) -> StoredKey:
@@ -166,7 +182,8 @@ def _stored_key(records: Records, name: str) -> StoredKey:
         keys = (spec._division(name, 1) if name in context else spec._list_division(name)).keys
     except ValueError:
         keys = []
-    if len(keys) != 1 or keys[0].width != 1 or keys[0].stored.dtype == STRING:
+    is_flat = len(keys) == 1 and keys[0].width == 1 and spec._shape_key(name) is None
+    if not is_flat or keys[0].stored.dtype == STRING:
         raise ValueError(
             f"{name!r} is a {spec!r}, but pack needs a list of numbers, such as a "
             "RaggedFeature('int32') or a RawFeature([-1], 'uint16')"

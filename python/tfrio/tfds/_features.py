@@ -8,12 +8,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
+from tfrio._proto_json import field, integer, lookup, parse_object, typed
 from tfrio._schema import AlignedGroup, Spec, flatten
-from tfrio.tfds._folder import FEATURES, Folder
-from tfrio.tfds._json import field, integer, lookup, parse_object, reading, typed
+from tfrio._storage import TfdsFolder, reading_metadata
 from tfrio.tfds._tensors import Shape, Tensor, Unreadable
 
 Json: TypeAlias = dict[str, Any]
+
+FEATURES = "features.json"
 
 _DEEPEST = 32
 _LONGEST_PATH = 1024
@@ -76,12 +78,10 @@ class _Place(NamedTuple):
     def path(self) -> str:
         return "/".join(self.names)
 
-    def leaf(
-        self, shape: Shape, dtype: str, encoding: str = "none", optional: bool = False
-    ) -> Leaf:
+    def leaf(self, shape: Shape, dtype: str, encoding: str = "none", **options: Any) -> Leaf:
         if not _DTYPE.fullmatch(dtype):
             return self.unreadable(f"tfrio does not read the dtype {dtype[:50]!r}")
-        tensor = Tensor((*self.lengths, *shape), dtype, len(self.lengths), encoding, optional)
+        tensor = Tensor((*self.lengths, *shape), dtype, len(self.lengths), encoding, **options)
         leaf = Leaf(self.path, tensor)
         leaf.spec()  # Refuses a shape or a dtype that makes no sense, while the file is known.
         return leaf
@@ -94,12 +94,12 @@ class _Place(NamedTuple):
         return leaf._replace(labels=f"{name}.labels.txt")
 
 
-def read_features(folder: Folder) -> Json:
+def read_features(folder: TfdsFolder) -> Json:
     file = folder.root.child(FEATURES)
     if not file.exists():
         reason = "This file describes the features; without it, read the shards with tfrio.Source"
         raise FileNotFoundError(errno.ENOENT, reason, str(file))
-    with reading(file) as content:
+    with reading_metadata(file) as content:
         tree = _feature(parse_object(content), _Place(itertools.count()))
         if isinstance(tree, Leaf):
             why = tree.tensor.reason if isinstance(tree.tensor, Unreadable) else "it is a tensor"
@@ -165,7 +165,7 @@ def _leaves(kind: str | None, content: Json, place: _Place) -> Json | Leaf | Non
                 return place.unreadable(f"tfrio does not know the encoding {encoding[:50]!r}")
             if encoding != "none" and dtype == "string":
                 raise ValueError(f"strings cannot have the encoding {encoding!r}")
-            return place.leaf(shape, dtype, encoding, field(content, "optional", bool))
+            return place.leaf(shape, dtype, encoding, optional=field(content, "optional", bool))
         case "Text":
             has_tokens = field(content, "useEncoder", bool)
             return place.leaf((None,), "int64") if has_tokens else place.leaf((), "string")
@@ -175,18 +175,25 @@ def _leaves(kind: str | None, content: Json, place: _Place) -> Json | Leaf | Non
             return place.leaf((4,), "float32")
         case "Image" | "LabeledImage":
             shape = _shape(content, (None, None, 3 if kind == "Image" else 1))
-            image = place.leaf(shape, _dtype(content, "uint8"), "image")
+            image = _image(content, shape, place)
             return image if kind == "Image" else place.labelled(image)
         case "Video":
             length, *frame = _shape(content, (None, None, None, 3))
-            return place.repeated(length).leaf(tuple(frame), _dtype(content, "uint8"), "image")
+            return _image(content, tuple(frame), place.repeated(length))
         case "Translation" if not field(content, "variableLanguagesPerExample", bool):
             names = [typed(name, str, "a language") for name in field(content, "languages", list)]
             return {name: place.child(name).leaf((), "string") for name in names}
         case "Translation" | "TranslationVariableLanguages":
             names, place = ["language", "translation"], place.repeated(None)
-            return {name: place.child(name).leaf((), "string") for name in names}
+            strings = {name: place.child(name).leaf((), "string") for name in names}
+            return AlignedGroup(strings, len(place.lengths))
     return None
+
+
+def _image(content: Json, shape: Shape, place: _Place) -> Leaf:
+    is_jpeg = field(content, "encodingFormat", str).lower() in ("jpeg", "jpg")
+    dtype = _dtype(content, "uint8")
+    return place.leaf(shape, dtype, "image", image_format="jpeg" if is_jpeg else "png")
 
 
 def _shape(content: Json, default: Shape) -> Shape:

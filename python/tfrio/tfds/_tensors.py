@@ -48,6 +48,7 @@ class Tensor(Spec):
     levels: int
     encoding: str
     optional: bool
+    image_format: str
 
     def __init__(
         self,
@@ -56,10 +57,16 @@ class Tensor(Spec):
         levels: int = 0,
         encoding: str = "none",
         optional: bool = False,
+        image_format: str = "png",
     ) -> None:
         kind = STRING if dtype == "string" else np.dtype(dtype)
         super().__init__(
-            shape=tuple(shape), dtype=kind, levels=levels, encoding=encoding, optional=optional
+            shape=tuple(shape),
+            dtype=kind,
+            levels=levels,
+            encoding=encoding,
+            optional=optional,
+            image_format=image_format,
         )
 
     def simplest(self, name: str) -> Spec:
@@ -69,8 +76,8 @@ class Tensor(Spec):
         if self.encoding == "image":
             if len(self._element) != 3:
                 return Unreadable("an image without three axes needs decode_images=False")
-            if self.levels < 2 and self.dtype != np.float32:
-                return tfrio.ImageFeature(shape, self.dtype)
+            if self.levels < 2:
+                return self._image_spec(shape)
         elif self.encoding != "none":
             if is_fixed and (self.encoding, self.levels, self.optional) == ("bytes", 0, False):
                 return tfrio.RawFeature(shape, self.dtype)
@@ -177,12 +184,8 @@ class Tensor(Spec):
     def _decode_strings(self, strings: list[bytes], shapes: Any) -> Any:
         if not strings:
             return np.empty([0, *(length or 0 for length in self._element)], self.dtype)
-        if self.encoding == "image" and self.dtype == np.float32:
-            # Each float's four bytes are the channels of a pixel.
-            images = tfrio.ImageFeature((*self._element[:2], 4))._decode(strings)
-            return stack_leaves([image.view(np.float32) for image in images])
         if self.encoding == "image":
-            return tfrio.ImageFeature(self._element, self.dtype)._decode(strings)
+            return self._image_spec(self._element)._decode(strings)
         stated = [self._element] * len(strings) if shapes is None else _flat(shapes).tolist()
         _check_count(len(stated), len(strings))
         return stack_leaves(list(map(self._decode_bytes, strings, stated)))
@@ -213,7 +216,7 @@ class Tensor(Spec):
     def _encode(self, elements: list[Any]) -> list[Array]:
         """Return what each of `_stored` holds for the elements."""
         if self.encoding == "image":
-            images: list[Array] = self._images._store(elements)
+            images: list[Array] = self._image_spec((None, *self._element))._store(elements)
             return images
         arrays = [self._as_element(element) for element in elements]
         if self.encoding == "none":
@@ -238,9 +241,10 @@ class Tensor(Spec):
             raise ValueError(f"expected shape {list(self._element)}, found {list(array.shape)}")
         return array
 
-    @property
-    def _images(self) -> tfrio.ImageFeature:
-        return tfrio.ImageFeature((None, *self._element), self.dtype)
+    def _image_spec(self, shape: Shape) -> tfrio.ImageFeature:
+        # Asked for one channel of a PNG with a palette, TensorFlow gives its colours as grey.
+        palette = "colors" if shape[-1] == 1 and self.dtype != np.float32 else None
+        return tfrio.ImageFeature(shape, self.dtype, format=self.image_format, palette=palette)
 
     def _filled(self) -> Array:
         """Return what TFDS reads for an optional value that is absent."""

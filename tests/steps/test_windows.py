@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+import sys
 import tracemalloc
 
 import numpy as np
@@ -339,3 +340,85 @@ def test_bad_offsets(tmp_path, offsets, error, message):
     source = tfrio.Source(write_episodes(tmp_path / "data", [2]), EPISODE)
     with pytest.raises(error, match=message):
         tfrio.windows(source, offsets)
+
+
+def calls_made_by(function):
+    events = []
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    try:
+        function()
+    finally:
+        sys.setprofile(None)
+    return events.count("call") + events.count("c_call")
+
+
+def test_the_work_is_linear_in_the_features(tmp_path):
+    def calls(count):
+        features = {f"f{n}": Ragged("int64") for n in range(count)}
+        (tmp_path / str(count)).write_bytes(frame(tfrio.encode_example(dict.fromkeys(features, 1))))
+        source = tfrio.Source(tmp_path / str(count), features)
+        samples = []
+        built = calls_made_by(
+            lambda: samples.append(tfrio.windows(source, dict.fromkeys(features, 0)))
+        )
+        samples[0][0]
+        return np.array([built, calls_made_by(lambda: samples[0][0])])
+
+    assert (calls(300) < 11 * calls(30)).all()
+
+
+def write_videos(path, shapes, spec):
+    rng = np.random.default_rng(0)
+    videos = [rng.integers(0, 256, shape, np.uint8) for shape in shapes]
+    with tfrio.TFRecordWriter(
+        path, features={"rgb": tfrio.ImageFeature((None,) * 3 + (3,))}
+    ) as out:
+        for video in videos:
+            out.write_example({"rgb": video})
+    return tfrio.Source(path, {"rgb": spec})
+
+
+@pytest.mark.parametrize("offsets", [range(-2, 2), 9], ids=["steps", "one step"])
+@pytest.mark.parametrize("width", [3, 4], ids=["one size", "two sizes"])
+def test_a_frame_that_several_rows_need_is_decoded_once(tmp_path, monkeypatch, width, offsets):
+    require("PIL")
+    spec = tfrio.ImageFeature((None, None, None, 3))
+    source = write_videos(tmp_path / "data", [(5, 2, 3, 3), (3, 2, width, 3)], spec)
+    whole = list(cut([listed(video["rgb"]) for video in source], np.ravel(offsets)))
+    expected = [steps[0] if offsets == 9 else steps for steps, _ in whole]
+    samples, decoded, decode = tfrio.windows(source, {"rgb": offsets}), [], type(spec)._decode
+
+    def counting(self, strings, *arguments, **keywords):
+        decoded.extend(strings)
+        return decode(self, strings, *arguments, **keywords)
+
+    monkeypatch.setattr(tfrio.ImageFeature, "_decode", counting)
+    order = [7, 0, 1, 6, 2, 2, 4]
+    assert listed(samples.batch(order)[0]["rgb"]) == [expected[n] for n in order]
+    assert len(decoded) == len(set(decoded)) == (2 if offsets == 9 else 8)
+
+    rows = [values["rgb"] for values, _ in samples.__getitems__(order)]
+    assert listed(rows) == [expected[n] for n in order]
+    assert not np.shares_memory(rows[4], rows[5])
+
+
+def test_a_shared_frame_that_is_broken_is_named(tmp_path):
+    require("PIL")
+    sound = png(np.zeros((2, 2, 3), np.uint8))
+    records = [tfrio.encode_example({"rgb": frames}) for frames in ([sound], [sound, sound[:40]])]
+    (tmp_path / "data").write_bytes(frame(*records))
+    source = tfrio.Source(tmp_path / "data", {"rgb": tfrio.ImageFeature((None, 2, 2, 3))})
+    with pytest.raises(tfrio.ParseError, match="data: record 1: feature 'rgb'"):
+        tfrio.windows(source, {"rgb": [0, 1]}).batch([0, 1, 2])
+
+
+def test_frames_are_fitted(tmp_path):
+    require("PIL")
+    spec = tfrio.ImageFeature((None, 4, 4, 3), fit="crop")
+    source = write_videos(tmp_path / "data", [(3, 8, 12, 3), (2, 9, 6, 3)], spec)
+    expected = [steps for steps, _ in cut([listed(video["rgb"]) for video in source], [-1, 0])]
+    samples = tfrio.windows(source, {"rgb": [-1, 0]})
+    for numbers in ([0, 1, 2, 3, 4], [4, 2]):
+        values, _ = samples.batch(numbers)
+        assert values["rgb"].shape == (len(numbers), 2, 4, 4, 3)
+        assert values["rgb"].tolist() == [expected[n] for n in numbers]

@@ -1,5 +1,0 @@
-"""TRANSITION."""
-
-from tfrio._schema.base import Decoded
-
-__all__ = ["Decoded"]
