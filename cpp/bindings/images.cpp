@@ -44,6 +44,7 @@ bool try_decode_jpeg(Bytes data, image::Pixels to, std::string_view fit, size_t 
   if (!as_text(data).starts_with("\xff\xd8")) return false;
   try {
     const image::Shape shape = image::jpeg_shape(data);
+    if (shape.channels == 4) return false;
     const bool has_size = shape.height == to.shape.height && shape.width == to.shape.width;
     if (shape.height * shape.width > most_pixels || (fit.empty() && !has_size)) return false;
     const image::Crop whole{0, 0, shape.height, shape.width};

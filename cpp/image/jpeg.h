@@ -22,8 +22,8 @@ struct JpegDecoding {
   size_t ratio = 1;  // 1, 2, 4 or 8: the image is first shrunk by this, and then cropped.
 };
 
-// Decodes little more than `crop`, and resizes it to fill `to`. That has 4 channels for CMYK, and
-// 1 or 3 for anything else.
+// Decodes little more than `crop`, and resizes it to fill `to`, as grey, RGB or RGBA. CMYK is not
+// converted, and takes 4 channels.
 void decode_jpeg(Bytes jpeg, Crop crop, Pixels to, const JpegDecoding& options = {});
 
 struct JpegEncoding {

@@ -67,7 +67,7 @@ struct Session : Info {
 size_t divide_up(size_t length, size_t by) { return (length + by - 1) / by; }
 
 J_COLOR_SPACE color_space(size_t channels) {
-  return channels == 1 ? JCS_GRAYSCALE : channels == 3 ? JCS_RGB : JCS_CMYK;
+  return channels == 1 ? JCS_GRAYSCALE : channels == 3 ? JCS_RGB : JCS_EXT_RGBA;
 }
 
 class Decoder {
@@ -97,7 +97,13 @@ class Decoder {
   }
 
   void start(size_t channels, size_t shrinkage, const JpegDecoding& options) {
-    info_.out_color_space = color_space(channels);
+    // Decoding stops below the crop. A cut file is to be an error wherever the crop lies.
+    const Bytes scans{info_.src->next_input_byte, info_.src->bytes_in_buffer};
+    if (as_text(scans).rfind("\xff\xd9") == std::string_view::npos) {
+      throw JpegError("Premature end of JPEG file");
+    }
+    const bool is_cmyk = channels == 4 && info_.num_components == 4;
+    info_.out_color_space = is_cmyk ? JCS_CMYK : color_space(channels);
     info_.scale_denom = shrinkage;
     info_.dct_method = options.fast_dct ? JDCT_IFAST : JDCT_ISLOW;
     info_.do_fancy_upsampling = options.fancy_upsampling;

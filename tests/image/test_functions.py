@@ -116,6 +116,7 @@ def test_jpeg_needs_no_pillow():
     assert run_python(source).strip() == "(2, 4, 4, 3)"
 
 
+@pytest.mark.peer
 def test_pixels_are_tensorflows():
     require("tensorflow")
     import tensorflow as tf

@@ -93,6 +93,11 @@ def test_a_cut_file_is_an_error_wherever_it_is_cut(kind, ending):
                 decode(data[:end] + ending, **options)
 
 
+def test_a_file_with_no_end_is_an_error_wherever_the_crop_lies():
+    with pytest.raises(tfrio.ParseError, match="Premature end"):
+        decode(jpeg("4:2:0", photo(200, 48))[:-100], crop=(0, 0, 8, 8))
+
+
 def test_padding_is_no_damage_and_hides_none():
     data = jpeg("4:2:0", photo(48, 48))
     padded = data.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)

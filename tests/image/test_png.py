@@ -47,7 +47,9 @@ def any_pillow_setting(request, monkeypatch):
 
 @pytest.mark.usefixtures("any_pillow_setting")
 @pytest.mark.parametrize("interlaced", [0, 1])
-@pytest.mark.parametrize("pixels", [RGB, 0 * RGB, RGB[:1], RGB[:, :1]], ids=range(4))
+@pytest.mark.parametrize(
+    "pixels", [RGB, 0 * RGB, 0 * RGB + np.uint8([173, 0, 0]), RGB[:1], RGB[:, :1]], ids=range(5)
+)
 def test_any_missing_bytes_of_rows_are_an_error(interlaced, pixels):
     rows = (interlaced_rows if interlaced else unfiltered)(pixels)
     height, width, _ = pixels.shape
@@ -122,6 +124,16 @@ def test_colour_becomes_grey_as_in_libpng():
     colours = np.array([[[0, 0, 128, 1], [0, 255, 0, 2], [128, 0, 128, 3], [255] * 4]], np.uint8)
     assert decode(png_of(colours[..., :3]), channels=1).ravel().tolist() == [14, 149, 52, 255]
     assert decode(png_of(colours), channels=2).ravel().tolist() == [14, 1, 149, 2, 52, 3, 255, 255]
+    assert_same(decode(png_of(RGB), channels=1), decode(png_of(RGB), channels=2)[..., :1])
+    stated = png_of(colours, extra=chunk(b"sRGB", b"\0"))
+    assert decode(stated, channels=1).ravel().tolist() == [46, 200, 85, 255]
+
+
+def test_a_clear_colour_becomes_alpha():
+    for pixels in (RGB, RGB[..., :1], DEEP[..., :3], DEEP[..., :1]):
+        data = png_of(pixels, extra=chunk(b"tRNS", pixels[0, 0].astype(">u2").tobytes()))
+        alpha = decode(data, channels=4, dtype="uint16")[..., 3]
+        assert_same(alpha == 0, (pixels == pixels[0, 0]).all(-1))
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])

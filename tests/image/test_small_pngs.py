@@ -24,18 +24,15 @@ def decode(strings, channels):
 
 
 def one_by_one(strings, channels):
-    return np.concatenate([decode([data], channels) for data in strings])
+    return np.stack([tfrio.image.decode(data, channels=channels) for data in strings])
 
 
 @pytest.mark.parametrize("channels", COLOUR_TYPES)
 def test_no_filter_reaches_into_the_image_above(channels, monkeypatch):
     strings = [png(seed, channels) for seed in range(10)]
-    expected, opened, open_image = one_by_one(strings, channels), [], Image.open
-    monkeypatch.setattr(
-        Image, "open", lambda file, **kw: opened.append(1) or open_image(file, **kw)
-    )
+    expected = one_by_one(strings, channels)
+    monkeypatch.delattr(Image, "open")
     np.testing.assert_array_equal(decode(strings, channels), expected)
-    assert len(opened) == 1
 
 
 @pytest.mark.parametrize("other", [png(1, 3), png(1, extra=chunk(b"tEXt", b"a\0b"))], ids=range(2))

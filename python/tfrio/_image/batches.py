@@ -13,7 +13,6 @@ from tfrio._image import jpeg
 from tfrio._image.decoding import open_image
 from tfrio._image.encoded import Encoded
 from tfrio._image.pixels import MOST_PIXELS, UINT8, PixelFormat, check_shape, crop_for
-from tfrio._image.png import Png
 from tfrio._pool import JobQueue, ordered_map
 
 _Result = TypeVar("_Result")
@@ -53,8 +52,7 @@ def decode_batch(
         return np.empty([0, *(length or 0 for length in stated)], dtype)
     first, shape = _blaming(open_one, 0)
     is_unchanged = dtype == UINT8 and shape[:2] == (first.height, first.width)
-    is_candidate = len(strings) > 1 and isinstance(first, Png) and is_unchanged
-    if is_candidate and (together := first.decode_alike(strings, shape[-1])) is not None:  # type: ignore[attr-defined]
+    if is_unchanged and (together := first.decode_alike(strings, shape[-1])) is not None:
         return together
 
     opened, numbers = {0: (first, shape)}, range(len(strings))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from tfrio._arrays import Array, as_array
 from tfrio._errors import ImageError
 from tfrio._image.pixels import (
+    GREY_WEIGHTS,
     MOST_PIXELS,
     UINT16,
     Crop,
@@ -38,21 +39,28 @@ class Encoded:
 
     height: int
     width: int
-    channels: int
     has_palette = False
+
+    @property
+    def channels(self) -> int:
+        raise NotImplementedError
 
     def shape_as(self, wanted: PixelFormat) -> tuple[int, int, int]:
         """Return the shape that it decodes to, if it may be given memory."""
         if self.height * self.width > MOST_PIXELS:
             raise broken(f"it has {self.height} x {self.width} pixels, {_TOO_LARGE}")
-        own = 1 if self.has_palette and wanted.palette == "index" else self.channels
-        return self.height, self.width, wanted.channels or own
+        is_indexed = self.has_palette and wanted.palette == "index"
+        return self.height, self.width, wanted.channels or (1 if is_indexed else self.channels)
 
     def decode_into(self, out: Array, crop: Crop, wanted: PixelFormat) -> None:
         """Fill `out`, which has the channels of `shape_as`, with the crop."""
         wanted = wanted._replace(channels=out.shape[-1])
         pixels = self._floats() if out.dtype == np.float32 else self._pixels(wanted)
         place(pixels, crop, out, wanted.palette)
+
+    def decode_alike(self, strings: Sequence[bytes], channels: int) -> Array | None:
+        """Decode many images, of which this is the first, to uint8 if there is a quick way."""
+        return None
 
     def check(self) -> None:
         """Decode all of it, in whatever form is cheapest."""
@@ -71,21 +79,32 @@ class Encoded:
 class PillowImage(Encoded):
     """Any format that Pillow knows."""
 
+    _opened: Any = None
+
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._header = _open(data)
         self.width, self.height = self._header.size
-        self.channels = channels_of(self._header)
         self.has_palette = self._header.mode == "P"
+
+    @property
+    def channels(self) -> int:
+        return channels_of(self._header)
+
+    @property
+    def _header(self) -> Any:
+        if self._opened is None:
+            self._opened = _open(self._data)
+        return self._opened
 
     def check(self) -> None:
         self._load()
 
     def _load(self) -> Any:
-        with decoding():
-            self._header.load()
         # A loaded image holds a copy of the pixels, which a batch must not keep.
-        return vars(self).pop("_header")
+        image, self._opened = self._header, None
+        with decoding():
+            image.load()
+        return image
 
     def _pixels(self, wanted: PixelFormat) -> Array:
         if not self._needs_16_bits(wanted):
@@ -135,15 +154,21 @@ def eight_bits_of(image: Any, wanted: PixelFormat) -> Array:
             "the image has a palette: pass palette='index' for its indexes, such as a mask's "
             "classes, or palette='colors' for the brightness of its colours"
         )
-    if channels <= 2 < channels_of(image):
-        gamma = _SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma", 1.0)
-        return grey_of(eight_bits_of(image, wanted._replace(channels=channels + 2)), gamma)
+    if channels > 2 or channels_of(image) <= 2:
+        return np.atleast_3d(_converted(image, channels))
+    colour = _converted(image, channels + 2)
+    gamma = _SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma", 1.0)
+    if (channels, gamma) == (1, 1.0):
+        # The same as `grey_of`, ten times as fast. The offset makes Pillow round down.
+        return np.atleast_3d(colour.convert("L", (*GREY_WEIGHTS, -0.5)))
+    return grey_of(np.asarray(colour), gamma)
+
+
+def _converted(image: Any, channels: int) -> Any:
     with decoding():
         if image.mode == "P" and image.has_transparency_data:
             image = image.convert("RGBA")
-        if image.mode != MODES[channels]:
-            image = image.convert(MODES[channels])
-    return np.atleast_3d(image)
+        return image if image.mode == MODES[channels] else image.convert(MODES[channels])
 
 
 @contextmanager

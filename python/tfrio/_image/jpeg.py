@@ -40,7 +40,10 @@ class CoreJpeg(Encoded):
         except ValueError as error:
             raise broken(error) from None
         self.height, self.width = -(-height // tuning.ratio), -(-width // tuning.ratio)
-        self.channels = min(self.components, 3)
+
+    @property
+    def channels(self) -> int:
+        return min(self.components, 3)
 
     def check(self) -> None:
         smallest = CoreJpeg(self._data, JpegTuning(ratio=8))
@@ -108,7 +111,7 @@ def jpeg_components(data: bytes) -> int:
 
 def decodes_in_place(out: Array, wanted: PixelFormat) -> bool:
     """Tell whether the core alone can fill `out` from a JPEG."""
-    return out.dtype == UINT8 and out.shape[-1] in (1, 3) and wanted.palette != "index"
+    return out.dtype == UINT8 and out.shape[-1] != 2 and wanted.palette != "index"
 
 
 def _components_for(channels: int, stored: int) -> int:
@@ -119,8 +122,9 @@ def _components_for(channels: int, stored: int) -> int:
 def _converted(pixels: Array, wanted: PixelFormat, tuning: JpegTuning) -> Array:
     if pixels.shape[-1] == _CMYK:
         # Adobe stores the inks inverted, and other writers follow.
-        products = pixels[..., :3].astype(np.uint16) * pixels[..., 3:]
-        pixels = ((products + (0 if tuning.cmyk_rounds_down else 127)) // 255).astype(UINT8)
+        *inks, black = np.moveaxis(pixels, -1, 0).astype(np.uint16, order="C")
+        half = 0 if tuning.cmyk_rounds_down else 127
+        pixels = np.dstack([((ink * black + half) // 255).astype(UINT8) for ink in inks])
     return with_depth(with_channels(pixels, wanted.channels or 0), wanted.array_dtype)
 
 

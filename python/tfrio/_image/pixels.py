@@ -17,6 +17,8 @@ Crop: TypeAlias = tuple[int, int, int, int]
 
 MOST_PIXELS = 2**26
 UINT8, UINT16 = np.dtype(np.uint8), np.dtype(np.uint16)
+# libpng's. They have so few bits that sums of floats are exact.
+GREY_WEIGHTS = (9797 / 2**15, 19234 / 2**15, 3737 / 2**15)
 
 
 class PixelFormat(NamedTuple):
@@ -75,9 +77,8 @@ def grey_of(colour: Array, gamma: float = 1.0) -> Array:
 
 
 def _weighted_sum(rgb: Array, *, rounds: bool) -> Array:
-    red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
-    sums: Array = 9797 * red + 19234 * green + 3737 * blue + (1 << 14 if rounds else 0)
-    return (sums >> 15).astype(rgb.dtype)
+    sums: Array = rgb @ np.array(GREY_WEIGHTS) + (0.5 if rounds else 0)
+    return sums.astype(rgb.dtype)
 
 
 def with_channels(pixels: Array, channels: int) -> Array:

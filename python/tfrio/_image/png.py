@@ -1,4 +1,4 @@
-"""PNG. Pillow decodes it, but checks no checksum of the pixels, and makes missing rows black."""
+"""PNG. Pillow decodes it, but checks no checksum of the pixels, and lets rows be missing."""
 
 from __future__ import annotations
 
@@ -16,9 +16,8 @@ from tfrio._image.pixels import UINT16, PixelFormat, pillow
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
-# Width, height, bits a value, type of colour, two methods that are always 0, and interlacing.
-_HEADER = struct.Struct(">IIBBxxB")
-_HEADER_START = len(SIGNATURE) + 8
+# Width, height, bits a value, type of colour, methods that are always 0, and interlacing.
+_HEADER = struct.Struct(">IIBBHB")
 # By the type of colour. Type 3 holds indexes into a palette.
 _CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}
 # Where each pass of interlacing starts, and its steps: across and down.
@@ -33,19 +32,28 @@ _PASSES = [
 ]
 _BEST_DEFLATE_RATIO = 1032
 _MOST_BYTES_OF_SMALL = 16 << 10
+_UNLIKELY_COLOUR = 173
 
 
 class Png(PillowImage):
     def __init__(self, data: bytes) -> None:
-        if data[len(SIGNATURE) + 4 : _HEADER_START] != b"IHDR":
+        # Pillow takes longer to open a small image than to decode it, so it is not asked yet.
+        self._data = data
+        name, header, _ = _chunk_at(memoryview(data), len(SIGNATURE))
+        if name != b"IHDR" or len(header) != _HEADER.size:
             raise broken("the PNG has no header")
-        super().__init__(data)
-        *size, self._bits, colour, self._is_interlaced = _HEADER.unpack_from(data, _HEADER_START)
-        if size != [self.width, self.height]:
-            raise broken("the PNG has two headers")
+        self.width, self.height, self._bits, colour, method, self._is_interlaced = _HEADER.unpack(
+            header
+        )
+        if self.width == 0 or self.height == 0 or method != 0:
+            raise broken("the PNG's header is invalid")
         self._stored_channels = _CHANNELS.get(colour, 1)
+        self.has_palette = colour not in _CHANNELS
+
+    @property
+    def channels(self) -> int:
         # Pillow opens 16-bit grey with alpha as RGBA.
-        self.channels = 2 if self._stored_channels == 2 else self.channels
+        return 2 if self._stored_channels == 2 else super().channels
 
     def shape_as(self, wanted: PixelFormat) -> tuple[int, int, int]:
         shape = super().shape_as(wanted)
@@ -54,11 +62,7 @@ class Png(PillowImage):
         return shape
 
     def decode_alike(self, strings: Sequence[bytes], channels: int) -> Array | None:
-        """Decode many small PNGs, such as MNIST's, as one tall image. This is the first.
-
-        Opening one takes Pillow several times as long as decoding it. Returns None unless all are
-        sound, have the same header, and need no conversion.
-        """
+        """Small ones, such as MNIST's, decode as one tall image if all are sound and alike."""
         is_plain = self._bits == 8 and not self._is_interlaced and not self.has_palette
         size = self._inflated_size()
         if not is_plain or self._stored_channels != channels or size > _MOST_BYTES_OF_SMALL:
@@ -75,12 +79,13 @@ class Png(PillowImage):
 
     def _load(self, raw_mode: str | None = None) -> Any:
         header, stream = self._header, _pixel_stream(self._data)
+        last_row = 0, self.height - 1, self.width, self.height
         with decoding():
-            arguments = raw_mode or header.tile[0].args, self._is_interlaced
-            image = pillow().frombytes(header.mode, header.size, stream, "zip", *arguments)
-            last_row = image.crop((0, self.height - 1, self.width, self.height)).tobytes()
-            # Only if the last row is blank can it be missing, so few images are inflated twice.
-            if self._is_interlaced or last_row.count(0) == len(last_row):
+            image = pillow().new(header.mode, header.size, _UNLIKELY_COLOUR)
+            blank = image.crop(last_row).tobytes()
+            image.frombytes(stream, "zip", raw_mode or header.tile[0].args, self._is_interlaced)
+            # A last row that has changed shows that none is missing, without inflating them again.
+            if self._is_interlaced or image.crop(last_row).tobytes() == blank:
                 size = self._inflated_size()
                 if len(zlib.decompressobj().decompress(stream, size)) < size:
                     raise broken("the PNG lacks rows")
@@ -128,7 +133,7 @@ def encode_16_bits(pixels: Array, level: int) -> bytes:
     # Filter 2 stores each byte less the one above it.
     filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, 2, axis=1)
     chunks = [
-        b"IHDR" + _HEADER.pack(width, height, 16, colour, 0),
+        b"IHDR" + _HEADER.pack(width, height, 16, colour, 0, 0),
         b"IDAT" + zlib.compress(filtered.tobytes(), level),
         b"IEND",
     ]
@@ -138,18 +143,25 @@ def encode_16_bits(pixels: Array, level: int) -> bytes:
     )
 
 
+def _chunk_at(png: memoryview, start: int) -> tuple[bytes, memoryview, int]:
+    """Check a chunk, and return its name, its content and where the next one starts."""
+    end = start + 8 + int.from_bytes(png[start : start + 4], "big")
+    if end + 4 > len(png):
+        raise broken("the PNG is truncated")
+    name = bytes(png[start + 4 : start + 8])
+    if zlib.crc32(png[start + 4 : end]) != int.from_bytes(png[end : end + 4], "big"):
+        raise broken(f"the PNG's chunk {name!r} fails its checksum")
+    return name, png[start + 8 : end], end + 4
+
+
 def _pixel_stream(data: bytes) -> bytes:
-    """Check each chunk's CRC, and join the IDAT chunks."""
-    view, start, parts = memoryview(data), len(SIGNATURE), []
+    """Join the IDAT chunks, so that Pillow reaches the checksum at their end."""
+    png, start, parts = memoryview(data), len(SIGNATURE) + 12 + _HEADER.size, []
     while True:
-        end = start + 8 + int.from_bytes(view[start : start + 4], "big")
-        if end + 4 > len(view):
-            raise broken("the PNG is truncated")
-        name = bytes(view[start + 4 : start + 8])
-        if zlib.crc32(view[start + 4 : end]) != int.from_bytes(view[end : end + 4], "big"):
-            raise broken(f"the PNG's chunk {name!r} fails its checksum")
+        name, content, start = _chunk_at(png, start)
         if name == b"IEND":
             return b"".join(parts)
+        if name == b"IHDR":
+            raise broken("the PNG has two headers")
         if name == b"IDAT":
-            parts.append(view[start + 8 : end])
-        start = end + 4
+            parts.append(content)
