@@ -21,24 +21,24 @@ void Writer::write(py::handle record) {
 }
 
 void Writer::write_example(py::handle values, py::handle feature_lists) {
-  GatheredRecord gathered(values, feature_lists);
+  GatheredRecord gathered(values, feature_lists, measured_);
   const auto turn = take_turn();
   require_open();
-  add(gathered.encoder(), 0);
+  block_.add(gathered.encoder(), 0);
+  count_records(1);
   send_if_full();
 }
 
 void Writer::write_batch(py::handle columns, py::handle feature_lists) {
-  Gatherer gatherer;
+  Gatherer gatherer(measured_);
   const size_t rows = gatherer.batch(columns, feature_lists);
   const auto turn = take_turn();
   size_t row = 0;
   do {
     require_open();
-    {
-      const WithoutGil unlocked;
-      while (row < rows && !blocks_.is_full()) add(gatherer.encoder(), row++);
-    }
+    const size_t added = block_.add_rows(encoders_.get(), gatherer.encoder(), row, rows);
+    count_records(added);
+    row += added;
     send_if_full();
   } while (row < rows);
 }
@@ -71,7 +71,7 @@ bool Writer::discard() {
   uninterrupted([&] {
     was_open = !is_closed_.exchange(true);
     error_ = py::none();
-    blocks_.take_block();
+    block_.clear();
     reuse_.reset();
     if (was_open) use_sink([this] { call(sink_.abort); });
   });
@@ -110,40 +110,37 @@ void Writer::write_payload(Bytes payload) {
   require_open();
   {
     const WithoutGil unlocked(payload.size() >= record::BlockWriter::kBlockSize);
-    blocks_.add(payload);
+    block_.add(payload);
   }
-  count_record(payload.size());
+  count_records(1);
   send_if_full();
 }
 
-void Writer::add(example::Encoder& encoder, size_t row) {
-  const size_t size = encoder.prepare(row);
-  blocks_.add(size, example::Encoder::kSlack, [&](uint8_t* out) { encoder.write(out); });
-  count_record(size);
-}
-
-void Writer::count_record(size_t size) {
+void Writer::count_records(size_t count) {
   // Only the thread whose turn it is counts, so this need not be one atomic step.
-  records_written_.store(records_written_ + 1, std::memory_order_relaxed);
-  if (size > record::ReadOptions{}.max_record_size) oversized_ = size;
+  records_written_.store(records_written_ + count, std::memory_order_relaxed);
 }
 
 void Writer::send_if_full() {
-  if (!blocks_.is_full() && !sends_next_record_) return;
+  if (!block_.is_full() && !sends_next_record_) return;
+  const uint64_t limit = record::ReadOptions{}.max_record_size;
+  const size_t size = block_.size() > limit ? block_.largest_payload() : 0;
   uninterrupted([this] { send(); });
-  const size_t size = std::exchange(oversized_, 0);
-  if (size > 0 && PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
-                                   "a record of %zu bytes was written, which readers refuse unless "
-                                   "they are given a max_record_size of at least that",
-                                   size) != 0) {
+  if (size > limit &&
+      PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
+                       "a record of %zu bytes was written, which readers refuse unless "
+                       "they are given a max_record_size of at least that",
+                       size) != 0) {
     throw py::error_already_set();
   }
 }
 
 void Writer::send() {
-  if (blocks_.is_empty()) return;
+  if (block_.size() == 0) return;
   sends_next_record_ = false;
-  use_sink([this] { call(sink_.write, to_array(blocks_.take_block(), NPY_UINT8)); });
+  use_sink([this] {
+    if (const py::tuple parts = block_.take_parts(); !parts.empty()) call(sink_.write, parts);
+  });
 }
 
 void Writer::commit() {

@@ -6,11 +6,7 @@
 #include <optional>
 
 #include "bindings/python.h"
-#include "record/block_writer.h"
-
-namespace tfrio::example {
-class Encoder;
-}
+#include "bindings/shared_block.h"
 
 namespace tfrio::bindings {
 
@@ -22,8 +18,11 @@ class Writer {
     bool is_atomic;
   };
 
-  Writer(Sink sink, unsigned long main_thread)
-      : sink_(std::move(sink)), main_thread_(main_thread) {}
+  Writer(Sink sink, std::shared_ptr<JobQueue> encoders, size_t threads, unsigned long main_thread)
+      : sink_(std::move(sink)),
+        encoders_(threads > 1 ? std::move(encoders) : nullptr),
+        main_thread_(main_thread),
+        block_(std::clamp<size_t>(threads, 1, kMostEncoders)) {}
 
   uint64_t records_written() const { return records_written_; }
 
@@ -46,8 +45,7 @@ class Writer {
 
   std::unique_lock<std::recursive_mutex> take_turn();
   void write_payload(Bytes payload);
-  void add(example::Encoder& encoder, size_t row);
-  void count_record(size_t size);
+  void count_records(size_t count);
   void send_if_full();
   void send();
   void commit();
@@ -58,9 +56,14 @@ class Writer {
   void require_open() const;
   void require_sound() const;
 
+  // One thread writes a file, and so many keep it busy.
+  static constexpr size_t kMostEncoders = 8;
+
   const Sink sink_;
+  const std::shared_ptr<JobQueue> encoders_;
   const unsigned long main_thread_;
   const OwningProcess process_;
+  const py::set measured_;  // See Gatherer.
   std::atomic<uint64_t> records_written_ = 0;
   std::atomic<Health> health_ = Health::kSound;
   std::atomic<bool> is_closed_ = false;
@@ -68,8 +71,7 @@ class Writer {
   // It is recursive so that a signal handler, which runs between blocks, may close the writer.
   std::recursive_mutex mutex_;
   std::optional<spare_blocks::User> reuse_{std::in_place};  // Until the writer is closed.
-  record::BlockWriter blocks_;
-  size_t oversized_ = 0;  // The size of a record in `blocks_` that readers refuse by default.
+  SharedBlock block_;
   bool is_in_sink_ = false;
   bool sends_next_record_ = false;
   py::object error_ = py::none();

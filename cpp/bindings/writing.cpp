@@ -35,26 +35,29 @@ py::tuple distribute_records(py::handle block, size_t first, size_t count) {
 // It borrows the descriptor, since on some mounts closing a duplicate uploads the whole file.
 class AppendJob final : public pool::Job {
  public:
-  AppendJob(int descriptor, std::string head, const BytesView& data)
-      : descriptor_(descriptor),
-        head_(std::move(head)),
-        owner_(share(py::reinterpret_borrow<py::object>(data.owner()))),
-        data_(data.bytes()) {}
+  AppendJob(int descriptor, const std::vector<py::object>& parts) : descriptor_(descriptor) {
+    py::list owners;
+    for (const py::object& part : parts) {
+      const BytesView view(part);
+      owners.append(view.owner());
+      parts_.push_back(view.bytes());
+    }
+    owners_ = share(std::move(owners));
+  }
 
-  void run() override { error_number_ = record::append(descriptor_, as_bytes(head_), data_); }
+  void run() override { error_number_ = record::append(descriptor_, parts_); }
 
   int error_number() const { return error_number_; }
 
  private:
   int descriptor_;
-  std::string head_;
-  SharedObject owner_;
-  Bytes data_;
+  SharedObject owners_;
+  std::vector<Bytes> parts_;
   int error_number_ = 0;
 };
 
-void submit_append(JobQueue& queue, int descriptor, std::string head, py::handle data) {
-  queue.core().submit(std::make_unique<AppendJob>(descriptor, std::move(head), BytesView(data)));
+void submit_append(JobQueue& queue, int descriptor, const std::vector<py::object>& parts) {
+  queue.core().submit(std::make_unique<AppendJob>(descriptor, parts));
 }
 
 int await_append(JobQueue& queue) {
@@ -66,9 +69,11 @@ int await_append(JobQueue& queue) {
 }
 
 std::unique_ptr<Writer> new_writer(py::object write, py::object flush, py::object commit,
-                                   py::object abort, bool is_atomic, unsigned long main_thread) {
+                                   py::object abort, bool is_atomic,
+                                   std::shared_ptr<JobQueue> encoders, size_t threads,
+                                   unsigned long main_thread) {
   return std::make_unique<Writer>(Writer::Sink{write, flush, commit, abort, is_atomic},
-                                  main_thread);
+                                  std::move(encoders), threads, main_thread);
 }
 
 // pybind11 would hand a method raw memory if a subclass's `__init__` has failed.
@@ -130,13 +135,13 @@ PyMethodDef raw_methods[] = {
 void bind_writing(py::module_& module) {
   module.def("encode", &encode, "values"_a, "feature_lists"_a = py::none());
   module.def("distribute_records", &distribute_records, "block"_a, "first"_a, "count"_a);
-  module.def("submit_append", &submit_append, "queue"_a, "descriptor"_a, "head"_a, "data"_a);
+  module.def("submit_append", &submit_append, "queue"_a, "descriptor"_a, "parts"_a);
   module.def("await_append", &await_append, "queue"_a);
   py::class_<Writer>(module, "Writer", py::custom_type_setup([](PyHeapTypeObject* type) {
                        type->ht_type.tp_methods = raw_methods;
                      }))
       .def(py::init(&new_writer), "write"_a, "flush"_a, "commit"_a, "abort"_a, "is_atomic"_a,
-           "main_thread"_a)
+           "encoders"_a, "threads"_a, "main_thread"_a)
       .def_property_readonly(
           "records_written", [](py::handle self) { return writer_of(self).records_written(); },
           "The number of records that this writer has taken.")

@@ -32,20 +32,29 @@ void reserve([[maybe_unused]] int descriptor, [[maybe_unused]] size_t size) {
 
 }  // namespace
 
-int append(int descriptor, Bytes head, Bytes rest) {
+int append(int descriptor, std::span<Bytes> parts) {
   // macOS refuses to write 2 GiB at once.
   constexpr size_t kLargestWrite = 1 << 30;
-  reserve(descriptor, head.size() + rest.size());
-  while (!head.empty() || !rest.empty()) {
-    const iovec parts[] = {
-        {const_cast<uint8_t*>(head.data()), head.size()},
-        {const_cast<uint8_t*>(rest.data()), std::min(rest.size(), kLargestWrite)}};
-    const ssize_t count = ::writev(descriptor, parts, std::size(parts));
-    if (count < 0 && errno != EINTR) return errno;
-    if (count <= 0) continue;
-    const size_t of_head = std::min<size_t>(count, head.size());
-    head = head.subspan(of_head);
-    rest = rest.subspan(count - of_head);
+  constexpr size_t kMostPartsAtOnce = 64;
+  size_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  reserve(descriptor, size);
+  while (size > 0) {
+    iovec vectors[kMostPartsAtOnce];
+    size_t count = 0, room = kLargestWrite;
+    for (; count < std::min(parts.size(), kMostPartsAtOnce); ++count) {
+      vectors[count] = {const_cast<uint8_t*>(parts[count].data()),
+                        std::min(parts[count].size(), room)};
+      room -= vectors[count].iov_len;
+    }
+    const ssize_t result = ::writev(descriptor, vectors, count);
+    if (result < 0 && errno != EINTR) return errno;
+    size_t written = std::max<ssize_t>(result, 0);
+    size -= written;
+    for (; !parts.empty() && parts.front().size() <= written; parts = parts.subspan(1)) {
+      written -= parts.front().size();
+    }
+    if (written > 0) parts.front() = parts.front().subspan(written);
   }
   return 0;
 }

@@ -5,7 +5,8 @@
 
 namespace tfrio::record {
 
-// Writes both with one call, as a rule. Returns 0, or the `errno` of the write that failed.
-int append(int descriptor, Bytes head, Bytes rest);
+// Uses up `parts`, in one system call as a rule. Returns 0, or the `errno` of the write that
+// failed.
+int append(int descriptor, std::span<Bytes> parts);
 
 }  // namespace tfrio::record

@@ -29,8 +29,8 @@ class BlockWriter {
     add(payload.size(), 0, [payload](uint8_t* out) { copy_bytes(payload, out); });
   }
 
-  bool is_empty() const { return block_.size() == 0; }
-  bool is_full() const { return block_.size() >= kBlockSize; }
+  Bytes bytes() const { return block_.bytes(); }
+  size_t size() const { return block_.size(); }
   Buffer take_block() { return std::move(block_); }
 
  private:

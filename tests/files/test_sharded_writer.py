@@ -126,6 +126,30 @@ def test_wrong_limits(tmp_path, arguments):
     assert os.listdir(tmp_path) == []
 
 
+def test_a_prefix_says_how_many_shards_there_are_and_how_they_are_compressed(tmp_path):
+    for prefix, compression in [("t@2.gz", "GZIP"), ("t@2.tfrecord.zz", "ZLIB"), ("t@2.tfr", "")]:
+        [first, _] = write(tmp_path / prefix, [b"a", b"b"], shards=2)
+        assert DECOMPRESS[compression](Path(first).read_bytes()) == frame(b"a")
+    for arguments in ({"shards": 8}, {"max_records": 8}):
+        with pytest.raises(ValueError, match="shards"):
+            tfrio.ShardedWriter(tmp_path / "t@4", **arguments)
+
+
+@pytest.mark.parametrize("arguments", [{"shards": 3}, {"max_bytes": 3 << 20}], ids=str)
+def test_each_shard_is_opened_and_closed_once(tmp_path, monkeypatch, arguments):
+    """On a mounted bucket each close is an upload, and appending may be refused."""
+
+    def watched(path, flags, *mode, real=os.open):
+        if flags & os.O_WRONLY:
+            opened.append(os.fspath(path))
+        return real(path, flags, *mode)
+
+    opened = []
+    monkeypatch.setattr(os, "open", watched)
+    assert len(write(tmp_path / "t", [bytes(1 << 16)] * 128, index=True, **arguments)) == 3
+    assert len(opened) == len(set(opened)) >= 6
+
+
 def test_wrong_prefixes(tmp_path):
     with pytest.raises(ValueError, match="file name"):
         tfrio.ShardedWriter(f"{tmp_path}/", shards=2)

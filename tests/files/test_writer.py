@@ -71,6 +71,24 @@ def test_one_schema_serves_both_directions(path):
     np.testing.assert_array_equal(batch["image"], images)
 
 
+def test_feature_lists_are_stored_by_their_schema(path):
+    lists = {"position": tfrio.RawFeature([2], "float64")}
+    positions = np.random.default_rng(0).random((3, 4, 2))
+    with tfrio.TFRecordWriter(path, sequence_features=lists) as writer:
+        writer.write_sequence_example({"id": 0}, {"position": positions[0]})
+        with pytest.raises(ValueError, match="position"):
+            writer.write_sequence_example(None, {"position": np.zeros((4, 3))})
+        writer.write_sequence_batch({"id": [1, 2]}, {"position": positions[1:]})
+    read = [steps["position"] for _, steps in tfrio.read_examples(path, sequence_features=lists)]
+    np.testing.assert_array_equal(read, positions)
+
+
+def test_a_name_says_how_a_file_is_compressed_unless_options_do(tmp_path):
+    for name, options, found in [("a.gz", None, "GZIP"), ("a.zz", None, "ZLIB"), ("a.gz", "", "")]:
+        write(tmp_path / name, [b"a"], options)
+        assert DECOMPRESS[found]((tmp_path / name).read_bytes()) == frame(b"a")
+
+
 def test_a_call_that_fails_on_its_input_writes_nothing(path):
     with tfrio.TFRecordWriter(path) as writer:
         writer.write(b"before")

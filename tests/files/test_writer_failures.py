@@ -24,9 +24,9 @@ import tfrio
 from s3_server import s3_options  # noqa: F401
 from streams import DECOMPRESS
 from support import frame
+from tfrio._storage.clients import filesystem
 from tfrio._storage.output import Transaction
 from tfrio._storage.paths import as_file
-from tfrio._storage.remote import filesystem
 from web_server import proxy
 
 # Each is over half of a writer's block.
@@ -137,7 +137,21 @@ def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
         elif completed:
             assert DECOMPRESS[compression](path.read_bytes()).startswith(frame(*completed))
             assert tfrio.verify(path).damage == []
-        assert not [name for name in os.listdir(tmp_path) if name.endswith(".tmp")]
+        assert not [name for name in os.listdir(tmp_path) if name.endswith((".tmp", ".writing"))]
+
+
+def test_an_interrupt_at_any_line_leaves_the_old_file_or_the_new(tmp_path):
+    def job():
+        with tfrio.TFRecordWriter(path) as writer:
+            writer.write(b"new")
+
+    path, outcomes = tmp_path / "data", set()
+    path.write_bytes(frame(b"old"))
+    for _ in at_every_line(exception, job):
+        outcomes.add(path.read_bytes())
+        assert [name for name in os.listdir(tmp_path) if not name.endswith(".partial")] == ["data"]
+        path.write_bytes(frame(b"old"))
+    assert outcomes == {frame(b"old"), frame(b"new")}
 
 
 @pytest.mark.parametrize(

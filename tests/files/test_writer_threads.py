@@ -3,9 +3,11 @@
 import errno
 import gc
 import io
+import itertools
 import os
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import pytest
 import tfrio
 from streams import DECOMPRESS
 from support import frame, run_python
+from tfrio import FixedLenFeature
 from tfrio._write import backlog, deflate
 
 ROWS = np.random.default_rng(0).integers(0, 50, (9000, 400))
@@ -63,6 +66,27 @@ def test_threads_start_only_for_large_files_and_end_with_the_writer(tmp_path, co
             writer.flush()
             assert threading.active_count() == before + started
         assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.parametrize("layout", [None, {"max_bytes": 3 << 20}], ids=str)
+def test_batches_that_threads_share_keep_their_order_whatever_their_sizes(
+    tmp_path, threads, layout
+):
+    # The large rows come when small ones are expected, and overfill each thread's memory.
+    rng = np.random.default_rng(0)
+    sizes = [*rng.integers(0, 2000, 9000), *[0] * 60_000, *[400_000] * 30, *[9] * 9000]
+    strings = [bytes([number % 256]) * size for number, size in enumerate(sizes)]
+    cuts = [*range(0, 9000, 300), 9000, 60_000, len(sizes)]
+    kind = partial(tfrio.ShardedWriter, **layout) if layout else tfrio.TFRecordWriter
+    with kind(tmp_path / "t", threads=threads, index=True) as writer:
+        for start, end in itertools.pairwise(cuts):
+            writer.write_batch({"id": np.arange(start, end), "string": strings[start:end]})
+            writer.write_example({"id": -1, "string": b""})
+    features = {"id": FixedLenFeature([], "int64"), "string": FixedLenFeature([], "string")}
+    found = tfrio.Source(tmp_path, features).batch(np.arange(writer.records_written))
+    assert found["id"].tolist() == np.insert(np.arange(len(sizes)), cuts[1:], -1).tolist()
+    assert found["string"][found["id"] >= 0].tolist() == strings
 
 
 def test_many_writers_do_not_each_get_threads_by_default(tmp_path):

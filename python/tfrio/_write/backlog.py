@@ -4,30 +4,44 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tfrio import _core
 from tfrio._arguments import thread_count
-from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._pool import JobQueue
 from tfrio._storage import OutputFile
 from tfrio._write.deflate import Piece, deflate
 
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
 _JOBS_PER_THREAD = 2
+# The system lets one thread write to a file, and another keeps it busy.
+_MOST_THREADS_IF_PLAIN = 2
 
 
 class Backlog:
     """Jobs are finished in order on the caller's thread, which is where their errors are raised."""
 
     def __init__(self, threads: int | None, options: TFRecordOptions) -> None:
+        self._stated = None if threads is None else thread_count(threads)
         self._is_plain = not options.compression_type
-        # One thread encodes, and the system lets one write to a file.
-        self._threads = thread_count(threads, most=2 if self._is_plain else 8)
-        self._queue = JobQueue(self._threads)
+        # Counting the cores takes as long as writing a small file, so it waits for a second job.
+        self._queue = JobQueue(self._stated or _MOST_THREADS_IF_PLAIN)
         # For each job, the file that it writes to, if any, and the step that finishes it.
         self._pending: deque[tuple[OutputFile | None, Callable[[], object]]] = deque()
         self._jobs = 0
+        # Between writes, the helpers encode batches. Compressing leaves them no time for that.
+        self.encoders = _core.JobQueue()
+        self.encoding_threads = self._queue.threads if self._is_plain else 1
+
+    @cached_property
+    def most_threads(self) -> int:
+        """How many threads may work for this writer."""
+        return thread_count(self._stated)
 
     def deflate(self, piece: Piece, then: Callable[[Piece, bytes], object]) -> None:
         queue = self._queue
@@ -35,13 +49,14 @@ class Backlog:
         self._add(None, lambda: then(piece, queue.next()))
 
     def append(
-        self, output: OutputFile, head: bytes, block: Array, then: Callable[[], object]
+        self, output: OutputFile, parts: Sequence[Buffer], then: Callable[[], object]
     ) -> None:
-        """Write `head` and `block`. A regular file needs no GIL, so the caller may run Python."""
+        """Write `parts`. A regular file needs no GIL, so the caller may run Python."""
         while any(output is other for other, _ in self._pending):
             self._finish_oldest()
         if (descriptor := output.descriptor()) is None:
-            output.writelines([head, block.data])
+            output.writelines(parts)
+            self._ask_for_help()
             then()
             return
         queue = self._queue
@@ -51,7 +66,7 @@ class Backlog:
                 raise OSError(error, os.strerror(error), output.file.name)
             then()
 
-        _core.submit_append(queue, descriptor, head, block.data)
+        _core.submit_append(queue, descriptor, parts)
         self._add(output, finish)
 
     def wait(self) -> None:
@@ -68,13 +83,20 @@ class Backlog:
 
     def _add(self, output: OutputFile | None, finish: Callable[[], object]) -> None:
         self._pending.append((output, finish))
-        self._jobs += 1
-        if self._threads == 1:
-            self.wait()
-            return
-        self._queue.start(self._jobs - 1)
-        while len(self._pending) > _JOBS_PER_THREAD * self._threads:
+        self._ask_for_help()
+        is_alone = self._queue.threads == 1
+        while len(self._pending) > (0 if is_alone else _JOBS_PER_THREAD * self._queue.threads):
             self._finish_oldest()
+
+    def _ask_for_help(self) -> None:
+        """Each job but the first is worth another thread, so a small file starts none."""
+        if self._jobs == 1:
+            limit = self._queue.threads if self._is_plain else self.most_threads
+            self._queue.threads = min(limit, self.most_threads)
+        if 0 < self._jobs < self._queue.threads:
+            self._queue.start(self._jobs)
+            self._queue.lend(self.encoders)
+        self._jobs += 1
 
     def _finish_oldest(self) -> None:
         self._pending.popleft()[1]()

@@ -11,7 +11,7 @@ from typing import Any
 
 from tfrio import _core
 from tfrio._pool import is_worker
-from tfrio._schema import Features, Rounding, Storage
+from tfrio._schema import Features, Storage
 from tfrio._write.record_file import Sink
 
 
@@ -29,16 +29,17 @@ class BaseWriter(_core.Writer):
         sink: Sink,
         features: Features | None = None,
         sequence_features: Features | None = None,
-        threads: int | None = None,
         *,
         needs_close: bool = False,
     ) -> None:
         self._name, self._needs_close, self._is_atomic = name, needs_close, sink.is_atomic
-        self._storage = None if features is None else Storage(features)
-        self._rounding = Rounding()
+        self._storage = None
+        if features is not None or sequence_features is not None:
+            self._storage = Storage(features, sequence_features, sink.backlog.most_threads)
         self._error_before = _last_uncaught()
         steps = sink.write, sink.flush, sink.commit, sink.abort
-        super().__init__(*steps, sink.is_atomic, threading.main_thread().ident or 0)
+        encoding = sink.backlog.encoders, sink.backlog.encoding_threads
+        super().__init__(*steps, sink.is_atomic, *encoding, threading.main_thread().ident or 0)
         try:
             sink.start()
             _drop_at_exit(self)
@@ -69,9 +70,8 @@ class BaseWriter(_core.Writer):
             context: The values of the whole record, as for `write_example`.
             feature_lists: For each key, a value for each step.
         """
-        context = _or_empty(context)
-        stored = context if self._storage is None else self._storage.example(context)
-        self._write_example(stored, _or_empty(feature_lists))
+        maps = _or_empty(context), _or_empty(feature_lists)
+        self._write_example(*(self._storage.sequence_example(*maps) if self._storage else maps))
 
     def write_batch(self, columns: Mapping[str, Any]) -> None:
         """Write an Example for each row. It raises as `write_example` does.
@@ -80,7 +80,7 @@ class BaseWriter(_core.Writer):
             columns: For each key, an array whose first axis is the record, a list with a value for
                 each record, or a `Ragged`. They may be changed once the call returns.
         """
-        self._write_batch(self._stored_batch(columns))
+        self._write_batch(columns if self._storage is None else self._storage.batch(columns))
 
     def write_sequence_batch(
         self, context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any] | None
@@ -91,14 +91,8 @@ class BaseWriter(_core.Writer):
             context: The columns of whole records, as for `write_batch`.
             feature_lists: Columns whose second axis is the step.
         """
-        self._rounding.check_columns(feature_lists := _or_empty(feature_lists))
-        self._write_batch(self._stored_batch(_or_empty(context)), feature_lists)
-
-    def _stored_batch(self, columns: Mapping[str, Any]) -> Mapping[str, Any]:
-        if self._storage is not None:
-            return self._storage.batch(columns)
-        self._rounding.check_columns(columns)
-        return columns
+        maps = _or_empty(context), _or_empty(feature_lists)
+        self._write_batch(*(self._storage.sequence_batch(*maps) if self._storage else maps))
 
     def _drop(self, error: BaseException | None = None) -> None:
         """End a writer that was never closed, as a `with` block around the program would."""

@@ -18,7 +18,7 @@ import numpy as np
 
 from tfrio._arguments import positive_int
 from tfrio._compression import Options
-from tfrio._read import Source
+from tfrio._read import Source, payloads
 from tfrio._schema import Features
 from tfrio._storage import Path, Transaction
 from tfrio._write import receipts
@@ -224,7 +224,7 @@ def _write_run(
     if whole is None:
         items = run.items
     elif isinstance(whole, Source) and recipe.make is None:
-        items = (whole.record(number) for number in run.numbers)
+        items = payloads(whole[run.numbers.start : run.numbers.stop])
     elif isinstance(whole, Source) and type(whole).__getitem__ is Source.__getitem__:
         items = whole[run.numbers.start : run.numbers.stop]
     else:

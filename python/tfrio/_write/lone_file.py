@@ -6,6 +6,8 @@ import contextlib
 import sys
 from collections.abc import Sequence
 
+import numpy as np
+
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._index import Layout, beside
@@ -14,6 +16,7 @@ from tfrio._write.backlog import Backlog
 from tfrio._write.record_file import RecordFile, index_of
 
 _FOOTER_SIZE = 4
+_NO_FOOTER: Array = np.empty(0, np.uint8)
 
 
 class LoneFile(RecordFile):
@@ -45,7 +48,7 @@ class LoneFile(RecordFile):
             index_output = open_output(index_file, atomic=atomic or None, like=[self._file])
         super().__init__(data, index_output, options, backlog, existing)
         self.is_atomic = data.is_hidden and (bool(atomic) or not file.is_local)
-        self._footer = b""
+        self._footer = _NO_FOOTER
         self._has_records = False
 
     @property
@@ -58,13 +61,13 @@ class LoneFile(RecordFile):
         if not self._data.is_hidden:
             self._remove_indexes()
 
-    def write(self, block: Array) -> None:
+    def write(self, parts: Sequence[Array]) -> None:
         is_first, self._has_records = not self._has_records, True
         if is_first and self._deflater:
             self._data.write(self._deflater.begin())
-        super().write(block)
+        super().write(parts)
         if is_first and self.passes_for_whole:
-            self._backlog.wait()
+            self.backlog.wait()
 
     def flush(self) -> None:
         super().flush()
@@ -86,23 +89,23 @@ class LoneFile(RecordFile):
             self._remove_indexes()
         for output in self._outputs:
             output.commit()
-        self._backlog.close()
+        self.backlog.close()
         self._lock.abort()
 
     def abort(self) -> None:
         super().abort()
         self._lock.abort()
 
-    def _append(self, block: Array) -> None:
-        if self._data.is_hidden:
-            super()._append(block)
-            return
-        footer, self._footer = self._footer, block[-_FOOTER_SIZE:].tobytes()
-        self._backlog.append(self._data, footer, block[:-_FOOTER_SIZE], then=self._after_write)
+    def _append(self, parts: Sequence[Array]) -> None:
+        if not self._data.is_hidden:
+            *others, last = parts
+            parts = [self._footer, *others, last[:-_FOOTER_SIZE]]
+            self._footer = last[-_FOOTER_SIZE:].copy()
+        super()._append(parts)
 
     def _write_footer(self) -> None:
-        footer, self._footer = self._footer, b""
-        self._data.write(footer)
+        footer, self._footer = self._footer, _NO_FOOTER
+        self._data.write(footer.data)
 
     def _set_aside(self, error: BaseException) -> None:
         if self._has_records and (kept := self._data.set_aside()):

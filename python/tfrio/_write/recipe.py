@@ -34,8 +34,8 @@ class Recipe:
         if self.make is not None and not callable(self.make):
             raise TypeError(f"make must be a function, not {type(self.make).__name__}")
         # A wrong schema is to show before any process starts.
-        if self.features is not None:
-            Storage(self.features)
+        if self.features is not None or self.sequence_features is not None:
+            Storage(self.features, self.sequence_features)
 
     def stage(
         self,
@@ -51,7 +51,7 @@ class Recipe:
         next_check = _check_is_wanted(transaction)
         files = ShardFiles(transaction, name, self.options, self.index, threads)
         schema = self.features, self.sequence_features
-        with BaseWriter(name, sink(files), *schema, threads, needs_close=True) as writer:
+        with BaseWriter(name, sink(files), *schema, needs_close=True) as writer:
             for number, item in _numbered(items, first):
                 try:
                     _write(writer, item if self.make is None else self.make(item))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from tfrio import _core
@@ -14,13 +15,17 @@ from tfrio._write.deflate import Deflater, Piece
 
 
 class Sink(Protocol):
-    """Making one touches no storage. `abort` may follow an exception in any other method."""
+    """Takes blocks, in parts that hold whole records. Making one touches no storage.
+
+    `abort` may follow an exception in any other method.
+    """
 
     # Whether an exception aborts it. If not, `commit` is given the exception.
     is_atomic: bool
+    backlog: Backlog
 
     def start(self) -> None: ...
-    def write(self, block: Array) -> None: ...
+    def write(self, parts: Sequence[Array]) -> None: ...
     def flush(self) -> None: ...
     def commit(self, error: BaseException | None) -> None: ...
     def abort(self) -> None: ...
@@ -44,7 +49,7 @@ class RecordFile:
         backlog: Backlog,
         existing: Layout | None = None,
     ) -> None:
-        self._data, self._index, self._backlog, self._existing = data, index, backlog, existing
+        self._data, self._index, self.backlog, self._existing = data, index, backlog, existing
         self._outputs = [data, index] if index else [data]
         self._size = existing.ends.size if existing else 0
         self._deflater = None
@@ -61,19 +66,20 @@ class RecordFile:
             self._index.writelines(format_lines(self._existing.offsets))
         self._existing = None
 
-    def write(self, block: Array) -> None:
-        if self._deflater:
-            self._deflate(self._deflater.add(block.data))
-            return
-        if self._index:
-            self._index.writelines(format_lines(_core.record_offsets(block.data) + self._size))
-        self._size += block.nbytes
-        self._append(block)
+    def write(self, parts: Sequence[Array]) -> None:
+        for part in parts:
+            if self._deflater:
+                self._deflate(self._deflater.add(part.data))
+            elif self._index:
+                self._index.writelines(format_lines(_core.record_offsets(part.data) + self._size))
+                self._size += part.nbytes
+        if not self._deflater:
+            self._append(parts)
 
     def flush(self) -> None:
         if self._deflater:
             self._deflate(self._deflater.flush())
-        self._backlog.wait()
+        self.backlog.wait()
         self._data.flush()
 
     def end(self) -> None:
@@ -85,24 +91,24 @@ class RecordFile:
     def finish(self) -> None:
         """Write the last bytes to both outputs, which are then ready to commit."""
         self.end()
-        self._backlog.wait()
+        self.backlog.wait()
         if self._index and self._deflater:
             self._index.write(self._deflater.index())
 
     def abort(self) -> None:
-        self._backlog.close()
+        self.backlog.close()
         for output in self._outputs:
             output.abort()
 
-    def _append(self, block: Array) -> None:
-        self._backlog.append(self._data, b"", block, then=self._after_write)
+    def _append(self, parts: Sequence[Array]) -> None:
+        self.backlog.append(self._data, [part.data for part in parts], then=self._after_write)
 
     def _after_write(self) -> None:
         """Called when bytes have reached the output."""
 
     def _deflate(self, pieces: list[Piece]) -> None:
         for piece in pieces:
-            self._backlog.deflate(piece, then=self._store)
+            self.backlog.deflate(piece, then=self._store)
 
     def _store(self, piece: Piece, deflated: bytes) -> None:
         assert self._deflater

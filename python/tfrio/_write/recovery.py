@@ -7,6 +7,7 @@ from typing import Any
 
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE
 from tfrio._compression import Options, as_options, compression_of
+from tfrio._errors import Damage
 from tfrio._index import FileSet, Report, check_files
 from tfrio._storage import Path, Paths, as_file, same_file
 from tfrio._write.backlog import Backlog
@@ -41,8 +42,16 @@ def repair(
     Raises:
         ValueError: `destination` is one of the sources.
     """
-    fileset = FileSet.of(source, compression_type, storage_options, max_record_size=max_record_size)
-    return copy_sound(fileset, destination, options)
+    missing: list[Damage] = []
+    fileset = FileSet.of(
+        source,
+        compression_type,
+        storage_options,
+        max_record_size=max_record_size,
+        on_missing=missing.append,
+    )
+    records, damage = copy_sound(fileset, destination, options)
+    return Report(records, missing + damage)
 
 
 def copy_sound(fileset: FileSet, destination: Path, options: Options = None) -> Report:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrio._arguments import positive_int
@@ -70,7 +70,7 @@ class ShardedWriter(BaseWriter):
         else:
             sink = RoundRobin(files, _limit("shards", shards))
         self._set = _PublishedSet(sink, files, names)
-        super().__init__(str(names.prefix), self._set, features, sequence_features, threads)
+        super().__init__(str(names.prefix), self._set, features, sequence_features)
 
     @property
     def paths(self) -> list[str]:
@@ -85,14 +85,15 @@ class _PublishedSet:
 
     def __init__(self, sink: Sink, files: ShardFiles, names: ShardNames) -> None:
         self._sink, self._files, self._names = sink, files, names
+        self.backlog = sink.backlog
         self.paths: list[str] = []
 
     def start(self) -> None:
         self._files.transaction.start()
         self._sink.start()
 
-    def write(self, block: Array) -> None:
-        self._sink.write(block)
+    def write(self, parts: Sequence[Array]) -> None:
+        self._sink.write(parts)
 
     def flush(self) -> None:
         self._sink.flush()

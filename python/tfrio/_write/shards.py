@@ -6,6 +6,7 @@ import array
 import contextlib
 import os
 import tempfile
+from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -44,10 +45,10 @@ class _ShardFile(RecordFile):
     stays_open = True
     records = size = 0
 
-    def write(self, block: Array) -> None:
-        self.records += len(_core.record_offsets(block.data)) - 1
-        self.size += block.nbytes
-        super().write(block)
+    def write(self, parts: Sequence[Array]) -> None:
+        self.records += _records(parts)
+        self.size += _size(parts)
+        super().write(parts)
 
     def commit(self) -> None:
         self.finish()
@@ -74,7 +75,7 @@ class ShardFiles:
     ) -> None:
         self.transaction, self.options = transaction, options
         self._name, self._has_indexes = name, index
-        self._backlog = Backlog(threads, options)
+        self.backlog = Backlog(threads, options)
         self._open: dict[int, _ShardFile] = {}
         # If not, each is opened again for each write, which some mounts make costly or refuse.
         self.stay_open = True
@@ -83,7 +84,7 @@ class ShardFiles:
     def __getitem__(self, number: int) -> _ShardFile:
         if number not in self._open:
             data, *index = map(self.transaction.output, self._names(number))
-            file = _ShardFile(data, index[0] if index else None, self.options, self._backlog)
+            file = _ShardFile(data, index[0] if index else None, self.options, self.backlog)
             file.stays_open, self._open[number] = self.stay_open, file
             file.start()
             file.release()
@@ -97,12 +98,9 @@ class ShardFiles:
         self.finished.append(Shard(data, index[0] if index else None, file.records, file.size))
         del self._open[number]
 
-    def flush(self) -> None:
-        self._backlog.wait()
-
     def close(self) -> None:
         """End the threads, and let go of any unfinished files."""
-        self._backlog.close()
+        self.backlog.close()
         for file in self._open.values():
             file.abort()
 
@@ -120,11 +118,19 @@ class Rolling:
         self, files: ShardFiles, max_records: int = UNLIMITED, max_bytes: int = UNLIMITED
     ) -> None:
         self._files, self._max_records, self._max_bytes = files, max_records, max_bytes
+        self.backlog = files.backlog
 
     def start(self) -> None:
         pass
 
-    def write(self, block: Array) -> None:
+    def write(self, parts: Sequence[Array]) -> None:
+        file = self._files[len(self._files.finished)]
+        # Few blocks end a shard, and the others need not be joined.
+        size, records = file.size + _size(parts), file.records + _records(parts)
+        if size <= self._max_bytes and records <= self._max_records:
+            file.write(parts)
+            return
+        block = _joined(parts)
         offsets = _core.record_offsets(block.data)
         while len(offsets) > 1:
             file = self._files[len(self._files.finished)]
@@ -135,11 +141,11 @@ class Rolling:
                 self._files.finish_next()
                 continue
             count = max(count, 1)
-            file.write(block[offsets[0] : offsets[count]])
+            file.write([block[offsets[0] : offsets[count]]])
             offsets = offsets[count:]
 
     def flush(self) -> None:
-        self._files.flush()
+        self.backlog.wait()
 
     def commit(self, error: BaseException | None) -> None:
         self._files.finish_next()
@@ -155,7 +161,7 @@ class RoundRobin:
     is_atomic = True
 
     def __init__(self, files: ShardFiles, count: int) -> None:
-        self._files, self._count = files, count
+        self._files, self._count, self.backlog = files, count, files.backlog
         self._next = self._gathered = 0
         self._blocks: list[Array] = []
         self._spool: _Spool | None = None
@@ -170,15 +176,15 @@ class RoundRobin:
         elif self._count > os.sysconf("SC_OPEN_MAX") * _SHARE_OF_DESCRIPTORS:
             self._files.stay_open = False
 
-    def write(self, block: Array) -> None:
-        self._blocks.append(block)
-        self._gathered += block.nbytes
+    def write(self, parts: Sequence[Array]) -> None:
+        self._blocks += parts
+        self._gathered += _size(parts)
         if self._gathered >= min(self._count * _GATHERED_PER_SHARD, _MOST_GATHERED):
             self._distribute()
 
     def flush(self) -> None:
         self._distribute()
-        self._files.flush()
+        self.backlog.wait()
 
     def commit(self, error: BaseException | None) -> None:
         self._distribute()
@@ -199,13 +205,13 @@ class RoundRobin:
         blocks, self._blocks, self._gathered = self._blocks, [], 0
         if not blocks:
             return
-        block = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+        block = _joined(blocks)
         parts, self._next = _core.distribute_records(block.data, self._next, self._count)
         for number, part in enumerate(parts):
             if part.size and self._spool:
                 self._spool.add(number, part)
             elif part.size:
-                self._files[number].write(part)
+                self._files[number].write([part])
 
 
 class _Spool:
@@ -226,9 +232,21 @@ class _Spool:
         extents = self._extents[shard]
         for start, size in zip(extents[::2], extents[1::2], strict=True):
             self._file.seek(start)
-            destination.write(np.frombuffer(self._file.read(size), np.uint8))
+            destination.write([np.frombuffer(self._file.read(size), np.uint8)])
 
     def close(self) -> None:
         # After a failed write, closing tries that write again.
         with contextlib.suppress(OSError):
             self._file.close()
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _size(parts: Sequence[Array]) -> int:
+    return sum(part.nbytes for part in parts)
+
+
+def _records(parts: Sequence[Array]) -> int:
+    return sum(len(_core.record_offsets(part.data)) - 1 for part in parts)

@@ -93,9 +93,7 @@ class TFRecordWriter(BaseWriter):
                 existing=existing,
                 lock=lock,
             )
-            super().__init__(
-                str(file), sink, features, sequence_features, threads, needs_close=bool(atomic)
-            )
+            super().__init__(str(file), sink, features, sequence_features, needs_close=bool(atomic))
             if sink.passes_for_whole:
                 self._send_next_record()
         except BaseException:

@@ -10,8 +10,9 @@ import stat
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from tfrio._storage.clients import has_protocol
 from tfrio._storage.files import File, NamedFile, ObjectFile
-from tfrio._storage.remote import RemoteFile, has_protocol
+from tfrio._storage.remote import RemoteFile
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer, Self

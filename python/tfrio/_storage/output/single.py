@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from tfrio._storage.files import File, LocalFile, NamedFile, ObjectFile
 from tfrio._storage.output.files import LocalOutput, ObjectOutput, OutputFile, RemoteOutput
-from tfrio._storage.output.staging import hidden_beside
+from tfrio._storage.output.staging import LONE, hidden_name
 from tfrio._storage.output.transaction import Transaction
 from tfrio._storage.paths import Path, as_file
 from tfrio._storage.remote import RemoteFile
@@ -23,7 +23,6 @@ _REFUSALS = {
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY, errno.EXDEV),
     *(errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENAMETOOLONG),
 }
-_NEW = "new"
 
 
 def open_output(
@@ -87,17 +86,21 @@ class HiddenOutput(OutputFile):
     ) -> None:
         super().__init__(name or destination)
         self._destination, self._append, self._is_strict = destination, append, is_strict
-        self._transaction = Transaction(destination, [*like, destination], is_durable=is_strict)
-        self._staged = self._transaction.staged(_NEW)
-        self._output = self._transaction.output(_NEW)
+        self._transaction = Transaction(
+            destination, [*like, destination], is_lone=True, is_durable=is_strict
+        )
+        self._staged = self._transaction.staged(LONE)
+        self._output = self._transaction.output(LONE)
         self._earlier_size: int | None = None
         self._is_prepared = False
 
     def start(self) -> None:
         try:
-            self._transaction.start(self._output)
+            self._transaction.start()
+            self._output.start()
         except OSError as error:
             error.filename = str(self.file)
+            self._transaction.abort()
             self._go_in_place(error)
         if self._append and self.is_hidden:
             self._earlier_size = self._size_in_place()
@@ -139,7 +142,7 @@ class HiddenOutput(OutputFile):
             self._staged.move_to(kept)
         except OSError:
             kept = self._staged
-        self._transaction.abort(keep=_NEW.__eq__)
+        self._transaction.abort(keep=lambda name: kept == self._staged)
         return kept
 
     def commit(self) -> None:
@@ -155,7 +158,7 @@ class HiddenOutput(OutputFile):
         return self._output.write(view)
 
     def _partial(self) -> NamedFile:
-        return hidden_beside(self._destination, "partial")
+        return self._destination.parent.child(f"{hidden_name(self._destination)}.partial")
 
     def _size_in_place(self) -> int:
         return self._destination.size() if self._destination.exists() else 0

@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from tfrio._storage.files import File, NamedFile
 from tfrio._storage.output.access import access_of
 from tfrio._storage.output.files import LocalOutput, OutputFile, RemoteOutput
-from tfrio._storage.output.staging import Entry, Staging
+from tfrio._storage.output.staging import RUNNING, Entry, LoneStaging, StagingFolder
 from tfrio._storage.remote import RemoteFile
 
-_EARLIER, _RUNNING, _PUBLISHING = "old-", "running", "publishing"
+_EARLIER, _PUBLISHING = "old-", "publishing"
 # How long a process on another machine, which cannot be asked, is taken to be at each task.
 _SECONDS_TO_PUBLISH, _SECONDS_TO_WRITE_A_FILE = 3600, 24 * 3600
 _PAUSES_FOR_A_TURN = (0.02, 0.1, 0.5, 1, 2, 4)
@@ -29,16 +29,22 @@ class Transaction:
     it must end with `abort`.
 
     Args:
-        target: Names the hidden folder, which lies beside it. Rivals have the same target.
+        target: Names the hidden files, which lie beside it. Rivals have the same target.
         like: The published files get the mode and group that all of these allow.
+        is_lone: It has one file, which is staged as `LONE` and replaces `target`.
         is_durable: Make the files survive a loss of power.
     """
 
     def __init__(
-        self, target: NamedFile, like: Iterable[File] = (), *, is_durable: bool = True
+        self,
+        target: NamedFile,
+        like: Iterable[File] = (),
+        *,
+        is_lone: bool = False,
+        is_durable: bool = True,
     ) -> None:
         self._target, self._like = target, list(like)
-        self._staging = Staging(target)
+        self._staging = LoneStaging(target) if is_lone else StagingFolder(target)
         self._is_durable = is_durable and target.is_local
         # Until the files get their mode, they are no one else's to read.
         self._mode = 0o600 if access_of(self._like) else 0o666
@@ -51,15 +57,13 @@ class Transaction:
     def folder(self) -> NamedFile:
         return self._staging.folder
 
-    def start(self, first: OutputFile | None = None) -> None:
-        """Make the hidden folder and open a lone file in it. A set makes its parents too."""
-        if first is None:
-            self._target.parent.make_folder()
-        self._staging.enter(first.start if first else lambda: self.write(_RUNNING, b""))
+    def start(self) -> None:
+        """Begin. For a set, this makes any folders that are missing."""
+        self._staging.enter(self.write)
 
     def is_running(self) -> bool:
         """Tell a process that writes part of a set whether the set is still wanted."""
-        return self.staged(_RUNNING).exists()
+        return self.staged(RUNNING).exists()
 
     def staged(self, name: str) -> NamedFile:
         """Return a hidden place for a new file."""
@@ -72,7 +76,7 @@ class Transaction:
             return RemoteOutput(file)
         return LocalOutput(self._target, path=file.path, mode=self._mode)
 
-    def write(self, name: str, content: bytes) -> NamedFile:
+    def write(self, name: str, content: bytes = b"") -> NamedFile:
         """Stage a small file."""
         with self.output(name) as output:
             output.write(content)
@@ -102,6 +106,8 @@ class Transaction:
             earlier: Finds the files to remove, which must include every destination that exists.
                 A lone file needs none, since one rename replaces it.
         """
+        if earlier and not self.is_running():
+            raise self._superseded()
         self.prepare(files)
         if access := access_of(self._like):
             for staged in files if self.folder.is_local else ():
@@ -112,7 +118,7 @@ class Transaction:
         else:
             self._replace_set(files, earlier)
         if self._is_durable:
-            _sync_folder(self.folder.parent.path)
+            _sync_folder(self._target.parent.path)
         self._is_published = True
         # A set that is written on two machines at once goes to the first that finishes.
         patience = 0 if earlier else _SECONDS_TO_WRITE_A_FILE
@@ -136,13 +142,16 @@ class Transaction:
     def _is_own(self, entry: Entry) -> bool:
         return entry.attempt == self._staging.attempt
 
+    def _superseded(self) -> OSError:
+        reason = "Another writer has published the same set, or the staged files were deleted"
+        return FileNotFoundError(errno.ENOENT, reason, str(self.folder))
+
     def _replace_set(
         self, files: Mapping[NamedFile, NamedFile], earlier: Callable[[], Iterable[NamedFile]]
     ) -> None:
         try:
             if not files.keys() <= self._take_turn():
-                reason = "Another writer published these files meanwhile, and removed this one's"
-                raise FileNotFoundError(errno.ENOENT, reason, str(self._target))
+                raise self._superseded()
             # A move is noted before it is made, since one that raises may be half or wholly done.
             for number, old in enumerate(earlier()):
                 aside = self.staged(f"{_EARLIER}{number}-{old.basename[:40]}")
@@ -161,7 +170,7 @@ class Transaction:
         Each writer marks its turn before it looks for other marks, so two cannot both go on.
         """
         for pause in _PAUSES_FOR_A_TURN:
-            mark = self.write(f"{_PUBLISHING}-{int(time.time())}", b"")
+            mark = self.write(f"{_PUBLISHING}-{int(time.time())}")
             entries = self._staging.entries()
             rivals = [one for one in entries if not self._is_own(one) and _is_publishing(one)]
             if not rivals:
