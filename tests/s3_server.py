@@ -1,6 +1,9 @@
 """An S3 server on loopback. Import the fixture to use it."""
 
+import atexit
 import contextlib
+import functools
+import http.client
 import socket
 import subprocess
 import sys
@@ -12,27 +15,38 @@ from support import require
 from tfrio._storage.clients import filesystem
 
 
-@pytest.fixture(scope="module")
-def s3_options():
-    require("s3fs", "moto")
+@functools.cache
+def _port_of_server():
+    """The server takes seconds to start, so all the modules share one."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            assert server.poll() is None, "the S3 server did not start"
-            options = {
-                "key": "testing",
-                "secret": "dummy-secret",
-                "endpoint_url": f"http://127.0.0.1:{port}",
-                "default_block_size": 5 << 20,
-            }
-            filesystem("s3://bucket", options)[0].mkdir("bucket")
-            yield options
-        finally:
-            server.kill()
+    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    atexit.register(server.wait)
+    atexit.register(server.kill)
+    while server.poll() is None:
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return port
+        time.sleep(0.1)
+    raise AssertionError("the S3 server did not start")
+
+
+@pytest.fixture(scope="module")
+def s3_options():
+    """Give the storage options of an empty bucket that is named `bucket`."""
+    require("s3fs", "moto")
+    port = _port_of_server()
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("POST", "/moto-api/reset")
+        assert connection.getresponse().status == 200
+    options = {
+        "key": "testing",
+        "secret": "dummy-secret",
+        "endpoint_url": f"http://127.0.0.1:{port}",
+        "default_block_size": 5 << 20,
+    }
+    fs = filesystem("s3://bucket", options)[0]
+    fs.invalidate_cache()
+    fs.mkdir("bucket")
+    return options

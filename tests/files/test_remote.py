@@ -148,6 +148,7 @@ def test_fork_and_exit(s3):
     assert s3.fs.list_multipart_uploads("bucket") == []
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_web_server_without_ranges(tmp_path):
     require("aiohttp", "requests")
     (tmp_path / "a.gz").write_bytes(COMPRESS["GZIP"](frame(*RECORDS)))

@@ -115,15 +115,16 @@ def test_an_epoch_on_s3_survives_one_fault_in_ten(tmp_path, bucket):
 
 
 @pytest.mark.parametrize("compression", ["", "GZIP"])
-def test_a_windowed_epoch_on_s3_survives_one_fault_in_ten(tmp_path, bucket, compression):
-    # Records this large make a block each, and so a request each.
+def test_a_windowed_epoch_on_s3_survives_faults(tmp_path, bucket, compression):
+    # Records this large make a block each.
     path, faults = tmp_path / "data", []
     with tfrio.TFRecordWriter(path, compression, index=True) as writer:
         for number in range(16):
             writer.write_example({"id": number, "noise": random.Random(number).randbytes(300_000)})
     for file in tmp_path.iterdir():
         bucket.put(f"/{file.name}", file.read_bytes())
-    bucket.server.fault = counted(one_in(10, seed=1), faults)
+    turns = iter([None, "cut", None, 503, None, None, "cut"])
+    bucket.server.fault = counted(lambda request: next(turns, None), faults)
     options = {"features": FEATURES, "batch_size": 2, "shuffle_window": 4}
     loader = tfrio.Loader(f"{bucket.url}/data", storage_options=bucket.options, **options)
     assert ids(loader) == ids(tfrio.Loader(path, **options))

@@ -66,7 +66,7 @@ class Span(NamedTuple):
 
     start: int
     first_record: int
-    take: int
+    take: int | None
 
 
 def open_segment(
