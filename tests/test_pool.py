@@ -3,9 +3,11 @@
 import contextlib
 import threading
 
+import numpy as np
 import pytest
 
-from support import run_python
+import tfrio
+from support import require, run_python
 from tfrio._arguments import thread_count
 from tfrio._pool import JobQueue, ordered_map
 
@@ -79,6 +81,21 @@ def test_jobs_that_nest_share_the_threads(started):
     assert total(3) == 6**3
     assert 3 <= len(started) <= 4
     assert not any(thread.is_alive() for thread in started)
+
+
+@pytest.mark.parametrize("transform", [None, lambda example, rng: example])
+def test_an_epoch_of_images_starts_no_thread_after_its_first_batch(tmp_path, started, transform):
+    require("PIL")
+    features = {"image": tfrio.ImageFeature((64, 64, 3), format="jpeg")}
+    pixels = np.random.default_rng(0).integers(0, 256, (320, 64, 64, 3), np.uint8)
+    with tfrio.TFRecordWriter(tmp_path / "data", features=features, threads=1) as writer:
+        writer.write_batch({"image": pixels})
+    loader = tfrio.Loader(
+        tmp_path / "data", features, 16, shuffle=True, threads=4, transform=transform
+    )
+    started.clear()
+    counts = [len(started) for _ in loader]
+    assert counts == [counts[0]] * 20 and counts[0] in (3, 4)
 
 
 def test_many_queues_share_the_threads_unless_their_jobs_wait(started):

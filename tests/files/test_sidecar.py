@@ -4,8 +4,6 @@ import os
 import pickle
 import random
 import struct
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,7 +12,7 @@ import tfrio
 from compressed import every_record, records, stream_of
 from numbered import FEATURES, payload, write_shards
 from s3_server import s3_options  # noqa: F401
-from support import frame
+from support import frame, run_python
 from tfrio import _core
 from tfrio._index import indexes, scanning, sidecar
 from tfrio._index.catalog import Catalog
@@ -96,15 +94,72 @@ def test_a_folder_of_dali_indexes_is_used(tmp_path, scans):
     assert len(tfrio.Source(path, index=tmp_path / "dali")) == 3 and len(scans) == 1
 
 
-def test_ranks_may_fill_one_folder_at_once(tmp_path):
+def test_ranks_that_fill_one_folder_at_once_scan_each_file_once(tmp_path):
     (tmp_path / "data").mkdir()
-    write_shards(tmp_path / "data", [20] * 12, compressed=True)
-    script = "import sys, tfrio; assert len(tfrio.Source(sys.argv[1], index=sys.argv[2])) == 240"
-    command = [sys.executable, "-c", script, tmp_path / "data", tmp_path / "indexes"]
-    assert [rank.wait() for rank in [subprocess.Popen(command) for _ in range(4)]] == [0] * 4
+    paths = write_shards(tmp_path / "data", [20] * 12, compressed=True)
+    script = """
+        import os, sys, time, tfrio
+        from tfrio._index import indexes
+
+        def slow_scan(fileset, file, ends, scan=indexes.scan_file):
+            os.write(1, f"{file}\\n".encode())
+            time.sleep(0.02)
+            return scan(fileset, file, ends)
+
+        indexes.scan_file, source = slow_scan, tfrio.Source
+        for _ in range(4):
+            if os.fork() == 0:
+                os._exit(len(source(sys.argv[1], index=sys.argv[2])) != 240)
+        assert [os.wait()[1] for _ in range(4)] == [0] * 4
+    """
+    scanned = run_python(script, tmp_path / "data", tmp_path / "indexes").splitlines()
+    assert sorted(scanned) == list(map(str, paths))
     assert len(os.listdir(tmp_path / "indexes")) == 12
     source = tfrio.Source(tmp_path / "data", FEATURES, index=tmp_path / "indexes")
     assert numbers(source) == list(range(240))
+
+
+def test_a_rank_that_dies_while_scanning_holds_up_no_other(tmp_path):
+    (path,) = write_shards(tmp_path, [3])
+    script = """
+        import os, sys, tfrio
+        from tfrio._index import indexes
+        indexes.scan_file = lambda *_: os._exit(0)
+        tfrio.Source(sys.argv[1], index=sys.argv[2])
+    """
+    run_python(script, path, tmp_path / "indexes")
+    assert len(tfrio.Source(path, index=tmp_path / "indexes")) == 3
+    assert len(os.listdir(tmp_path / "indexes")) == 1
+
+
+@either_way
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_an_index_is_as_private_as_its_file(tmp_path, compressed, mode):
+    (path,) = write_shards(tmp_path, [3], compressed)
+    path.chmod(mode)
+    tfrio.Source(path, index=tmp_path / "indexes")
+    for index in tfrio.build_index(path), *(tmp_path / "indexes").iterdir():
+        assert os.stat(index).st_mode & 0o777 == mode
+
+
+def test_a_query_is_part_of_a_sidecars_name_but_a_signature_is_not(tmp_path, scans):
+    (path,) = write_shards(tmp_path, [3])
+    with WebServer(tmp_path) as server:
+        for count, query in [(3, "v=1&sig=a"), (3, "v=1&sig=b"), (5, "v=2&sig=a")]:
+            write_shards(tmp_path, [count])
+            url = f"{server.url}/{path.name}?{query}"
+            assert len(tfrio.Source(url, index=tmp_path / "indexes")) == count
+    assert len(scans) == 2
+
+
+def test_a_sidecar_that_was_named_without_the_query_is_used_if_it_fits(tmp_path, scans):
+    (path,) = write_shards(tmp_path, [3])
+    with WebServer(tmp_path) as server:
+        url = f"{server.url}/{path.name}"
+        for count, query, scanned in [(3, "", 1), (3, "?v=1", 1), (5, "?v=2", 2)]:
+            write_shards(tmp_path, [count])
+            assert len(tfrio.Source(url + query, index=tmp_path / "indexes")) == count
+            assert len(scans) == scanned
 
 
 @either_way

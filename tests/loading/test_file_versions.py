@@ -1,5 +1,6 @@
 """Changes that leave a file's size, time or ends as they were, and changes that harm no record."""
 
+import contextlib
 import os
 import pickle
 import shutil
@@ -133,3 +134,39 @@ def test_a_sound_copy_does_not_vouch_for_the_original(path, is_edited):
         assert read(source) == PAYLOADS
         original.write_bytes(content(EDITED))
         assert read(source) == PAYLOADS
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_a_new_inode_number_alone_is_no_change(path, is_mapped):
+    """A FUSE mount numbers a file anew once the kernel has forgotten it."""
+    tfrio.build_index(path)
+    source = tfrio.Source(path, FEATURES)
+    assert not is_mapped or read(source) == PAYLOADS
+    os.replace(shutil.copy2(path, path.with_name("copy")), path)
+    assert read(source) == PAYLOADS
+
+
+@pytest.mark.parametrize("index", [False, True], ids=["scanned", "indexed"])
+@pytest.mark.parametrize("change", ["rewritten", "replaced", "cut"])
+def test_a_long_shuffle_over_many_files_gives_no_record_of_a_later_version(tmp_path, change, index):
+    paths = [tmp_path / f"part-{number:02}" for number in range(20)]
+    for path in paths:
+        path.write_bytes(content(PAYLOADS))
+        os.utime(path, (1000, 1000))
+        if index:
+            tfrio.build_index(path)
+    source, order = tfrio.Source(paths, FEATURES), np.random.default_rng(0).permutation(2000)
+    expected = [PAYLOADS[number % 100] for number in order]
+    # By now the records are recognized by their checksums, and most files are not asked about.
+    for _ in range(30):
+        assert source.batch(order)["text"].tolist() == expected
+    changed = paths[(order[0] // 100 + 1) % 20]
+    if change == "replaced":
+        changed.unlink()
+    changed.write_bytes(content(PAYLOADS[:50] if change == "cut" else EDITED))
+    if change == "replaced":
+        with contextlib.suppress(tfrio.DataLossError):
+            assert source.batch(order)["text"].tolist() == expected
+    else:
+        with pytest.raises(tfrio.DataLossError, match="after it was opened|shrank"):
+            source.batch(order)

@@ -1,9 +1,14 @@
 """Folders written by hand: finding them, their shards, and metadata that is wrong."""
 
 import json
+import multiprocessing
+import os
+import pickle
 import struct
 import sys
+import tempfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -76,6 +81,59 @@ def test_only_the_shards_that_are_read_need_exist(tmp_path):
     assert [b["id"].tolist() for b in tfrio.Loader(source[:2], batch_size=2)] == [[0, 1]]
     with pytest.raises(FileNotFoundError, match="00001-of-00002"):
         source[2]
+
+
+def test_threads_scan_a_shard_once(tmp_path):
+    size = shard(write(tmp_path, shards=[range(5000)]), 0, 1).stat().st_size
+    with WebServer(tmp_path, latency=0.01) as server, ThreadPoolExecutor(6) as threads:
+        source = tfrio.tfds.load(server.url, "train")
+        server.clear_log()
+        assert list(threads.map(source.__getitem__, range(6))) == [{"id": n} for n in range(6)]
+        assert size <= server.sent < 1.1 * size
+
+
+def read_in_a_worker(source):
+    """Return whether a forked process, which ends as a DataLoader's does, can read record 1."""
+    worker = multiprocessing.get_context("fork").Process(target=source.record, args=[1])
+    worker.start()
+    worker.join()
+    return worker.exitcode == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_workers_scan_a_shard_once_and_leave_nothing_behind(tmp_path, monkeypatch):
+    size = shard(write(tmp_path, shards=[range(5000)]), 0, 1).stat().st_size
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    with WebServer(tmp_path) as server:
+        source = tfrio.tfds.load(server.url, "train")
+        server.clear_log()
+        assert read_in_a_worker(source) and read_in_a_worker(pickle.loads(pickle.dumps(source)))
+        assert source[2] == {"id": 2}
+        assert size <= server.sent < 1.1 * size
+    del source
+    assert os.listdir(temporary) == []
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_shard_that_a_worker_read_is_held_to_its_version(tmp_path):
+    source = tfrio.tfds.load(write(tmp_path), "train")
+    assert read_in_a_worker(source)
+    write(tmp_path, shards=([5, 6], [2]))
+    with pytest.raises(tfrio.DataLossError, match="has changed.*Open the data again"):
+        source[0]
+
+
+@pytest.mark.parametrize("other", [([5, 6], [2]), ([0, 1], [7])])
+def test_a_state_fits_a_copy_of_its_folder_but_no_other(tmp_path, other):
+    def loader(folder):
+        return tfrio.Loader(tfrio.tfds.load(folder, "train"), batch_size=1)
+
+    next(iter(first := loader(write(tmp_path / "first"))))
+    (resumed := loader(write(tmp_path / "copy"))).load_state_dict(first.state_dict())
+    assert [batch["id"].tolist() for batch in resumed] == [[1], [2]]
+    with pytest.raises(ValueError, match="other data"):
+        loader(write(tmp_path / "other", shards=other)).load_state_dict(first.state_dict())
 
 
 def test_an_empty_slice_is_an_empty_source(tmp_path):
