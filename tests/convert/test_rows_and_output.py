@@ -160,6 +160,13 @@ def test_other_names_get_records(output):
     assert list(tfrio.read_records(output.split()[0])) == [b"in"]
 
 
+def test_shards_may_have_the_prefix_of_their_tables():
+    for number in range(2):
+        Path(f"train-0000{number}-of-00002.csv").write_text(f"a\n{number}\n")
+    assert run_convert("train-*.csv", "train@2").status == 0
+    assert (read_back("train@2"), len(os.listdir())) == ([{"a": [0]}, {"a": [1]}], 4)
+
+
 def test_one_column_may_hold_its_own_name(tmp_path):
     assert column(convert(tmp_path, "word\nword\nother\n"), "word") == [b"word", b"other"]
 

@@ -136,8 +136,6 @@ class Survey:
             if name not in without
         ]
 
-    parts = stored_keys
-
 
 def survey_files(files: FileSet, limit: int | None, into: Survey | None = None) -> Survey:
     """Survey up to `limit` records, from the starts of files throughout `files`, or all of them."""
@@ -209,17 +207,7 @@ def kind_of(values: Array) -> str:
 
 def decode_any_example(record: bytes) -> tuple[Context, FeatureLists]:
     """Decode an Example or a SequenceExample. A Feature with no kind is None."""
-    context, feature_lists = _core.decode_with_kinds(record)
-    # A list of Examples parses too, to keys that are really its nested messages.
-    names = [*context, *feature_lists]
-    if names and not any(map(str.isprintable, names)) and not _has_values(context, feature_lists):
-        raise ParseError("not an Example or a SequenceExample")
-    return context, feature_lists
-
-
-def _has_values(context: Context, feature_lists: FeatureLists) -> bool:
-    lists = itertools.chain(context.values(), *feature_lists.values())
-    return any(values is not None for values in lists)
+    return _core.decode_with_kinds(record)
 
 
 def strings_of(record: bytes) -> Iterator[tuple[str | None, int, bytes]]:

@@ -115,21 +115,21 @@ class Tally:
         return others
 
     def _survey_floats(self, cells: Sequence[str]) -> None:
-        if not self._thousands:
-            with suppress(ValueError):
-                return self._floats.add(
-                    self._name, np.fromiter(map(float, filter(None, cells)), float)
-                )
-        numbers = (loose_number(cell, self._thousands) for cell in set(cells))
-        self._floats.add(self._name, np.array([n for n in numbers if n is not None], np.float64))
+        if self._thousands:
+            cells = [tidy(cell, self._thousands) for cell in cells]
+        try:
+            numbers = list(map(float, filter(None, cells)))
+        except ValueError:
+            numbers = [n for cell in set(cells) if (n := loose_number(cell, None)) is not None]
+        self._floats.add(self._name, np.array(numbers, np.float64))
 
 
 def loose_number(cell: str, thousands: str | None) -> float | None:
     """Read a number whose decimal mark is not known yet."""
     try:
-        return float((tidy(cell, thousands) if thousands else cell).replace(",", "."))
+        return float(tidy(cell, thousands).replace(",", "."))
     except ValueError:
-        return loose_number(cell.replace("−", "-"), thousands) if "−" in cell else None
+        return None
 
 
 def parse_numbers(

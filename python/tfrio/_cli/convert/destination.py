@@ -16,10 +16,9 @@ Writer = tfrio.TFRecordWriter | tfrio.ShardedWriter
 
 
 def check_destination(files: Sequence[File], options: Options) -> None:
-    name, destination = options.destination, named_file(options.destination)
-    if not os.path.basename(options.prefix) or (
-        not options.shards and destination.kind() == "folder"
-    ):
+    name = options.destination
+    is_folder = not options.shards and named_file(name).kind() == "folder"
+    if is_folder or not os.path.basename(options.prefix):
         raise UsageError(f"{name} is a folder; name a file in it, or shards such as train@8")
     for file in files:
         if _is_replaced(file, options):
@@ -64,7 +63,7 @@ def _is_replaced(file: File, options: Options) -> bool:
         return same_file(file, as_file(options.destination))
     # Writing shards also removes those of an earlier run with another count.
     name = os.path.realpath(file.name) if file.is_local else file.name
-    shard = re.fullmatch(r"(.*)-\d+-of-\d+(\.[^/]*)?", name)
+    shard = re.fullmatch(r"(.*)-\d+-of-\d+" + re.escape(options.extension), name)
     return shard is not None and same_file(as_file(shard[1]), as_file(options.prefix))
 
 

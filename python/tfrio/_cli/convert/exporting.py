@@ -36,9 +36,8 @@ def export(files: FileSet, partitions: Partitions, options: Options) -> int:
     stored_keys = survey.stored_keys(without=options.drop)
     if count and not stored_keys and not partitions:
         raise ValueError("the input has records, but no keys to convert")
-    is_sparse = 100 * sum(
-        keys[stored.key].present for stored in stored_keys
-    ) < survey.records * len(stored_keys)
+    filled = sum(keys[stored.key].present for stored in stored_keys)
+    is_sparse = 100 * filled < survey.records * len(stored_keys)
     if options.output_format == "parquet" and is_sparse and len(stored_keys) > _MAX_SPARSE_KEYS:
         raise ValueError(
             f"{len(stored_keys):,} keys are too many for Parquet when under 1% of the cells hold a "
@@ -124,11 +123,10 @@ def _write_parquet(
         return large.get(dtype) or pa.type_for_alias(dtype)
 
     schema = pa.schema({name: arrow_type(*type) for name, type in types.items()})
+    batches = batch_reader(files, schema, threads=None, partitions=partitions) if types else []
     with pq.ParquetWriter(output, schema, compression=compression or "snappy") as writer:
         group, size = [], 0
-        for batch in (
-            batch_reader(files, schema, threads=None, partitions=partitions) if types else []
-        ):
+        for batch in batches:
             group.append(batch)
             advance(batch.num_rows)
             if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:

@@ -18,7 +18,7 @@ _SUFFIXES = {
     "parquet": "parquet|pq",
     "tfrecord": "tfrecords?|tfrec",
 }
-_COMPRESSIONS = {".gz": "gzip", ".zz": "zlib", ".zlib": "zlib"}
+_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zz": "zlib", ".zlib": "zlib"}
 # Extensions that promise a format or a compression which is never written.
 _FOREIGN = re.compile(
     r"\.(np[yz]|h5|hdf5?|he5|nc|mat|zarr|pkl|pickle|joblib|pth?|ckpt|safetensors|onnx|pb|pbtxt"
@@ -75,7 +75,7 @@ def _output_format(name: str) -> str:
 
 
 def _format_by_name(path: str) -> str | None:
-    ending = r"(-\d+-of-\d+)?(\.(gz|bz2|xz|zst|zz|zlib))?$"
+    ending = r"(-\d+-of-\d+)?(\.(gz|gzip|bz2|xz|zst|zz|zlib))?$"
     named = (f for f, suffix in _SUFFIXES.items() if re.search(rf"(?i)\.({suffix}){ending}", path))
     return next(named, None)
 
