@@ -164,7 +164,7 @@ def test_what_cannot_be_packed_is_named(tmp_path, features, key, length, message
 TRAINING = """
     import json, os, sys
     sys.path.insert(0, sys.argv[1])
-    import torch
+    import torch._dynamo  # Each rank would otherwise import it for itself.
     import train_language_model as example
 
     def logging(model, batch, loss_of=example.loss_of):

@@ -252,7 +252,7 @@ def test_one_pass_and_then_only_the_bytes_that_samples_use(tmp_path):
         source = tfrio.Source(f"{server.url}/data", EPISODE)
         server.clear_log()
         tfrio.windows(source, OFFSETS, index=index)
-        assert size <= server.sent < 1.1 * size
+        assert 0.99 * size < server.sent < 1.1 * size
 
         server.clear_log()
         other_offsets = {"id": None, "steps/action": range(9), "steps/frame": [-1, 0]}

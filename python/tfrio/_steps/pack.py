@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -113,9 +112,6 @@ class Packed(Items):
         batch = self.batch(numbers)
         return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
 
-    def load(self, numbers: Offsets) -> Sequence[Any]:
-        return _LoadedRows(self.batch(numbers))
-
     def batch(self, numbers: Offsets) -> dict[str, Array]:
         starts, begins = self._starts, numbers * self._length
         firsts = starts.searchsorted(begins, "right") - 1
@@ -155,19 +151,6 @@ class Packed(Items):
     def _first_record(self, number: int) -> int:
         document = self._starts.searchsorted([number * self._length], "right") - 1
         return int(self._source._selected(document)[0])
-
-
-class _LoadedRows(Sequence[Any]):
-    """Each look-up gives a copy, which a transform may change."""
-
-    def __init__(self, batch: dict[str, Array]) -> None:
-        self._batch = batch
-
-    def __len__(self) -> int:
-        return len(self._batch["positions"])
-
-    def __getitem__(self, row: Any) -> Any:
-        return {key: rows[row].copy() for key, rows in self._batch.items()}
 
 
 def _stored_key(records: Records, name: str) -> StoredKey:
