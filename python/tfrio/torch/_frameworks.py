@@ -60,7 +60,7 @@ def is_in_lightning() -> bool:
 def lightning_epoch() -> int | None:
     """Return the epoch that Lightning would give a sampler, if it is the caller."""
     loop = _lightning_loop("fit_loop")
-    return None if loop is None else int(loop.trainer.current_epoch)
+    return None if loop is None else int(loop.epoch_progress.current.processed)
 
 
 def lightning_step(config: LoaderConfig, is_finished: bool) -> dict[str, int]:
