@@ -166,12 +166,20 @@ def test_threads_change_neither_a_batch_nor_which_error_comes(tmp_path, shape):
         load(images)
 
 
-@pytest.mark.parametrize("reader", [tfrio.Loader])
+@pytest.mark.parametrize("reader", [tfrio.read_batches, tfrio.Loader])
 def test_the_images_of_one_batch_are_spread_over_the_threads(tmp_path, monkeypatch, reader):
     path = write(tmp_path / "a", [FILES["BMP"]] * 64)
     monkeypatch.setattr(Image.Image, "tobytes", meeting(Image.Image.tobytes, 4))
     (batch,) = reader(path, {"a": ImageFeature((24, 40, 3))}, 64, threads=4)
     assert (batch["a"] == RGB).all()
+
+
+def test_a_written_batch_is_spread_over_the_threads(tmp_path, monkeypatch):
+    images, features = np.stack([RGB + n for n in range(64)]), {"a": ImageFeature()}
+    monkeypatch.setattr(Image.Image, "save", meeting(Image.Image.save, 3))
+    with tfrio.TFRecordWriter(tmp_path / "a", features=features, threads=3) as writer:
+        writer.write_batch({"a": images})
+    assert_same(next(tfrio.read_batches(tmp_path / "a", features, 64))["a"], images)
 
 
 def test_a_leading_axis_counts_a_lists_images():
@@ -218,6 +226,18 @@ def test_a_broken_image_is_located(tmp_path, data, reason):
         list(tfrio.read_batches(path, features, 2, threads=2))
     error = caught.value
     assert (error.path, error.record, error.feature) == (str(path), 5, "camera/left")
+
+
+@pytest.mark.parametrize("name", [name for name in BROKEN if "cut" in name or name == "text"])
+def test_the_readers_in_order_skip_a_broken_image_as_damage(tmp_path, name):
+    path = write(tmp_path / "a", [JPEG, BROKEN[name][0], JPEG, JPEG, BROKEN[name][0]])
+    features = {"a": ImageFeature((8, 8, 3), fit="crop"), "id": tfrio.FixedLenFeature([], "int64")}
+    for read_all, size in [(tfrio.read_examples, ()), (tfrio.read_batches, (2,))]:
+        damage = []
+        results = list(read_all(path, features, *size, on_damage=damage.append))
+        assert np.hstack([result["id"] for result in results]).tolist() == [0, 2, 3]
+        assert [each.path for each in damage] == [str(path)] * 2
+        assert "record 4: feature 'a'" in damage[1].reason
 
 
 def test_an_image_that_only_misfits_the_spec_is_no_damage(tmp_path):
