@@ -233,6 +233,11 @@ def test_no_error_shows_a_signature(tmp_path, server, fault):
     assert SECRET not in f"{caught.getrepr(style='native')} {vars(caught.value)} {as_file(url)!r}"
 
 
+def test_a_web_server_cannot_be_written_to(server):
+    with pytest.raises(NotImplementedError, match=": this storage does not support"):
+        tfrio.TFRecordWriter(f"{server.url}/b")
+
+
 def test_a_query_is_part_of_a_files_identity_but_its_signature_is_not():
     one, signed, other = (as_file(f"http://h/get?{q}") for q in ["id=1", "id=1&sig=s", "id=2"])
     assert same_file(one, signed) and one.address == signed.address

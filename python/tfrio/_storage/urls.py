@@ -98,6 +98,8 @@ def explained(url: str) -> Iterator[None]:
         raise
     except Exception as error:
         shown, said = redacted(url), str(error)
+        if type(error) is NotImplementedError and not said:
+            raise NotImplementedError(f"{shown}: this storage does not support that") from error
         is_mistake, has_secret = type(error) in _CALLERS_MISTAKES, redacted(said) != said
         if not has_secret and (is_mistake or "://" in str(getattr(error, "filename", ""))):
             raise
