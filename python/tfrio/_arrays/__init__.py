@@ -18,6 +18,7 @@ from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
 from tfrio._arrays.splits import (
     lengths_of,
+    longest_of,
     pad,
     positions,
     row_ids,
@@ -63,6 +64,7 @@ __all__ = [
     "list_dtype",
     "list_kind",
     "located",
+    "longest_of",
     "map_leaves",
     "natural_array",
     "pad",

@@ -16,6 +16,12 @@ def lengths_of(splits: Array) -> Array:
     return lengths
 
 
+def longest_of(lengths: Array) -> int:
+    # This runs for every batch, and `max` takes several times as long to start.
+    longest: int = lengths.item(lengths.argmax()) if len(lengths) else 0
+    return longest
+
+
 def splits_of(lengths: Array) -> Offsets:
     splits = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=splits[1:])
@@ -55,7 +61,7 @@ def pad(values: Array, splits: Array, fill: Array, length: int | None = None) ->
     By default it is that of the longest. Longer rows are cut.
     """
     lengths = lengths_of(splits)
-    longest = int(lengths.max(initial=0))
+    longest = longest_of(lengths)
     if length is None:
         length = longest
     elif length < longest:

@@ -16,6 +16,7 @@ from tfrio._arrays import (
     as_array,
     lengths_of,
     list_dtype,
+    longest_of,
     positions,
     row_ids,
     spread,
@@ -53,10 +54,10 @@ class VarLenFeature(Spec):
         (own,) = lists
         splits, steps = own.splits, own.steps
         axes = [row_ids(splits), positions(splits)]
-        shape = [len(splits) - 1, lengths_of(splits).max(initial=0)]
+        shape = [len(splits) - 1, longest_of(lengths_of(splits))]
         if steps is not None:
             axes[:1] = spread(row_ids(steps), splits), spread(positions(steps), splits)
-            shape[:1] = len(steps) - 1, lengths_of(steps).max(initial=0)
+            shape[:1] = len(steps) - 1, longest_of(lengths_of(steps))
         return _sparse(axes, own.values, shape, single)
 
     def _store(self, value: Any) -> list[Any]:
