@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from tfrio._arguments import DEFAULT_MAX_RECORD_SIZE, thread_count
 from tfrio._compression import Options
 from tfrio._errors import Damage, DataLossError
+from tfrio._index import sidecar
 from tfrio._index.fileset import FileSet
 from tfrio._index.indexes import Indexes
-from tfrio._storage import File, Paths
+from tfrio._storage import INDEX_SUFFIX, File, Paths
 
 
 class Report(NamedTuple):
@@ -74,7 +75,13 @@ def check_files(fileset: FileSet, read: Callable[[FileSet], int] = FileSet.count
 
     def misfit(file: File) -> Damage | None:
         try:
-            if str(file) not in damaged and file.is_seekable():
+            # Comparing a file with its index reads its end, which some web servers make costly.
+            places = sidecar.beside(file), file.sibling(INDEX_SUFFIX)
+            if (
+                str(file) not in damaged
+                and file.is_seekable()
+                and any(one.found() for one in places)
+            ):
                 indexes.stored(file.pinned())
         except DataLossError as error:
             return Damage(str(file), 0, 0, str(error).removeprefix(f"{file}: "))
