@@ -17,7 +17,7 @@ import pytest
 
 import tfrio
 from s3_server import s3_options  # noqa: F401
-from support import require, run_python
+from support import ROOT, require, run_python
 
 ID = {"id": tfrio.FixedLenFeature([], "int64")}
 
@@ -404,3 +404,21 @@ def test_a_bar_shows_on_a_terminal_and_in_a_notebook(place, monkeypatch, capsys)
         monkeypatch.setitem(sys.modules, "ipykernel", None)
     write(range(10), numbered())
     assert ("10/10" in capsys.readouterr().err) == (place != "log file")
+
+
+def test_no_records_do_not_replace_an_earlier_set():
+    write([b"old"])
+    with pytest.raises(ValueError, match="no records"):
+        write(sorted(Path("misspelt").glob("*.jpg")))
+    assert list(tfrio.read_records("data")) == [b"old"]
+
+
+@pytest.mark.slow
+def test_the_detection_example():
+    require("PIL")
+    first, second = [0.25, 0.0, 0.5, 0.125], [0.25, 0.25, 0.5, 0.375]
+    assert run_python((ROOT / "examples/detection.py").read_text()).splitlines() == [
+        "16 images in 4 shards",
+        "labels: [[], [1], [1, 1]]",
+        f"boxes: {[[], [first], [first, second]]}",
+    ]

@@ -74,6 +74,7 @@ def write_shards(
 
     Raises:
         Exception: Whatever `make` raises, with the item named. Nothing has been published.
+        ValueError: There are no records, and they would replace an earlier set.
 
     Examples:
         >>> tfrio.write_shards("data/squares", range(100), lambda n: {"square": n * n}, shards=2)
@@ -84,6 +85,11 @@ def write_shards(
     recipe = Recipe(make, settings, bool(index), features, sequence_features)
     with Build(names.transaction(), processes, executor, resume) as build:
         staged = build.stage(items, recipe, shards, label=names.prefix.basename)
+        if not any(shard.records for shard in staged) and names.earlier():
+            raise ValueError(
+                f"the items gave no records, so the shards of {names.prefix} were not replaced; "
+                "to make an empty set, delete those first"
+            )
         build.transaction.commit(names.destinations(staged, settings), names.earlier)
     return names.paths(len(staged))
 
