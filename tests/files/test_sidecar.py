@@ -10,7 +10,7 @@ import pytest
 
 import tfrio
 from compressed import every_record, records, stream_of
-from numbered import FEATURES, payload, write_shards
+from numbered import FEATURES, offset_of, payload, write_shards
 from s3_server import s3_options  # noqa: F401
 from support import frame, run_python
 from tfrio import _core
@@ -294,3 +294,10 @@ def test_a_folder_of_indexes_may_be_remote(tmp_path, scans, s3_options):  # noqa
         )
         assert numbers(source) == list(range(7))
     assert len(scans) == 2
+
+
+@either_way
+def test_bytes_are_counted_through_the_files(tmp_path, compressed):
+    catalog = Catalog(FileSet.of(write_shards(tmp_path, [0, 3, 0, 4, 0], compressed)))
+    order = [7, 0, 3, 5, 2, 3]
+    assert catalog.bytes_before(np.array(order)).tolist() == list(map(offset_of, order))

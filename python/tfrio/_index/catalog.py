@@ -131,7 +131,8 @@ class Catalog:
         if self._is_lazy or not len(numbers) or not len(self):
             return numbers * self.mean_record_size
         files = np.minimum(self._firsts.searchsorted(numbers, "right"), len(self.files)) - 1
-        result, order = self._bytes_before_files[files], np.argsort(files, kind="stable")
+        result: Offsets = self._bytes_before_files[files]
+        order = np.argsort(files, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(files[order])) + 1):
             file = int(files[rows[0]])
             result[rows] += self._layouts[file].offsets[numbers[rows] - self._firsts[file]]
