@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# `__init__.pyi` lists the names. Each loads on first use, since no reader needs images or HTML.
+# `__init__.pyi` lists the names. Each loads on first use, since a reader needs few of them.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
