@@ -34,10 +34,8 @@ def spin(set_up: Callable[[str, int], pipelines.Epoch], path: str, seconds: floa
 
 
 def run(bench: Bench, table: Table) -> None:
-    if not (
-        py_spy := shutil.which("py-spy", path=sysconfig.get_path("scripts"))
-        or shutil.which("py-spy")
-    ):
+    py_spy = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
+    if not py_spy:
         bench.peers.missing.append("py-spy")
     if not (py_spy and photographs.are_installed(bench)):
         return

@@ -94,6 +94,11 @@ def test_one_channel_of_a_palette_is_asked_for_by_name(format):
     assert decode(data)[0, 1].tolist() == [128, 0, 0]
 
 
+def test_colours_are_no_indexes():
+    with pytest.raises(ValueError, match="needs an image with a palette"):
+        decode(png_of(RGB), channels=1, palette="index")
+
+
 @pytest.mark.parametrize("data", [mask(), png_of(CLASSES)], ids=["palette", "grey"])
 def test_indexes_are_resized_without_blending(data):
     found = decode(data, channels=1, palette="index", size=(6, 2))

@@ -11,8 +11,9 @@ import numpy as np
 
 from tfrio._arrays import BYTES_LIKE, Array, as_dtype
 from tfrio._image import jpeg, png
-from tfrio._image.encoded import Encoded, PillowImage
+from tfrio._image.encoded import Encoded
 from tfrio._image.jpeg import JpegTuning
+from tfrio._image.pillow_image import PillowImage
 from tfrio._image.pixels import MOST_PIXELS, Crop, PixelFormat
 
 _SIGNATURES = re.compile(

@@ -11,7 +11,7 @@ from tfrio import _core
 from tfrio._arguments import positive_int
 from tfrio._arrays import Array, as_array, unwrap
 from tfrio._image import jpeg, png
-from tfrio._image.encoded import eight_bits_of, is_deep_grey
+from tfrio._image.pillow_image import eight_bits_of, is_deep_grey
 from tfrio._image.pixels import MOST_PIXELS, UINT8, UINT16, PixelFormat, pillow
 
 _LONGEST_JPEG_SIDE = 65500

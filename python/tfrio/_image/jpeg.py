@@ -9,7 +9,8 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Array
-from tfrio._image.encoded import Encoded, PillowImage, broken, decoding
+from tfrio._image.encoded import Encoded, broken
+from tfrio._image.pillow_image import PillowImage, decoding
 from tfrio._image.pixels import UINT8, Crop, PixelFormat, pillow, place, with_channels, with_depth
 
 SIGNATURE = b"\xff\xd8"
@@ -130,7 +131,8 @@ def _converted(pixels: Array, wanted: PixelFormat, tuning: JpegTuning) -> Array:
 
 def _scans_of(data: bytes) -> tuple[list[bytes], int]:
     """Return the header of each scan, and where the end marker is."""
-    scans, position = [], len(SIGNATURE)
+    scans: list[bytes] = []
+    position = len(SIGNATURE)
     while marker := _MARKER.search(data, position):
         if marker[0] == _END:
             return scans, marker.start()

@@ -11,7 +11,8 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Array
-from tfrio._image.encoded import MODES, PillowImage, broken, decoding
+from tfrio._image.encoded import broken
+from tfrio._image.pillow_image import MODES, PillowImage, decoding
 from tfrio._image.pixels import UINT16, PixelFormat, pillow
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -48,7 +49,7 @@ class Png(PillowImage):
         if self.width == 0 or self.height == 0 or method != 0:
             raise broken("the PNG's header is invalid")
         self._stored_channels = _CHANNELS.get(colour, 1)
-        self.has_palette = colour not in _CHANNELS
+        self._has_palette = colour not in _CHANNELS
 
     @property
     def channels(self) -> int:
@@ -63,7 +64,7 @@ class Png(PillowImage):
 
     def decode_alike(self, strings: Sequence[bytes], channels: int) -> Array | None:
         """Small ones, such as MNIST's, decode as one tall image if all are sound and alike."""
-        is_plain = self._bits == 8 and not self._is_interlaced and not self.has_palette
+        is_plain = self._bits == 8 and not self._is_interlaced and not self._has_palette
         size = self._inflated_size()
         if not is_plain or self._stored_channels != channels or size > _MOST_BYTES_OF_SMALL:
             return None
@@ -89,7 +90,7 @@ class Png(PillowImage):
                 size = self._inflated_size()
                 if len(zlib.decompressobj().decompress(stream, size)) < size:
                     raise broken("the PNG lacks rows")
-            if self.has_palette:
+            if self._has_palette:
                 image.putpalette(header.palette.palette)
         image.info = header.info
         return image
@@ -156,7 +157,8 @@ def _chunk_at(png: memoryview, start: int) -> tuple[bytes, memoryview, int]:
 
 def _pixel_stream(data: bytes) -> bytes:
     """Join the IDAT chunks, so that Pillow reaches the checksum at their end."""
-    png, start, parts = memoryview(data), len(SIGNATURE) + 12 + _HEADER.size, []
+    png, start = memoryview(data), len(SIGNATURE) + 12 + _HEADER.size
+    parts: list[memoryview] = []
     while True:
         name, content, start = _chunk_at(png, start)
         if name == b"IEND":

@@ -136,7 +136,7 @@ class ImageFeature(Spec):
         if not self._is_list:
             return super()._division(name, count)
         window = self._replace(shape=(None, *self.shape[1:]))
-        return Division([StepKey(*self._keys(name))], window, self._count)
+        return Division([StepKey(self._keys(name)[0])], window, self._count)
 
     def _table_columns(self, keys: list[StoredKey]) -> list[EncodedColumn]:
         (key,), shape = keys, self.shape[-3:]
@@ -192,7 +192,8 @@ class ImageFeature(Spec):
     # Writing.
 
     def _store(self, value: Any) -> list[Any]:
-        return self._store_batch([value], threads=1)[0]
+        ((strings,),) = self._store_batch([value], threads=1)
+        return [strings]
 
     def _store_batch(self, column: Any, threads: int) -> list[Any]:
         records = [self._images_of(value) for value in items_of(column, "a column of images")]
