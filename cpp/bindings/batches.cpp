@@ -11,6 +11,8 @@ namespace {
 using namespace py::literals;
 using pipeline::Job;
 
+constexpr size_t kBytesStackedWithoutGil = 4 << 20;
+
 struct Feed {
   std::shared_ptr<pipeline::Feed> core;
   py::object on_damage;
@@ -90,19 +92,17 @@ py::object surviving_rows(const Job& job, size_t batch, size_t count) {
 
 // The records' paths, their numbers in those files, and their offsets.
 py::object origins_of(std::span<const record::Record> records) {
-  py::list paths;
-  Buffer numbers, offsets;
+  py::list paths, numbers, offsets;
   const std::string* last_path = nullptr;
   py::object name;
   for (const record::Record& record : records) {
     const record::Location& location = record.location;
     if (std::exchange(last_path, location.path) != location.path) name = to_text(*location.path);
     paths.append(name);
-    numbers.push<int64_t>(location.number);
-    offsets.push<int64_t>(location.offset);
+    numbers.append(location.number);
+    offsets.append(location.offset);
   }
-  return py::make_tuple(paths, to_array(std::move(numbers), NPY_INT64),
-                        to_array(std::move(offsets), NPY_INT64));
+  return py::make_tuple(paths, numbers, offsets);
 }
 
 py::object count_picks(py::handle array, double fraction, uint64_t key) {
@@ -115,6 +115,38 @@ py::object count_picks(py::handle array, double fraction, uint64_t key) {
     counts.push(picks.count_below(end));
   }
   return to_array(std::move(counts), NPY_INT64);
+}
+
+// Joins arrays along a new first axis, several times as fast as NumPy does for small ones. Returns
+// None unless they are plain, contiguous arrays of numbers with one dtype and shape.
+py::object stack_arrays(py::handle sequence) {
+  const py::tuple arrays = run_python([&] { return PySequence_Tuple(sequence.ptr()); });
+  PyArrayObject* first = nullptr;
+  std::vector<Bytes> contents;
+  for (const py::handle item : arrays) {
+    if (!PyArray_CheckExact(item.ptr())) return py::none();
+    PyArrayObject* array = as_array(item);
+    if (!first) first = array;
+    const bool is_alike = PyArray_ISNUMBER(array) && PyArray_ISCARRAY_RO(array) &&
+                          PyArray_TYPE(array) == PyArray_TYPE(first) &&
+                          PyArray_SAMESHAPE(array, first);
+    if (!is_alike) return py::none();
+    contents.emplace_back(static_cast<const uint8_t*>(PyArray_DATA(array)), PyArray_NBYTES(array));
+  }
+  if (!first) return py::none();
+
+  std::vector<npy_intp> shape(PyArray_DIMS(first), PyArray_DIMS(first) + PyArray_NDIM(first));
+  shape.insert(shape.begin(), contents.size());
+  // The core's blocks are kept from batch to batch, and so cost no page faults.
+  Buffer memory(contents.size() * contents[0].size() + 1);
+  {
+    // Another thread is often running a transform, and would keep the GIL for milliseconds.
+    const WithoutGil unlocked(memory.room() >= kBytesStackedWithoutGil);
+    for (const Bytes content : contents) memory.append(content);
+  }
+  const uint8_t* data = memory.data();
+  return view_array(numpy_dtype(PyArray_TYPE(first)), shape, data, hand_over(std::move(memory)),
+                    true);
 }
 
 class BatchReader {
@@ -205,6 +237,7 @@ void bind_batches(py::module_& module) {
              "batch_size"_a = 1, "batch_bytes"_a = 0, "drop_remainder"_a = false,
              "schedule"_a = py::none(), "shuffle_buffer"_a = 0, "seed"_a = 0);
   module.def("table_feed", &table_feed, "options"_a, "chunks"_a);
+  module.def("stack_arrays", &stack_arrays, "arrays"_a);
   module.def("count_picks", &count_picks, "ends"_a, "fraction"_a, "key"_a);
   py::class_<BatchReader>(module, "BatchReader", py::custom_type_setup(BatchReader::set_up_type))
       .def(py::init<std::shared_ptr<JobQueue>, Feed&, py::object, bool, size_t, bool>(),

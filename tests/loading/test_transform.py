@@ -239,3 +239,17 @@ def test_batch_transforms_run_on_the_threads_and_fail_in_their_turn(tmp_path):
     with pytest.raises(KeyError):
         seen.extend(loader)
     assert flat(ids(seen)) == list(range(30))
+
+
+def test_an_example_is_what_the_source_gives(tmp_path):
+    def describe(example, rng):
+        return repr([(name, type(value), value) for name, value in example.items()])
+
+    features = FEATURES | {
+        "text": tfrio.FixedLenFeature([], "string"),
+        "texts": tfrio.FixedLenFeature([1], "string", [b""]),
+        "grid": tfrio.FixedLenFeature([2, 2], "float32", np.eye(2)),
+    }
+    source = tfrio.Source(write_shards(tmp_path, [9]), features)
+    (batch,) = tfrio.Loader(source, batch_size=9, transform=describe)
+    assert batch.tolist() == [describe(example, None) for example in source]

@@ -8,15 +8,19 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.examples import batches_of_examples
-from tfrio._loader.randomness import generator_for
+from tfrio._loader.randomness import generators_for
 from tfrio._loader.recipe import Batches, Fetched, Read, Recipe, RecordSchema, SizeGauge, with_key
 from tfrio._pool import ordered_map, run_pipeline
 from tfrio._read import Items, run_image_pipeline
 from tfrio._schema import has_images
+
+# Stands where a record's source does in the identity of its randomness.
+_FOR_BATCHES = -1
 
 Fetch: TypeAlias = Callable[[Read], Generator[Fetched, None, None]]
 
@@ -45,8 +49,10 @@ def _decoded_by_the_core(
         options |= {"batch_size": config.batch_size, "on_damage": recipe.on_damage}
         read = partial(run_image_pipeline, schema=schema, **options)
     with closing(fetch(read)) as batches:
-        for fetched in batches:
-            yield _with_sources(fetched.batch, fetched, recipe), fetched.place
+        if recipe.key is None:
+            yield from map(attrgetter("batch", "place"), batches)
+        else:
+            yield from ((_with_sources(each.batch, each, recipe), each.place) for each in batches)
 
 
 def _read_by_the_items(
@@ -70,7 +76,9 @@ def _transformed(batches: Batches, recipe: Recipe, config: LoaderConfig) -> Batc
     def transform(step: tuple[Any, Place]) -> tuple[Any, Place]:
         assert recipe.batch_transform is not None
         batch, place = step
-        rng = generator_for((config.seed, place.epoch, place.records, config.rank))
+        (rng,) = generators_for(
+            [(config.seed, _FOR_BATCHES, place.epoch, place.records, config.rank)]
+        )
         return recipe.batch_transform(batch, rng), place
 
     with closing(batches):

@@ -6,6 +6,8 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 from tfrio._arguments import int_at_least, positive_int, thread_count
@@ -51,10 +53,13 @@ class Progress(NamedTuple):
 
     def places(self) -> Iterator[Place]:
         """Yield the place after each remaining step."""
-        steps, epoch, order = self.steps, self.start.epoch, self.start.order
+        steps, (epoch, _, _, order) = self.steps, self.start
         earlier = "".join(f"{stage.steps.name}{stage.done} " for stage in self.stages[:-1])
-        for step in self.remaining:
-            yield Place(epoch, steps.boundary(step + 1), f"{earlier}{steps.name}{step + 1}", order)
+        done = range(self.remaining.start + 1, self.remaining.stop + 1, self.remaining.step)
+        stages = map(f"{earlier}{steps.name}%d".__mod__, done)
+        # Small batches take only microseconds, so no Python code runs for each.
+        fields = zip(repeat(epoch), steps.boundaries(done), stages, repeat(order))
+        return map(partial(tuple.__new__, Place), fields)
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,25 @@ import functools
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Ragged, map_leaves, splits_of, stack, stack_leaves
-from tfrio._errors import Damage, ImageError, add_origin
+from tfrio._errors import Damage, ImageError, ParseError, add_origin
 from tfrio._loader.config import LoaderConfig, Place
-from tfrio._loader.randomness import generator_for
+from tfrio._loader.randomness import generators_for
 from tfrio._loader.recipe import Batches, Fetched, Recipe, RecordSchema, Row, SizeGauge, with_key
-from tfrio._pool import ordered_map
-from tfrio._read import Items, decode
+from tfrio._pool import is_stopping, ordered_map
+from tfrio._read import Items, decode, image_damage
+from tfrio._schema import FixedLenFeature
 
-# Enough to make a job worth handing over, and few enough to keep the threads equally busy.
-_MOST_ROWS_A_JOB = 16
+# Enough to make a job worth handing over. With no later batch to go on to, only shorter jobs keep
+# the threads equally busy.
+_MOST_ROWS_A_JOB, _MOST_ROWS_A_JOB_IF_NO_PREFETCH = 128, 16
+_MOST_BYTES_DECODED_AT_ONCE = 512 << 10
 
 # The keys of the dicts that lead to a leaf.
 _Path: TypeAlias = tuple[Any, ...]
@@ -45,15 +49,15 @@ def batches_of_examples(
 ) -> Batches:
     """Yield each batch's results, stacked. Work goes on for up to `prefetch` batches beyond it."""
     threads, gauge = config.threads, SizeGauge()
-    length = -(-config.batch_size // (2 * threads))
-    length = min(length, _MOST_ROWS_A_JOB) if recipe.transform else length
+    longest = _MOST_ROWS_A_JOB if recipe.prefetch else _MOST_ROWS_A_JOB_IF_NO_PREFETCH
+    length = min(-(-config.batch_size // (2 * threads)), longest)
     prefetched = recipe.prefetch * -(-config.batch_size // length)
     results = ordered_map(
         _ExampleMaker(recipe, config).run,
         (job for batch in fetched for job in _jobs(batch, length)),
         threads,
         ahead=max(prefetched, threads),
-        size=lambda job: len(job.rows) * gauge.size + sum(map(_payload_size, job.rows)),
+        size=lambda job: len(job.rows) * gauge.size + _payload_bytes(job.rows),
         prefetch=prefetched or 1,
     )
     ragged = _ragged_paths(recipe)
@@ -80,12 +84,21 @@ def _jobs(batch: Fetched, length: int) -> Iterator[_Job]:
         yield _Job(rows[start : start + length], batch.place, start + length >= len(rows))
 
 
-def _payload_size(row: Row) -> int:
-    return 0 if row.origin is None else len(row.content)
+def _payload_bytes(rows: list[Row]) -> int:
+    return sum([len(payload) for _, _, _, _, payload, path, _ in rows if path is not None])
 
 
 def _is_known(model: Any) -> bool:
     return not isinstance(model, dict) or bool(model)
+
+
+def _dense_schema(kinds: Sequence[RecordSchema | Items]) -> _core.Schema | None:
+    """Return the sources' one schema, if each example is simply a row of its batches."""
+    first = kinds[0]
+    if not isinstance(first, RecordSchema) or any(kind != first for kind in kinds):
+        return None
+    is_dense = all(type(spec) is FixedLenFeature for spec in (first.features or {}).values())
+    return first.compiled() if is_dense and first.sequence_features is None else None
 
 
 class _ExampleMaker:
@@ -95,46 +108,83 @@ class _ExampleMaker:
             kind.compiled(single=True) if isinstance(kind, RecordSchema) else None
             for kind in recipe.kinds
         ]
+        self._has_items = any(isinstance(kind, Items) for kind in recipe.kinds)
+        self._dense_schema = _dense_schema(recipe.kinds)
 
     def run(self, job: _Job) -> tuple[list[Any], Place, bool]:
-        seed, results = self._key_of_epoch(job.place.epoch), []
-        for row in self._with_items_read(job.rows):
+        rows = self._with_items_read(job.rows) if self._has_items else job.rows
+        seed = (self._key_of_epoch(job.place.epoch),)
+        # Items that are only stacked need no randomness.
+        identities = [seed + row[:4] for row in rows] if self._recipe.transform else []
+        results = []
+        for row, rng, example in zip_longest(rows, generators_for(identities), self._decoded(rows)):
+            if is_stopping():
+                raise SystemExit
             try:
-                results.append(self._result(row, seed))
+                results.append(self._result(row, rng, example))
             except ImageError as error:
-                if self._recipe.on_damage is None or row.origin is None:
+                *_, record, payload, path, offset = row
+                if self._recipe.on_damage is None or path is None:
                     raise
-                results.append(row.origin.damage(row.content, error))
+                results.append(image_damage(error, payload, path, record, offset))
         return results, job.place, job.ends_batch
 
     def _with_items_read(self, rows: list[Row]) -> list[Row]:
-        """Read together each source's items that are neither records nor loaded."""
+        """Fill in the items that are not records, reading each source's together."""
         unread = defaultdict(list)
-        for index, row in enumerate(rows):
-            if row.content is None:
-                unread[row.source].append(index)
-            elif row.origin is None and self._recipe.transform:
-                # A loaded item may be drawn again, and a transform may change it in place.
-                rows[index] = row._replace(content=map_leaves(copy.copy, row.content))
-        for source, indices in unread.items():
-            numbers = np.array([rows[index].number for index in indices], np.int64)
-            for index, example in zip(indices, self._items(source).examples(numbers), strict=True):
-                rows[index] = rows[index]._replace(content=example)
-        return rows
+        for source, _, number, _, content, _, _ in rows:
+            if content is None:
+                unread[source].append(number)
+        examples = {
+            source: iter(self._items(source).examples(np.array(numbers, np.int64)))
+            for source, numbers in unread.items()
+        }
 
-    def _result(self, row: Row, seed: int) -> Any:
-        source, lap, number, example, origin = row
+        def filled(row: Row) -> Row:
+            source, lap, number, record, example, path, offset = row
+            is_transformed = path is None and self._recipe.transform is not None
+            if example is None:
+                example = next(examples[source])
+            elif is_transformed:
+                # A loaded item may be drawn again, and a transform may change it in place.
+                example = map_leaves(copy.copy, example)
+            if is_transformed:
+                _, record = self._items(source).locate(number)
+            return source, lap, number, record, example, path, offset
+
+        return list(map(filled, rows))
+
+    def _decoded(self, rows: list[Row]) -> list[Any]:
+        """Return the examples of small, dense records as views of one batch, which is quicker."""
+        if self._dense_schema is None or _payload_bytes(rows) > _MOST_BYTES_DECODED_AT_ONCE:
+            return []
+        try:
+            batch = self._dense_schema.parse([row[4] for row in rows])
+        except ParseError:
+            return []  # It is raised again in its record's turn.
+        examples: list[Any] = [{} for _ in rows]
+        for name, column in batch.items():
+            is_scalar = column.ndim == 1 and column.dtype != object
+            values = [column[row, ...] for row in range(len(rows))] if is_scalar else column
+            for example, value in zip(examples, values, strict=True):
+                example[name] = value
+        return examples
+
+    def _result(self, row: Row, rng: np.random.Generator, example: Any) -> Any:
+        source, _, number, record, content, path, _ = row
         recipe = self._recipe
-        if origin is not None:
-            example = decode(self._schemas[source], example, origin.path, origin.record)
+        if example is None:
+            example = (
+                content if path is None else decode(self._schemas[source], content, path, record)
+            )
         if recipe.key is not None:
             example = with_key(example, recipe.key, np.array(source, np.int64))
         if recipe.transform is None:
             return example
-        path, record = self._items(source).locate(number) if origin is None else origin[:2]
         try:
-            result = recipe.transform(example, generator_for((seed, source, lap, number, record)))
+            result = recipe.transform(example, rng)
         except Exception as error:
+            path = path or self._items(source).locate(number)[0]
             where = f"in the transform of {path}: record {record}"
             if isinstance(error, StopIteration):  # It would pass for the end of the epoch.
                 raise RuntimeError(f"StopIteration {where}") from error

@@ -22,7 +22,7 @@ from tfrio._loader.shares import MOST_DRAWS, Shares
 from tfrio._loader.steps import Steps
 from tfrio._loader.window import Blocks, Division, Lane, Window, turns_left
 
-_STEPS_COUNTED_AT_ONCE = 1 << 15
+_STEPS_COUNTED_AT_ONCE = 4096
 # Stands where an epoch or a lap does in the purposes of the other keys.
 _FOR_MIXING = -1
 

@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import functools
 import hashlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from tfrio._arrays import Array
 
-def generator_for(identity: tuple[int, ...]) -> np.random.Generator:
-    """Return a generator that depends on `identity` alone."""
-    digest = hashlib.blake2b(repr(identity).encode(), digest_size=32).digest()
-    return np.random.Generator(np.random.PCG64(_seed_class()(digest)))
+_EMPTY_HASH = hashlib.blake2b(digest_size=32)
 
 
-def _seed_of(digest: bytes) -> Any:
-    return _seed_class()(digest)
+def generators_for(identities: Iterable[tuple[int, ...]]) -> Iterator[np.random.Generator]:
+    """Yield a generator for each identity of five numbers, which depends on that alone."""
+    digests = []
+    for identity in identities:
+        # This is the hash of its `repr`, at half the cost.
+        hasher = _EMPTY_HASH.copy()
+        hasher.update(b"(%d, %d, %d, %d, %d)" % identity)
+        digests.append(hasher.digest())
+    seeds = map(_seed_class(), np.frombuffer(b"".join(digests), np.uint64).reshape(-1, 4))
+    return map(np.random.Generator, map(np.random.PCG64, seeds))
+
+
+def _seed_of(words: Array) -> Any:
+    return _seed_class()(words)
 
 
 @functools.cache
@@ -29,12 +40,13 @@ def _seed_class() -> Any:
         Whatever else a `SeedSequence` does is left to one, which is made only then.
         """
 
-        def __init__(self, digest: bytes) -> None:
-            self._digest = digest
+        def __init__(self, words: Array) -> None:
+            self._words = words
 
         def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+            # This is what PCG64 asks for.
             if n_words == 4 and dtype is np.uint64:
-                return np.frombuffer(self._digest, dtype)
+                return self._words
             return self._sequence.generate_state(n_words, dtype)
 
         def spawn(self, n_children: int) -> Any:
@@ -46,10 +58,10 @@ def _seed_class() -> Any:
             return getattr(self._sequence, name)
 
         def __reduce__(self) -> Any:
-            return _seed_of, (self._digest,), vars(self)
+            return _seed_of, (self._words,), vars(self)
 
         @functools.cached_property
         def _sequence(self) -> np.random.SeedSequence:
-            return np.random.SeedSequence(int.from_bytes(self._digest, "little"))
+            return np.random.SeedSequence(int.from_bytes(self._words.tobytes(), "little"))
 
     return Seed

@@ -12,7 +12,7 @@ from tfrio import _core
 from tfrio._arrays import Offsets, Ragged, Sparse, map_leaves
 from tfrio._errors import DamageHandler
 from tfrio._loader.config import Place
-from tfrio._read import Items, Origin, optional_schema
+from tfrio._read import Items, optional_schema
 from tfrio._schema import Features
 
 Transform: TypeAlias = Callable[[Any, "np.random.Generator"], Any]
@@ -21,21 +21,14 @@ Read: TypeAlias = Callable[[_core.Feed], Generator[tuple[Any, Offsets, Any], Non
 # Batches, each with the place that follows it.
 Batches: TypeAlias = Generator[tuple[Any, Place], None, None]
 
+# A record's source, lap, file and number in that file, which fix its randomness; then its payload,
+# path and offset. For another item, its number stands for the file, its example (or None, if that
+# was not loaded) for the payload, and None for the path. Named tuples are too slow to make.
+Row: TypeAlias = tuple[int, int, int, int, Any, str | None, int]
+
 # This is more than the pool lets wait beyond what is prefetched.
 _UNKNOWN_SIZE = 1 << 30
 _RESULTS_A_MEASUREMENT = 8
-
-
-class Row(NamedTuple):
-    """A record that has been read, or an item of another kind."""
-
-    source: int
-    lap: int
-    # That of a record's file, or of another item in its source.
-    number: int
-    # A record's payload. Another item's example, if that was loaded.
-    content: Any
-    origin: Origin | None
 
 
 class Fetched(NamedTuple):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from enum import Enum
+from itertools import chain
 
 import numpy as np
 
@@ -60,6 +62,11 @@ class Steps:
         if step >= self.count:
             return self._end
         return self._last_start if step == self.count - 1 else self._start + step * self._stride
+
+    def boundaries(self, steps: range) -> Iterator[int]:
+        """Yield the `boundary` of each step. All but the last two are evenly spaced."""
+        even = range(self._start, self._end, self._stride)[steps.start :: steps.step]
+        return chain(even[: len(steps[:-2])], map(self.boundary, steps[-2:]))
 
     def before(self, position: int) -> int:
         """Count the steps that start before `position`, which is a boundary."""

@@ -19,7 +19,6 @@ from tfrio._index import FileSet, Index, Indexes, Layout, fingerprint
 from tfrio._loader.config import LoaderConfig, Place, Progress
 from tfrio._loader.recipe import Fetched, Read, Row
 from tfrio._loader.steps import Steps
-from tfrio._read import origins_of
 from tfrio._storage import FileFingerprint
 
 _STEPS_AT_ONCE = 1024
@@ -51,9 +50,12 @@ class StreamReader:
         """Yield the batches from `first` on, and then those of the `later` epochs."""
         numbers = {str(file): number for number, file in enumerate(self.fileset.files)}
 
-        def rows(payloads: Array, columns: Any) -> list[Row]:
-            found = zip(payloads.tolist(), origins_of(columns), strict=True)
-            return [Row(0, 0, numbers[origin.path], payload, origin) for payload, origin in found]
+        def rows(payloads: Array, origins: Any) -> list[Row]:
+            found = zip(payloads.tolist(), *origins, strict=True)
+            return [
+                (0, 0, numbers[path], record, payload, path, offset)
+                for payload, path, record, offset in found
+            ]
 
         for start in itertools.chain([first], later):
             place = start

@@ -13,14 +13,13 @@ import numpy as np
 
 from tfrio import _core
 from tfrio._arrays import Array, Offsets, splits_of
-from tfrio._index import Catalog
 from tfrio._loader import sizing
 from tfrio._loader.config import OLD_ORDER, LoaderConfig, Place
 from tfrio._loader.loads import Loads, Located
-from tfrio._loader.order import Chunk, Order
+from tfrio._loader.order import Chunk, Order, SourceRows
 from tfrio._loader.recipe import Fetched, Read, Row
 from tfrio._loader.window import Window
-from tfrio._read import Records, Source, origins_of
+from tfrio._read import Records, Source
 
 _MOST_BYTES_A_CHUNK = 2 << 20
 _MOST_RECORDS_A_CHUNK = 16384
@@ -75,7 +74,6 @@ class TableReader:
             is_small = sizing.is_small(sources)
             held = (n for n, window in enumerate(order.windows) if is_small or window is None)
         lengths = self._chunk_lengths(config)
-        files = _FileNumbers()
 
         def chunks() -> Iterator[Chunk]:
             yield from order.chunks(config, config.progress(self._length, first), *lengths)
@@ -85,8 +83,8 @@ class TableReader:
                 yield from order.chunks(config, progress, *lengths)
 
         def for_the_core(located: Located) -> tuple[_core.RecordTable, Offsets, Offsets]:
-            planned.append(draws := _Draws(sources, files, located))
-            sizes, is_record = located.chunk.sizes, located.positions >= 0
+            planned.append(draws := _Draws(sources, located))
+            sizes, is_record = located.chunk.sizes, draws.is_record
             if draws.has_only_records:
                 return located.table, located.positions, sizes
             sizes = np.diff(splits_of(is_record)[splits_of(sizes)])
@@ -126,7 +124,8 @@ class TableReader:
         if self.window is None:
             return min(most, _MOST_RECORDS_A_CHUNK) // 8, min(most, _MOST_RECORDS_A_CHUNK)
         most = max(most, self.window // _MOST_CHUNKS_A_WINDOW)
-        return self.window // 128, min(most, _MOST_RECORDS_A_CHUNK)
+        # Each source in the first chunk must be counted and loaded before the first batch comes.
+        return self.window // (128 * len(self._sources)), min(most, _MOST_RECORDS_A_CHUNK)
 
     def _options(self) -> _core.ReadOptions:
         """Return options that suit every source. Each shard holds its records to its own."""
@@ -139,37 +138,30 @@ class TableReader:
         )
 
 
-class _FileNumbers(dict[Catalog, dict[int, int]]):
-    """For each catalog, the numbers of its files by the numbers of their first records."""
-
-    def __missing__(self, catalog: Catalog) -> dict[int, int]:
-        firsts = splits_of(np.array(catalog.counts, np.int64))[:-1].tolist()
-        return self.setdefault(catalog, {first: file for file, first in enumerate(firsts)})
-
-
 class _Draws:
     """What the rows of a chunk were drawn from. It is worked out only if a batch asks."""
 
-    def __init__(self, sources: Sequence[Source], files: _FileNumbers, located: Located) -> None:
-        self._sources, self._files = sources, files
+    def __init__(self, sources: Sequence[Source], located: Located) -> None:
+        self._sources = sources
         self.chunk, self._loaded = located.chunk, located.loaded
-        self.has_only_records = bool((located.positions >= 0).all())
+        self.is_record = located.positions >= 0
+        self.has_only_records = bool(self.is_record.all())
 
     def of(self, batch: int, kept: Offsets) -> tuple[Offsets, Offsets]:
         rows = self._rows_of(batch, kept)
-        return self._table[rows, 0], self._table[rows, 2]
+        return self._source_numbers[rows], self._item_numbers[rows]
 
     def rows(self, batch: int, kept: Offsets, payloads: Array, origins: Any) -> list[Row]:
-        records = zip(payloads.tolist(), origins_of(origins), strict=True)
-        own, rows = self._rows_of(batch, kept), []
-        for row, (source, lap, number) in zip(own.tolist(), self._table[own].tolist(), strict=True):
-            if isinstance(items := self._sources[source]._items, Records):
-                payload, origin = next(records)
-                file = self._files[items.catalog][number - origin.record]
-                rows.append(Row(source, lap, file, payload, origin))
-            else:
-                rows.append(Row(source, lap, number, self._loaded.get(row), None))
-        return rows
+        rows, (paths, records, offsets) = self._rows_of(batch, kept), origins
+        of_records = rows[self.is_record[rows]]
+        identities = self._identities[:, of_records].tolist()
+        found = zip(*identities, records, payloads.tolist(), paths, offsets, strict=True)
+        if self.has_only_records:
+            return list(found)
+        return [
+            next(found) if self.is_record[row] else (*identity, 0, self._loaded.get(row), None, 0)
+            for row, identity in zip(rows.tolist(), self._identities.T[rows].tolist(), strict=True)
+        ]
 
     def _rows_of(self, batch: int, kept: Offsets) -> Offsets:
         """The core knows only of records, and only those can be lost to damage."""
@@ -181,16 +173,23 @@ class _Draws:
         return splits_of(self.chunk.sizes)
 
     @cached_property
-    def _table(self) -> Offsets:
-        """Each row's source, its lap, and its number among the source's items."""
-        column, sources = self.chunk.column, self._sources
-        return np.column_stack(
-            [
-                column(lambda part: part.source),
-                column(lambda part: part.draws // len(sources[part.source])),
-                column(lambda part: sources[part.source]._selected(part.numbers())),
-            ]
-        )
+    def _source_numbers(self) -> Offsets:
+        return self.chunk.column(lambda part: part.source)
+
+    @cached_property
+    def _item_numbers(self) -> Offsets:
+        return self.chunk.column(lambda part: self._sources[part.source]._selected(part.numbers()))
+
+    @cached_property
+    def _identities(self) -> Offsets:
+        """The first three columns of the rows."""
+
+        def file_or_number(part: SourceRows) -> Offsets:
+            items, numbers = self._sources[part.source]._items, self._item_numbers[part.rows]
+            return items.files_of(numbers) if isinstance(items, Records) else numbers
+
+        laps = self.chunk.column(lambda part: part.draws // len(self._sources[part.source]))
+        return np.stack([self._source_numbers, laps, self.chunk.column(file_or_number)])
 
 
 def _in_stored_order(source: Source) -> Source:

@@ -49,7 +49,7 @@ class Blocks:
             if len(edges := _cut_large_blocks(equal, bytes_before)) > len(equal):
                 order = _permutation(len(edges) - 1, key)
                 starts, lengths = edges[order], np.diff(edges)[order]
-        self._starts, self._edges = starts, splits_of(lengths)
+        self._starts, self._edges, self._length = starts, splits_of(lengths), length
 
     def numbers(self, places: Offsets) -> Offsets:
         """Return the records at `places` in the line."""
@@ -63,8 +63,9 @@ class Blocks:
         A run is a block or, if that is over `longest`, an equal part of it. What it has outside
         `lane` is left out.
         """
-        blocks = _around(places, self._edges)
-        edges = _divided(blocks, -(-np.diff(blocks) // longest))
+        edges = _around(places, self._edges)
+        if self._length > longest:
+            edges = _divided(edges, -(-np.diff(edges) // longest))
         edges = _around(places, edges.clip(lane.start, lane.stop))
         starts = self.numbers(edges[:-1])
         return int(edges[0]), list(map(range, starts.tolist(), (starts + np.diff(edges)).tolist()))
@@ -213,7 +214,7 @@ def turns_left(
         if share < least_lane:
             yield lap, places[run.start : run.stop]
             continue
-        for owner, part in _cut(run, ranks, given):
+        for owner, part in _cut(run, ranks, given) if earlier else [(rank, run)]:
             stop = given(owner + 1) if owner < ranks else None
             yield places[given(owner) : stop], places[part.start : part.stop]
 

@@ -3,7 +3,7 @@
 from tfrio._read.images import run_image_pipeline
 from tfrio._read.inference import DEFAULT_LIMIT, InferredFeatures, features_of, infer_features
 from tfrio._read.items import Items, Records, optional_schema
-from tfrio._read.origins import Origin, decode, located, origins_of
+from tfrio._read.origins import decode, image_damage, located
 from tfrio._read.sequential import (
     count_records,
     read_batches,
@@ -17,17 +17,16 @@ __all__ = [
     "DEFAULT_LIMIT",
     "InferredFeatures",
     "Items",
-    "Origin",
     "Records",
     "Source",
     "count_records",
     "decode",
     "describe_files",
     "features_of",
+    "image_damage",
     "infer_features",
     "located",
     "optional_schema",
-    "origins_of",
     "payloads",
     "read_batches",
     "read_examples",

@@ -13,7 +13,7 @@ from tfrio import _core
 from tfrio._arrays import Array, Offsets
 from tfrio._errors import Damage, DamageHandler, ImageError, ParseError
 from tfrio._pool import ordered_map, run_pipeline
-from tfrio._read.origins import decode, located, origins_of
+from tfrio._read.origins import decode, image_damage, located
 
 
 def run_image_pipeline(
@@ -57,12 +57,11 @@ def sound_examples(
 ) -> Iterator[Any]:
     """Decode a feed of single records, and take one with a broken image for damage."""
     with closing(run_pipeline(feed, None, threads=1, locates=True)) as records:
-        for (payload,), _, columns in records:
-            (origin,) = origins_of(columns)
+        for (payload,), _, ((path,), (record,), (offset,)) in records:
             try:
-                example = decode(schema, payload, origin.path, origin.record)
+                example = decode(schema, payload, path, record)
             except ImageError as error:
-                on_damage(origin.damage(payload, error))
+                on_damage(image_damage(error, payload, path, record, offset))
             else:
                 yield example
 
@@ -70,8 +69,8 @@ def sound_examples(
 def _parse_sound(
     schema: _core.Schema, fetched: tuple[Array, Offsets, Any]
 ) -> tuple[Any, Offsets, list[Damage]]:
-    payloads, rows, columns = fetched
-    origins, kept = origins_of(columns), np.arange(len(rows))
+    payloads, rows, origins = fetched
+    kept = np.arange(len(rows))
     found: list[Damage] = []
     # After a broken image only the records that follow it are tried, and at last all that are left.
     start = 0
@@ -82,10 +81,10 @@ def _parse_sound(
             if error.record is None:
                 raise
             start += error.record
-            origin = origins[kept[start]]
+            path, record, offset = (column[kept[start]] for column in origins)
             if not isinstance(error, ImageError):
-                raise located(error, origin.path, origin.record) from None
-            found.append(origin.damage(payloads[kept[start]], error))
+                raise located(error, path, record) from None
+            found.append(image_damage(error, payloads[kept[start]], path, record, offset))
             kept = np.delete(kept, start)
             continue
         if not start:

@@ -123,6 +123,10 @@ class Records(Items):
     def locate(self, number: int) -> tuple[str, int]:
         return self.catalog.locate(number)
 
+    def files_of(self, numbers: Offsets) -> Offsets:
+        """Return the number of each record's file."""
+        return self._ends.searchsorted(numbers, "right")
+
     def record(self, number: int) -> bytes:
         return self.records(np.array([number], np.int64))[0]
 
@@ -150,6 +154,10 @@ class Records(Items):
         """Return a batch by any schema or, with none, an array of the payloads."""
         table, positions = self._find(numbers)
         return table.read(positions, schema, self._options)
+
+    @cached_property
+    def _ends(self) -> Offsets:
+        return np.cumsum(self.catalog.counts)
 
     @cached_property
     def _options(self) -> _core.ReadOptions:

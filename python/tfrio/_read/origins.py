@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfrio import _core
-from tfrio._arrays import Offsets
 from tfrio._errors import Damage, ImageError, ParseError, parse_error
 from tfrio._index import FRAMING_SIZE
 
 
-class Origin(NamedTuple):
-    path: str
-    record: int
-    offset: int
-
-    def damage(self, payload: bytes, error: ImageError) -> Damage:
-        """Describe the record as lost to `error`, which may or may not name it."""
-        reason = str(located(error, None, self.record))
-        return Damage(self.path, self.offset, self.offset + FRAMING_SIZE + len(payload), reason)
-
-
-def origins_of(columns: tuple[list[str], Offsets, Offsets]) -> list[Origin]:
-    """Take what `run_pipeline` gives with `locates`."""
-    paths, records, offsets = columns
-    return list(map(Origin, paths, records.tolist(), offsets.tolist()))
+def image_damage(error: ImageError, payload: bytes, path: str, record: int, offset: int) -> Damage:
+    """Describe a record as lost to `error`, which may or may not name it."""
+    reason = str(located(error, None, record))
+    return Damage(path, offset, offset + FRAMING_SIZE + len(payload), reason)
 
 
 def decode(schema: _core.Schema | None, payload: bytes, path: str, record: int) -> Any:

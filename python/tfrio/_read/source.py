@@ -17,7 +17,6 @@ from tfrio._index import Catalog, FileSet, Index
 from tfrio._read.items import Items, Records, optional_schema
 from tfrio._schema import Features, copy_schema, has_images
 from tfrio._storage import File, Paths
-from tfrio._survey import notebook_view
 
 Indices: TypeAlias = Sequence[SupportsIndex] | npt.NDArray[np.integer[Any]]
 Selection: TypeAlias = range | Offsets
@@ -100,6 +99,8 @@ class Source:
 
     def _repr_html_(self) -> str | None:
         """Show the features and some of the first records, in a notebook."""
+        from tfrio._survey import notebook_view
+
         if not isinstance(items := self._items, Records):
             return None
         numbers = map(int, self._selection)
