@@ -106,6 +106,7 @@ def save(*names):
         "train-00000-of-00003 train-00001-of-00003 train-00002-of-00003",
         "train-00000-of-00002.tfrecord train-00001-of-00002.tfrecord",
         "part-9 part-10",
+        "test.tfrecord train.tfrecord",
         "ant.tfrecord bee.tfrecord cat.tfrecord",
         "train-aa train-ab train-ba",
     ],

@@ -31,7 +31,7 @@ from tfrio._storage.patterns import matches
 from tfrio._storage.pipes import pipe_chunks
 from tfrio._storage.readers import ChunkReader
 from tfrio._storage.remote import RemoteFile
-from tfrio._storage.shard_sets import shard_suffix, split_sharded
+from tfrio._storage.shard_sets import is_split_name, shard_suffix, split_sharded
 from tfrio._storage.tfds_folder import TfdsFolder, TfdsSplit, reading_metadata
 from tfrio._storage.urls import redacted
 from tfrio._storage.versions import absolute, check_version, pin, version_of
@@ -62,6 +62,7 @@ __all__ = [
     "fetch_ranges",
     "identify",
     "is_records",
+    "is_split_name",
     "lock_to_append",
     "matches",
     "named_file",

@@ -104,6 +104,10 @@ def report_missing(beside: Shard, names: Iterable[str], report: DamageHandler | 
     report(Damage(str(first), 0, 0, reason))
 
 
+def is_split_name(word: str) -> bool:
+    return bool(_TRAINING.fullmatch(word.lower()) or _HELD_OUT.fullmatch(word.lower()))
+
+
 def refuse_several_splits(folder: NamedFile, files: Sequence[NamedFile], is_tfds: bool) -> None:
     """Raise a ValueError if reading all `files` would train on records that are held out."""
     shards = (_TFDS_SHARD.fullmatch(file.basename) for file in files) if is_tfds else ()

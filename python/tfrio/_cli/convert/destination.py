@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import tfrio
 from tfrio._cli.arguments import UsageError
 from tfrio._cli.convert.options import Options
-from tfrio._storage import File, as_file, named_file, same_file
+from tfrio._storage import File, as_file, is_split_name, named_file, same_file
 
 Writer = tfrio.TFRecordWriter | tfrio.ShardedWriter
 
@@ -78,10 +78,16 @@ def _has_earlier_output(options: Options) -> bool:
 
 
 def _is_named_like(name: str, others: Sequence[str]) -> bool:
-    """Tell whether `name` starts and ends with all the words that `others` share, digits aside."""
+    """Tell whether `name` starts and ends with all the words that `others` share.
+
+    Digits and the names of splits do not count, since they tell the files of one pattern apart.
+    """
 
     def shared_ends(names: Sequence[str]) -> list[Sequence[str]]:
-        words = [re.findall(r"[^\W\d_]+|\D", name) for name in names]
+        words = [
+            [word for word in re.findall(r"[^\W\d_]+|\D", name) if not is_split_name(word)]
+            for name in names
+        ]
         return [os.path.commonprefix([each[::step] for each in words]) for step in (1, -1)]  # noqa: RUF071
 
     return shared_ends(others) == shared_ends([*others, name])
