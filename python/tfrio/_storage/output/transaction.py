@@ -118,7 +118,8 @@ class Transaction:
         else:
             self._replace_set(files, earlier)
         if self._is_durable:
-            _sync_folder(self._target.parent.path)
+            for folder in {file.parent.path for file in (self._target, *files.values())}:
+                _sync_folder(folder)
         self._is_published = True
         # A set that is written on two machines at once goes to the first that finishes.
         patience = 0 if earlier else _SECONDS_TO_WRITE_A_FILE
