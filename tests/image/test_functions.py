@@ -37,7 +37,7 @@ def test_any_buffer_of_bytes_is_taken():
 )
 def test_a_wrong_argument_is_named_and_is_no_damage(data, name, value):
     with pytest.raises((TypeError, ValueError), match=name) as caught:
-        decode(data, **{name: value})
+        decode(data, **{"crop": (0, 0, 9, 9), "size": (4, 4), name: value})
     assert not isinstance(caught.value, tfrio.ParseError)
 
 

@@ -88,7 +88,11 @@ def test_a_cut_file_is_an_error_wherever_it_is_cut(kind, ending):
     data = jpeg(kind, photo(24, 40))
     scans = [at for at in range(len(data)) if data[at : at + 2] in (b"\xff\xda", b"\xff\xc4")]
     for end in [*range(len(data) - 4, 0, -11), *scans]:
-        for options in ({}, {"dtype": "uint16", "channels": 4, "size": (5, 5)}):
+        for options in (
+            {},
+            {"dtype": "uint16", "channels": 4, "size": (5, 5)},
+            {"crop": (16, 32, 8, 8), "size": (5, 5)},
+        ):
             with pytest.raises(tfrio.ParseError, match="cannot decode the image"):
                 decode(data[:end] + ending, **options)
 

@@ -61,6 +61,9 @@ def decode(
     palette: str | None = None,
     tuning: JpegTuning = _USUAL,
 ) -> Array:
+    is_usual = channels == 3 and dtype is None and palette is None and tuning is _USUAL
+    if is_usual and (pixels := jpeg.decode_to_rgb(data, crop, size)) is not None:
+        return pixels
     wanted = PixelFormat(channels, None if dtype is None else as_dtype(dtype), palette)
     wanted.check()
     if tuning.ratio not in (1, 2, 4, 8):

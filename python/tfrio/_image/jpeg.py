@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,16 @@ from tfrio import _core
 from tfrio._arrays import Array
 from tfrio._image.encoded import Encoded, broken
 from tfrio._image.pillow_image import PillowImage, decoding
-from tfrio._image.pixels import UINT8, Crop, PixelFormat, pillow, place, with_channels, with_depth
+from tfrio._image.pixels import (
+    MOST_PIXELS,
+    UINT8,
+    Crop,
+    PixelFormat,
+    pillow,
+    place,
+    with_channels,
+    with_depth,
+)
 
 SIGNATURE = b"\xff\xd8"
 USES_LIBJPEG = _core.uses_libjpeg()
@@ -103,6 +112,24 @@ class PillowJpeg(PillowImage):
 
 def open_jpeg(data: bytes, tuning: JpegTuning) -> CoreJpeg | PillowJpeg:
     return CoreJpeg(data, tuning) if USES_LIBJPEG else PillowJpeg(data, tuning)
+
+
+def decode_to_rgb(data: Any, crop: Any, size: Any) -> Array | None:
+    """A shortcut for training's call on each image, which holds the GIL more briefly.
+
+    It returns None for anything unusual, which the general way then decodes or explains.
+    """
+    is_plain = type(data) is bytes and type(crop) is tuple and type(size) is tuple
+    if not (USES_LIBJPEG and is_plain and data.startswith(SIGNATURE)):
+        return None
+    try:
+        (rows, columns, _), (height, width) = _core.jpeg_shape(data), size
+        if rows * columns > MOST_PIXELS or height * width > MOST_PIXELS:
+            return None
+        _core.decode_jpeg(data, crop, out := np.empty((height, width, 3), UINT8), False, True, 1)
+    except (TypeError, ValueError):
+        return None
+    return out
 
 
 def jpeg_components(data: bytes) -> int:
