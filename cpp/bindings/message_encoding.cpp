@@ -199,12 +199,6 @@ bool add_child(const MessageField& field, py::handle child, MessageBuilder& mess
   return serialized.has_value();
 }
 
-bool key_comes_before(std::string_view left, std::string_view right) {
-  const size_t shared = std::min(left.size(), right.size());
-  const int order = left.compare(0, shared, right, 0, shared);
-  return order != 0 ? order < 0 : left.size() > right.size();
-}
-
 bool add_map(const MessageField& field, py::handle mapping, MessageBuilder& message) {
   if (!PyDict_Check(mapping.ptr())) return false;
   const py::object dict = kHasGil && PyDict_CheckExact(mapping.ptr())
@@ -226,7 +220,7 @@ bool add_map(const MessageField& field, py::handle mapping, MessageBuilder& mess
     if (!utf8) return !clear_conversion_error();
     entries.emplace_back(std::string_view(utf8, size), child);
   }
-  std::ranges::sort(entries, key_comes_before, [](auto& entry) { return entry.first; });
+  std::ranges::sort(entries, example::key_comes_before, [](auto& entry) { return entry.first; });
   for (const auto& [key, child] : entries) {
     const SerializedMessage value = serialize_stand_in(child);
     message.add_header(field.number,

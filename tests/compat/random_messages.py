@@ -35,7 +35,7 @@ SCALARS = {
     "ints": [0, -1, 127, 128, 2**63 - 1, -(2**63), np.int8(-3), np.uint64(7)],
 }
 ODD_SCALARS = [True, np.True_, None, "a", bytearray(1), 2**63, 10**400, np.uint64(2**63), 1.0, 1j]
-ODD_SCALARS += [np.float16(2), np.timedelta64(1), np.array(1), [1], b"1"]
+ODD_SCALARS += [np.float16(2), np.timedelta64(1, "s"), np.array(1), [1], b"1"]
 DTYPES = {
     "bytes": ["S2"],
     "floats": ["f4", "f8", "f2", ">f4", "i8", "u1", "?"],

@@ -139,6 +139,13 @@ def test_results_can_be_written_again(tmp_path):
     [
         (tf.reshape, ([1, 2, 3], [2, -1]), tf.errors.InvalidArgumentError),
         (tf.ensure_shape, ([1, 2], [3]), tf.errors.InvalidArgumentError),
+        (
+            tf.io.decode_png,
+            (tf.io.encode_png(np.zeros((1, 1, 4), "u1")), 1, tf.float32),
+            tf.errors.InvalidArgumentError,
+        ),
+        (tf.io.encode_jpeg, (np.zeros((2, 2, 3)),), TypeError),
+        (tf.image.resize, (np.zeros((2, 2, 3)), (1, 0)), ValueError),
         (tf.cast, ("1", tf.int32), TypeError),
         (tf.constant, (1.5, tf.int32), TypeError),
         (tf.constant, (300, tf.uint8), ValueError),

@@ -52,6 +52,8 @@ def decode_png(
 
     `dtype` is uint8 or uint16, and `name` is unused.
     """
+    if as_dtype(dtype) not in (np.uint8, np.uint16):
+        raise ParseError(f"decode_png gives uint8 or uint16, not {dtype}; use decode_image")
     return wrap(_still(_string(contents), channels, dtype))
 
 
