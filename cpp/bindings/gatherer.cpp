@@ -31,6 +31,21 @@ bool is_packed_array(py::handle object, int fewest_axes) {
   return is_array(object, fewest_axes) && !holds_objects(object);
 }
 
+int64_t int64_of(py::handle integer) {
+  int overflow;
+  const int64_t value = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+  if (overflow) throw std::range_error("an integer does not fit in int64");
+  return value;
+}
+
+[[noreturn]] void refuse_to_round(double value) {
+  throw std::range_error(
+      py::str("a FloatList holds float32, which would change {!r} to {!r}; store ids as integers "
+              "(in pandas, a column with gaps needs the dtype Int64) and times as integers or by "
+              "a float64 RawFeature, or accept the rounding with float32 values or a float32 spec")
+          .format(value, double{static_cast<float>(value)}));
+}
+
 Values part_of(const Values& values, size_t start, size_t count) {
   return {values.data + start * size_of(values.dtype), count, values.dtype};
 }
@@ -68,7 +83,13 @@ void Gatherer::clear() {
 void Gatherer::record(py::handle values, py::handle feature_lists) {
   gather(values, feature_lists, [this](py::handle object) {
     if (!column_->feature_list) {
-      column_->flat = values_of(object);
+      // A table's row has dozens of scalars. Inlined, each one's Values stays in registers.
+      const bool may_be_scalar = !is_array(object, 0) && !is_sequence(object);
+      if (const auto single = may_be_scalar ? single_value(object) : std::nullopt) {
+        column_->flat = {single->data, 1, single->dtype};
+      } else {
+        column_->flat = values_of(object);
+      }
       column_->width = column_->flat.count;
     } else if (is_packed_array(object, 1)) {
       add_flat(object, 1, PyArray_DIM(as_array(object), 0));
@@ -283,7 +304,7 @@ std::optional<Values> Gatherer::scalar_values(std::span<PyObject* const> objects
   return Values{data, objects.size(), dtype};
 }
 
-std::optional<Values> Gatherer::single_value(py::handle object) {
+[[gnu::always_inline]] inline std::optional<Values> Gatherer::single_value(py::handle object) {
   const std::optional<Scalar> scalar = scalar_of(object);
   if (!scalar) return std::nullopt;
   note_kind(scalar->kind, 1);
@@ -311,7 +332,8 @@ Values Gatherer::joined_strings(py::handle strings) {
   return {data, count, DType::kString};
 }
 
-std::optional<Gatherer::Scalar> Gatherer::scalar_of(py::handle handle) {
+[[gnu::always_inline]] inline std::optional<Gatherer::Scalar> Gatherer::scalar_of(
+    py::handle handle) {
   PyObject* object = handle.ptr();
   const auto integer = [](int64_t value) { return Scalar{Kind::kInt64, value, 0, {}}; };
   const auto real = [this](double value) {
@@ -320,22 +342,18 @@ std::optional<Gatherer::Scalar> Gatherer::scalar_of(py::handle handle) {
   };
   const auto string = [](Bytes value) { return Scalar{Kind::kBytes, 0, 0, value}; };
 
+  if (PyFloat_CheckExact(object)) return real(PyFloat_AS_DOUBLE(object));
   if (PyBytes_Check(object)) {
     return string(as_bytes({PyBytes_AS_STRING(object), static_cast<size_t>(Py_SIZE(object))}));
   }
   if (PyUnicode_Check(object)) return string(utf8_of(handle));
-  if (PyLong_Check(object)) {
-    int overflow;
-    const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (overflow) throw std::range_error("an integer does not fit in int64");
-    return integer(value);
-  }
+  if (PyLong_Check(object)) return integer(int64_of(object));
   if (Py_IS_TYPE(object, &PyLongArrType_Type)) return integer(PyArrayScalar_VAL(object, Long));
   if (Py_IS_TYPE(object, &PyFloatArrType_Type)) return real(PyArrayScalar_VAL(object, Float));
   if (PyFloat_Check(object)) return real(PyFloat_AS_DOUBLE(object));
   if (PyArray_IsScalar(object, Bool)) return integer(PyArrayScalar_VAL(object, Bool) != 0);
   if (PyArray_IsScalar(object, Integer) && !PyArray_IsScalar(object, Timedelta)) {
-    return scalar_of(checked(PyNumber_Index(object)));
+    return integer(int64_of(checked(PyNumber_Index(object))));
   }
   return std::nullopt;
 }
@@ -356,20 +374,14 @@ void Gatherer::note_kind(Kind kind, size_t count) {
 }
 
 // Refuses a float column that holds ids or times. Doubles were surveyed as they were gathered.
-void Gatherer::check_rounding() {
+[[gnu::always_inline]] inline void Gatherer::check_rounding() {
   if (mixes_numbers_ || floats_.first_id_like()) [[unlikely]] {
     for (const Values& list : column_->lists) floats_.add(list.data, list.count, list.dtype);
   }
   if (floats_.has_fraction()) {
     if (measured_ && PySet_Add(measured_.ptr(), key_.ptr()) != 0) throw py::error_already_set();
   } else if (const std::optional<double> value = floats_.first_id_like()) {
-    if (measured_ && measured_.contains(key_)) return;
-    throw std::range_error(
-        py::str(
-            "a FloatList holds float32, which would change {!r} to {!r}; store ids as integers "
-            "(in pandas, a column with gaps needs the dtype Int64) and times as integers or by "
-            "a float64 RawFeature, or accept the rounding with float32 values or a float32 spec")
-            .format(*value, double{static_cast<float>(*value)}));
+    if (!measured_ || !measured_.contains(key_)) refuse_to_round(*value);
   }
 }
 
@@ -383,7 +395,7 @@ std::span<PyObject* const> Gatherer::items_of(py::handle sequence) {
   return {PySequence_Fast_ITEMS(tuple), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
 }
 
-uint8_t* Gatherer::allocate(size_t size) {
+[[gnu::always_inline]] inline uint8_t* Gatherer::allocate(size_t size) {
   size = (size + 7) & ~size_t{7};
   if (arena_.empty() || arena_.back().room() < size)
     arena_.emplace_back(std::max(size, kArenaBlockSize));

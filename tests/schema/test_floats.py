@@ -112,6 +112,16 @@ def test_measurements_and_round_numbers_are_rounded(spec, column):
     np.testing.assert_array_equal(written(column, spec=spec), expected)
 
 
+@pytest.mark.parametrize("place", [0, 31, 32, 70, 99])
+def test_an_id_or_a_fraction_is_found_anywhere_among_whole_numbers(place):
+    values = np.arange(-50.0, 50)
+    values[place] = -(2**24 + 1)
+    with pytest.raises(ValueError, match=REFUSED):
+        written(values)
+    values[place - 40] += 2.0**-20
+    assert written(values)[place] == -(2**24)
+
+
 @pytest.mark.parametrize("place", [0, 1, 50, 99])
 def test_overflow_is_found_anywhere_among_measurements(place):
     values = np.full(100, 0.5)

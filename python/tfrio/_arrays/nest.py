@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfrio import _core
 from tfrio._arrays.ragged import Ragged
 from tfrio._arrays.sparse import Sparse
 from tfrio._arrays.splits import row_ids, splits_of
-
-_dtype_and_shape = operator.attrgetter("dtype", "shape")
 
 
 def map_leaves(function: Callable[..., Any], first: Any, *others: Any, lists: bool = False) -> Any:
@@ -73,9 +71,8 @@ def stack_leaves(leaves: Sequence[Any]) -> Any:
 def _stack_alike(kind: type, leaves: Sequence[Any]) -> Any:
     """Stack the usual leaves, numbers of one dtype and shape, in one call. Or else return None."""
     if kind is np.ndarray:
-        is_alike = _agree(list(map(_dtype_and_shape, leaves))) and not leaves[0].dtype.hasobject
-    else:
-        is_alike = kind in (bool, float) or issubclass(kind, (np.number, np.bool_))
+        return _core.stack_arrays(leaves)
+    is_alike = kind in (bool, float) or issubclass(kind, (np.number, np.bool_))
     return np.array(leaves) if is_alike else None
 
 

@@ -29,7 +29,6 @@ from tfrio._schema.parsing import (
     parse_single_sequence_example,
 )
 from tfrio._schema.partitions import ListError
-from tfrio._schema.rounding import Rounding
 from tfrio._schema.specs import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -56,7 +55,6 @@ __all__ = [
     "ListError",
     "RaggedFeature",
     "RawFeature",
-    "Rounding",
     "Rows",
     "ShapedFeature",
     "SparseFeature",

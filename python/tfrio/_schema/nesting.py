@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -31,6 +32,16 @@ class AlignedGroup(dict[str, Any]):
     def __init__(self, features: Features, axes: int = 1) -> None:
         super().__init__(features)
         self.axes = axes
+
+    def holding(self, features: Features) -> AlignedGroup:
+        """Return a group of the same class and axes, with other features."""
+        group = copy.copy(self)
+        group.clear()
+        group.update(features)
+        return group
+
+    def __or__(self, other: Any) -> Any:
+        return self.holding({**self, **other})
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({super().__repr__()}, axes={self.axes})"
@@ -106,7 +117,7 @@ def _map_names(function: Callable[[str], Any], features: Features, prefix: str) 
         else function(prefix + key)
         for key, inner in features.items()
     }
-    return AlignedGroup(mapped, features.axes) if isinstance(features, AlignedGroup) else mapped
+    return features.holding(mapped) if isinstance(features, AlignedGroup) else mapped
 
 
 def _walk(nest: Mapping[str, Any], leaves: Container[str], prefix: str) -> Iterator[Any]:

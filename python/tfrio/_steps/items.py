@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -21,6 +22,8 @@ from tfrio._steps.step_index import StepIndexes
 
 _CRC = 2**32 - 1
 _ALL = [[0, 1]]
+# Shared steps are decoded a few at a time, and copied into place while they are in the cache.
+_SHARED_AT_ONCE = 4
 
 
 class Window(NamedTuple):
@@ -46,8 +49,8 @@ _Excerpt: TypeAlias = list[list[_Range]]
 class _Cut(NamedTuple):
     """One window of some items: each one's steps, and an excerpt that holds no more than those.
 
-    With `picks`, there is one excerpt for all the items. It holds each step once, and `picks` says
-    where each item's steps are in it.
+    With `picks`, the items share the excerpts. Together those hold each step once, and `picks` says
+    where each item's steps are among them.
     """
 
     steps: list[list[int]]
@@ -155,9 +158,9 @@ class Windows(Items):
         valid = items == wanted if form == "steps" else (items == wanted)[:, 0]
         steps = (items - firsts).tolist()
         if feature.shares_steps and len(distinct := np.unique(items)) < items.size:
-            return _Cut(
-                steps, valid, [self._joint(feature, distinct)], distinct.searchsorted(items)
-            )
+            groups = np.split(distinct, range(_SHARED_AT_ONCE, len(distinct), _SHARED_AT_ONCE))
+            excerpts = [self._joint(feature, group) for group in groups]
+            return _Cut(steps, valid, excerpts, distinct.searchsorted(items))
         pairs = zip(positions.tolist(), steps, strict=True)
         return _Cut(steps, valid, [self._excerpt(feature, *pair) for pair in pairs])
 
@@ -173,10 +176,10 @@ class Windows(Items):
     def _joint(self, feature: Feature, items: Offsets) -> _Excerpt:
         """Return one excerpt with the own steps of some ascending items, from any records."""
         positions = self._positions(items)
-        steps = (items - self._first_items[positions]).tolist()
-        distinct, starts = np.unique(positions, return_index=True)
-        pairs = zip(distinct.tolist(), rows_of(steps, np.append(starts, len(steps))), strict=True)
-        excerpts = [self._excerpt(feature, *pair) for pair in pairs]
+        steps: dict[int, list[int]] = {}
+        for position, item in zip(positions.tolist(), items.tolist(), strict=True):
+            steps.setdefault(position, []).append(item - self._first_items.item(position))
+        excerpts = [self._excerpt(feature, *pair) for pair in steps.items()]
         return [[each for ranges in key for each in ranges] for key in zip(*excerpts, strict=True)]
 
     def _read(self, wanted: Iterable[_Range]) -> dict[_Range, bytes]:
@@ -219,20 +222,36 @@ def _values(window: Window, cut: _Cut, records: list[bytes], as_batch: bool) -> 
     if not records:
         return np.empty(cut.valid.shape, feature.spec.dtype)
     if cut.picks is not None:
-        steps = feature.decode(records[0], [])
-        if isinstance(steps, np.ndarray):
-            return steps[cut.picks[:, 0] if is_one_step else cut.picks]
-        values = [stack_leaves([steps[n].copy() for n in picks]) for picks in cut.picks.tolist()]
+        values = _placed((step for each in records for step in feature.decode(each, [])), cut.picks)
     elif as_batch:
         values = feature.decode_batch(records, cut.steps)
-        if not is_one_step:
-            return values
-        if isinstance(values, np.ndarray):
-            return values[:, 0]
     else:
         values = list(map(feature.decode, records, cut.steps))
-    values = [value[0] for value in values] if is_one_step else values
+    if not is_one_step:
+        return values
+    if isinstance(values, np.ndarray):
+        return values[:, 0]
+    values = [value[0] for value in values]
     return stack_leaves(values) if as_batch else values
+
+
+def _placed(steps: Iterable[Any], picks: Offsets) -> Any:
+    """Copy each step to the places that pick it. Return an array, or if shapes differ, a list."""
+    flat = picks.ravel()
+    users = rows_of(flat.argsort().tolist(), splits_of(np.bincount(flat)))
+    stacked: Any = None
+    others: dict[int, Any] = {}
+    for step, places in zip(steps, users, strict=True):
+        if stacked is None and not isinstance(step, list):
+            stacked = np.empty((len(flat), *step.shape), step.dtype)
+        if stacked is not None and getattr(step, "shape", None) == stacked.shape[1:]:
+            stacked[places] = step
+        else:
+            others |= {place: copy.deepcopy(step) for place in places}
+    if not others:
+        return stacked.reshape(*picks.shape, *stacked.shape[1:])
+    rows = np.arange(len(flat)).reshape(picks.shape).tolist()
+    return [stack_leaves([others[n] if n in others else stacked[n] for n in row]) for row in rows]
 
 
 def _runs(steps: list[int]) -> list[list[int]]:

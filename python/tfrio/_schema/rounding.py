@@ -1,6 +1,0 @@
-"""TRANSITION."""
-
-
-class Rounding:
-    def check_columns(self, columns: object) -> None:
-        pass
