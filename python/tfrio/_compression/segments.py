@@ -45,6 +45,7 @@ class Segment(NamedTuple):
     compressed: bool = False
     # What the file looks like, if not like records: the reason given for damage at byte 0.
     hint: str = ""
+    is_empty: bool = False
     # The offset and number of the first record. A stream must already stand at `start`.
     start: int = 0
     first_record: int = 0
@@ -95,7 +96,7 @@ def open_segment(
         if not progress and not stated and _core.is_record_header(head):
             yield Segment(file.name, descriptor)
         elif not progress and not _compression(head, stated):
-            yield Segment(file.name, descriptor, hint=_hint(head))
+            yield Segment(file.name, descriptor, hint=_hint(head), is_empty=not head)
         else:
             read = functools.partial(_read_from_start, _core.OpenFile(file.name, descriptor))
             yield from _open_stream(file, read, stated, inflater, progress)
@@ -142,7 +143,8 @@ def _open_stream(
             hint = _hint(inner, compression) if inner else _mismatch_hint(head, compression)
         else:
             hint = _hint(head)
-        yield Segment(str(file), functools.partial(next, content, b""), bool(compression), hint)
+        source = functools.partial(next, content, b"")
+        yield Segment(str(file), source, bool(compression), hint, is_empty=not head)
 
 
 def _read_from_start(file: _core.OpenFile) -> Chunks:
