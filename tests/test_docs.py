@@ -18,6 +18,8 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
 PEERS = {"accelerate", "duckdb", "grain", "lightning", "polars", "torch", "torchdata"}
 SPARK_PAGE = ROOT / "docs/spark.md"  # tests/spark runs it, on the cluster that it has started.
+RECIPES = ROOT / "docs/recipes.md"  # tests/recipes runs it, and watches the frameworks.
+RUN_HERE = [page for page in PAGES if page not in (SPARK_PAGE, RECIPES)]
 REFERENCE = ROOT / "docs/reference.md"
 
 
@@ -42,7 +44,7 @@ def shown_by(command, folder):
     ).stdout
 
 
-@each([p for p in PAGES if p != SPARK_PAGE and (blocks(p, "python") or blocks(p, "console"))])
+@each([p for p in RUN_HERE if blocks(p, "python") or blocks(p, "console")])
 def test_code_runs_and_commands_print_what_is_shown(page, tmp_path):
     """A page's Python runs as one script in an empty folder, and then its commands run there."""
     code = blocks(page, "python")
