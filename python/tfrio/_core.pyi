@@ -313,6 +313,9 @@ def permute(positions: Offsets, count: int, key: int) -> Offsets:
 def count_picks(ends: Offsets, fraction: float, key: int) -> Offsets:
     """Count the numbers below each end that `key` picks, one from each run of `1 / fraction`."""
 
+def stack_arrays(arrays: Sequence[Any]) -> Any:
+    """Join contiguous arrays of numbers that have one dtype and shape, or else return None."""
+
 class Feed:
     """Which records go into which batch. Its iterators are advanced by one thread at a time."""
 
