@@ -55,6 +55,13 @@ def test_an_index_shows_a_cut(tmp_path, count, compressed, kept):
     assert "ends before its index" in reason and index in reason
 
 
+def test_one_index_among_many_files_shows_a_cut(tmp_path):
+    paths = write_shards(tmp_path, [2] * 40)
+    tfrio.build_index(paths[0])
+    os.truncate(paths[0], offset_of(1))
+    assert damage_of(IN_ORDER["records"], tmp_path, 79).path == str(paths[0])
+
+
 def test_a_remote_index_shows_a_cut(tmp_path):
     (path,) = write_shards(tmp_path, [5])
     tfrio.build_index(path)
@@ -88,6 +95,12 @@ def test_an_empty_shard_among_compressed_ones_was_cut(tmp_path, count, empty):
     write_shards(tmp_path, [2, 2, 2], compressed=True)[empty].write_bytes(b"")
     damage = damage_of(count, tmp_path, 4)
     assert damage.path.endswith(f"{empty}.tfrecord") and "empty" in damage.reason
+
+
+def test_an_empty_shard_was_cut_also_where_the_compression_is_stated(tmp_path):
+    write_shards(tmp_path, [2, 2], compressed=True)[0].write_bytes(b"")
+    with pytest.raises(tfrio.DataLossError, match="empty"):
+        tfrio.count_records(tmp_path, compression_type="GZIP")
 
 
 def test_an_empty_file_is_sound_unless_it_should_be_compressed(tmp_path):

@@ -14,6 +14,7 @@ from tfrio._errors import ParseError
 from tfrio._index import sidecar, text_index
 from tfrio._storage import INDEX_SUFFIX, File, TfdsFolder
 
+_FILES_WORTH_A_LISTING = 32
 _NUMBER = re.compile(r"\d+")
 _EXTENSION = re.compile(r"\.[A-Za-z]+$")
 _COMPRESSED_NAME = re.compile(r"\.(gz|gzip|zz|zlib)$")
@@ -28,6 +29,8 @@ class Evidence:
     counts: Mapping[str | None, int] = field(default_factory=dict)
     # A few files of each folder and kind of name, whose compression an empty one should share.
     namesakes: Mapping[tuple[str, str], Sequence[File]] = field(default_factory=dict)
+    # Local folders in which looking for each file's index would find none.
+    unindexed_folders: frozenset[str] = frozenset()
 
     @classmethod
     def gather(cls, files: Iterable[File]) -> Evidence:
@@ -39,7 +42,14 @@ class Evidence:
         for neighbours in folders.values():
             counts.update(_tfds_counts(neighbours))
             namesakes.update(_namesakes(neighbours))
-        return cls(counts, namesakes)
+        unindexed = (
+            name
+            for name, neighbours in folders.items()
+            if len(neighbours) >= _FILES_WORTH_A_LISTING
+            and neighbours[0].is_local
+            and _has_no_indexes(name)
+        )
+        return cls(counts, namesakes, frozenset(unindexed))
 
     def about(self, files: Sequence[File]) -> Evidence:
         """Keep only what concerns `files`, which may be pickled apart from a great many others."""
@@ -48,6 +58,7 @@ class Evidence:
         return Evidence(
             {address: self.counts[address] for address in addresses if address in self.counts},
             {kind: self.namesakes[kind] for kind in kinds if kind in self.namesakes},
+            self.unindexed_folders,
         )
 
     def count_of(self, file: File) -> int | None:
@@ -55,9 +66,10 @@ class Evidence:
 
     def added_to(self, segment: Segment, file: File, index: IndexBeside | None) -> Segment:
         """Return a file's segment with what the core is to check when it reaches the end."""
-        is_empty = not segment.compressed and _is_empty(file)
-        size, reason = index.stated_size(segment.compressed, is_empty) if index else (0, "")
-        if is_empty and not size and self._is_meant_to_be_compressed(file):
+        size, reason = 0, ""
+        if index and os.path.dirname(file.name) not in self.unindexed_folders:
+            size, reason = index.stated_size(segment)
+        if segment.is_empty and not size and self._is_meant_to_be_compressed(file):
             size, reason = 1, "the file is empty, which a compressed file never is: it was cut"
         count = self.count_of(file)
         if not size and count is None:
@@ -86,13 +98,13 @@ class IndexBeside:
                     self._sidecar = sidecar.read(index)
         return self._sidecar
 
-    def stated_size(self, is_compressed: bool, is_empty: bool) -> tuple[int, str]:
+    def stated_size(self, segment: Segment) -> tuple[int, str]:
         """Return the size of the content that was indexed or 0, and what a smaller size means."""
         with contextlib.suppress(OSError, ValueError, KeyError):
-            if (is_compressed or is_empty) and self.sidecar():
+            if (segment.compressed or segment.is_empty) and self.sidecar():
                 arrays = sidecar.unpack(self.sidecar(), sidecar.RECORDS, None, ["block_sizes"])
                 return max(int(arrays["block_sizes"].sum()), 0), _cut(sidecar.beside(self._file))
-            if not is_compressed and (index := self._file.sibling(INDEX_SUFFIX).found()):
+            if not segment.compressed and (index := self._file.sibling(INDEX_SUFFIX).found()):
                 return text_index.size_covered(index), _cut(index)
         return 0, ""
 
@@ -104,10 +116,11 @@ def _cut(index: File) -> str:
     )
 
 
-def _is_empty(file: File) -> bool:
-    # A remote file has its first bytes at hand, but not always its size.
-    has_bytes = file.size() if file.is_local else file.address is None or file.read_range(0, 1)
-    return not has_bytes and file.is_seekable()
+def _has_no_indexes(folder: str) -> bool:
+    try:
+        return not any(name.endswith(INDEX_SUFFIX) for name in os.listdir(folder or os.curdir))
+    except OSError:
+        return False
 
 
 def _namesakes(neighbours: Sequence[File]) -> dict[tuple[str, str], list[File]]:
