@@ -109,6 +109,9 @@ def test_an_image_that_a_transform_cannot_decode_is_damage(images):
     (path, reports), damage = images, []
     loader = tfrio.Loader(path, None, 4, transform=decode, on_damage=damage.append)
     assert flat(flat(ids(loader))) == SOUND and heads(damage) == reports
+    with pytest.raises(tfrio.ParseError) as caught:
+        list(tfrio.Loader(path, None, 4, transform=decode))
+    assert (caught.value.path, caught.value.record) == (str(path), 2)
 
 
 def test_the_key_of_a_mix_follows_the_images_that_are_left(images):

@@ -21,33 +21,48 @@ from tfrio._schema import has_images
 
 # Stands where a record's source does in the identity of its randomness.
 _FOR_BATCHES = -1
+_LIGHT_BATCH_BYTES = 1 << 20
 
 Fetch: TypeAlias = Callable[[Read], Generator[Fetched, None, None]]
 
 
-def make_batches(fetch: Fetch, recipe: Recipe, config: LoaderConfig, loads_items: bool) -> Batches:
-    """`loads_items` says that the reader brings items into memory, so they are not read here."""
+def make_batches(
+    fetch: Fetch, recipe: Recipe, config: LoaderConfig, size_in_place: int | None
+) -> Batches:
+    """`size_in_place` is an item's mean size, if the reader loads nothing ahead of the core."""
     first, threads = recipe.kinds[0], config.threads
-    is_plain = recipe.transform is None
+    # Light reading leaves a thread to the transforms, or there would be one more than was asked.
+    is_light = size_in_place is not None and size_in_place * config.batch_size <= _LIGHT_BATCH_BYTES
+    has_transform = recipe.transform or recipe.batch_transform
+    readers = max(threads - 1, 1) if is_light and has_transform else threads
     payloads = partial(run_pipeline, schema=None, prefetch=0, locates=True)
-    if is_plain and isinstance(first, RecordSchema):
-        batches = _decoded_by_the_core(fetch, recipe, first, config)
-    elif is_plain and isinstance(first, Items) and len(recipe.kinds) == 1 and not loads_items:
-        batches = _read_by_the_items(fetch(partial(payloads, threads=1)), recipe, first, threads)
+    if recipe.transform is None and isinstance(first, RecordSchema):
+        batches = _decoded_by_the_core(fetch, recipe, first, config, readers)
+    elif recipe.transform is None and len(recipe.kinds) == 1 and size_in_place is not None:
+        batches = _read_by_the_items(fetch(partial(payloads, threads=1)), recipe, threads)
     else:
-        batches = batches_of_examples(fetch(partial(payloads, threads=threads)), recipe, config)
+        batches = batches_of_examples(fetch(partial(payloads, threads=readers)), recipe, config)
     return batches if recipe.batch_transform is None else _transformed(batches, recipe, config)
 
 
 def _decoded_by_the_core(
-    fetch: Fetch, recipe: Recipe, kind: RecordSchema, config: LoaderConfig
+    fetch: Fetch, recipe: Recipe, kind: RecordSchema, config: LoaderConfig, readers: int
 ) -> Batches:
-    options: dict[str, Any] = {"threads": config.threads, "prefetch": recipe.prefetch}
-    schema = kind.compiled(threads=options["threads"])
-    read: Read = partial(run_pipeline, schema=schema, locates=True, **options)
+    schema = kind.compiled(threads=config.threads)
+    read: Read
     if schema is not None and has_images(*kind):
-        options |= {"batch_size": config.batch_size, "on_damage": recipe.on_damage}
-        read = partial(run_image_pipeline, schema=schema, **options)
+        read = partial(
+            run_image_pipeline,
+            schema=schema,
+            batch_size=config.batch_size,
+            threads=config.threads,
+            prefetch=recipe.prefetch,
+            on_damage=recipe.on_damage,
+        )
+    else:
+        read = partial(
+            run_pipeline, schema=schema, threads=readers, prefetch=recipe.prefetch, locates=True
+        )
     with closing(fetch(read)) as batches:
         if recipe.key is None:
             yield from map(attrgetter("batch", "place"), batches)
@@ -56,10 +71,11 @@ def _decoded_by_the_core(
 
 
 def _read_by_the_items(
-    batches: Generator[Fetched, None, None], recipe: Recipe, items: Items, threads: int
+    batches: Generator[Fetched, None, None], recipe: Recipe, threads: int
 ) -> Batches:
     def read(fetched: Fetched) -> tuple[Any, Place]:
-        assert fetched.draws is not None
+        (items,) = recipe.kinds
+        assert isinstance(items, Items) and fetched.draws is not None
         return _with_sources(items.batch(fetched.draws()[1]), fetched, recipe), fetched.place
 
     with closing(batches):

@@ -44,8 +44,7 @@ class Epochs:
         """
         later = map(place.start_of, itertools.count(place.epoch + 1) if repeats else ())
         fetch = partial(self.reader.fetch, config, place, later)
-        loads_items = isinstance(self.reader, TableReader) and self.reader.loads_items(config)
-        return make_batches(fetch, self.recipe, config, loads_items)
+        return make_batches(fetch, self.recipe, config, self.reader.size_in_place(config))
 
     def is_finished(self, config: LoaderConfig, place: Place) -> bool:
         """Tell whether a reader has no batch left at `place`."""

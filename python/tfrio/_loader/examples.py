@@ -19,7 +19,7 @@ from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.randomness import generators_for
 from tfrio._loader.recipe import Batches, Fetched, Recipe, RecordSchema, Row, SizeGauge, with_key
 from tfrio._pool import is_stopping, ordered_map
-from tfrio._read import Items, decode, image_damage
+from tfrio._read import Items, decode, image_damage, located
 from tfrio._schema import FixedLenFeature
 
 # Enough to make a job worth handing over. With no later batch to go on to, only shorter jobs keep
@@ -188,8 +188,9 @@ class _ExampleMaker:
             where = f"in the transform of {path}: record {record}"
             if isinstance(error, StopIteration):  # It would pass for the end of the epoch.
                 raise RuntimeError(f"StopIteration {where}") from error
-            if not (isinstance(error, ImageError) and recipe.on_damage):
-                add_origin(error, where)
+            if isinstance(error, ImageError):
+                raise located(error, path, record) from error
+            add_origin(error, where)
             raise
         return _Dropped(example) if result is None else result
 

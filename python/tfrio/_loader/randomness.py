@@ -23,7 +23,8 @@ def generators_for(identities: Iterable[tuple[int, ...]]) -> Iterator[np.random.
         hasher.update(b"(%d, %d, %d, %d, %d)" % identity)
         digests.append(hasher.digest())
     seeds = map(_seed_class(), np.frombuffer(b"".join(digests), np.uint64).reshape(-1, 4))
-    return map(np.random.Generator, map(np.random.PCG64, seeds))
+    # Made between two long transforms, with cold caches, each would take several times as long.
+    return iter(list(map(np.random.Generator, map(np.random.PCG64, seeds))))
 
 
 def _seed_of(words: Array) -> Any:

@@ -44,6 +44,9 @@ class StreamReader:
     def count(self) -> int:
         return sum(self._file_counts())
 
+    def size_in_place(self, config: LoaderConfig) -> None:
+        """Nothing is read in place, as a `TableReader` may."""
+
     def fetch(
         self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
     ) -> Generator[Fetched, None, None]:

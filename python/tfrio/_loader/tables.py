@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -45,8 +46,10 @@ class TableReader:
     def count(self) -> int:
         return self._length
 
-    def loads_items(self, config: LoaderConfig) -> bool:
-        return not all(self._reads_in_place(source, config) for source in self._sources)
+    def size_in_place(self, config: LoaderConfig) -> int | None:
+        """Return the mean size of an item, if all are read where they lie and none is loaded."""
+        is_in_place = all(self._reads_in_place(source, config) for source in self._sources)
+        return self._mean_size if is_in_place else None
 
     def fetch(
         self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
@@ -114,18 +117,21 @@ class TableReader:
 
     def _chunk_lengths(self, config: LoaderConfig) -> tuple[int, int]:
         """Return the records in the first chunk, and the most in any."""
-        if not self.loads_items(config):
+        if self.size_in_place(config):
             return _MOST_RECORDS_A_CHUNK, _MOST_RECORDS_A_CHUNK
         if config.shuffle and self.window is None:
             return 1, _MOST_SCATTERED_RECORDS_A_CHUNK
-        sizes = (source._items.mean_size for source in self._sources)
-        size = math.fsum(weight * size for weight, size in zip(self._weights, sizes, strict=True))
-        most = _MOST_BYTES_A_CHUNK // max(round(size), 1)
+        most = _MOST_BYTES_A_CHUNK // self._mean_size
         if self.window is None:
             return min(most, _MOST_RECORDS_A_CHUNK) // 8, min(most, _MOST_RECORDS_A_CHUNK)
         most = max(most, self.window // _MOST_CHUNKS_A_WINDOW)
         # Each source in the first chunk must be counted and loaded before the first batch comes.
         return self.window // (128 * len(self._sources)), min(most, _MOST_RECORDS_A_CHUNK)
+
+    @cached_property
+    def _mean_size(self) -> int:
+        sizes = [source._items.mean_size for source in self._sources]
+        return max(round(math.fsum(map(operator.mul, self._weights, sizes))), 1)
 
     def _options(self) -> _core.ReadOptions:
         """Return options that suit every source. Each shard holds its records to its own."""
