@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <deque>
 
 namespace tfrio::bindings {
 namespace {
@@ -22,6 +23,7 @@ struct StandIn {
 struct StandInRegistry {
   py::object base;
   std::vector<std::unique_ptr<const StandInClass>> classes;
+  std::deque<PyGetSetDef> getters;
   py::object unwrap_items = py::none();
   py::set array_classes;
   py::object no_bytes = py::bytes();
@@ -113,13 +115,35 @@ py::object unwrap_argument(py::handle value) {
 
 size_t keyword_count(PyObject* names) { return names ? PyTuple_GET_SIZE(names) : 0; }
 
-// Returns a null object if the call fails. Every loop over a list ends in an IndexError, for which
-// a C++ exception would be too slow.
+// Takes over the result of a C API call, or returns a null object if it failed. Every loop over a
+// list ends in an IndexError, for which a C++ exception would be too slow.
+template <typename Call>
+py::object wrap_call(Call call) {
+  PyObject* result = parking_at_exit(call);
+  return result ? wrap_result(py::reinterpret_steal<py::object>(result)) : py::object();
+}
+
 py::object call_and_wrap(PyObject* function, PyObject* const* arguments, size_t count,
                          PyObject* names) {
-  PyObject* result =
-      parking_at_exit([&] { return PyObject_Vectorcall(function, arguments, count, names); });
-  return result ? wrap_result(py::reinterpret_steal<py::object>(result)) : py::object();
+  return wrap_call([&] { return PyObject_Vectorcall(function, arguments, count, names); });
+}
+
+// Reading a message is mostly getting fields and items, so those two take the shortest way.
+template <PyObject* (*get)(PyObject*, PyObject*)>
+PyObject* forward_get(PyObject* self, PyObject* key) {
+  return raw_call([&] {
+    PyObject* target = target_of(self).ptr();
+    return wrap_call([&] { return get(target, key); });
+  });
+}
+
+PyObject* forward_field(PyObject* self, void* name) {
+  return forward_get<PyObject_GetAttr>(self, static_cast<PyObject*>(name));
+}
+
+PyObject* forward_item(PyObject* self, Py_ssize_t index) {
+  const auto key = py::reinterpret_steal<py::object>(PyLong_FromSsize_t(index));
+  return key ? forward_get<PyObject_GetItem>(self, key.ptr()) : nullptr;
 }
 
 PyObject* forward_call(PyObject* function, PyObject* const* arguments, Py_ssize_t count,
@@ -205,6 +229,9 @@ py::object make_stand_in_class(std::string name, py::type target, py::type base,
   std::vector<PyType_Slot> slots{{Py_tp_new, reinterpret_cast<void*>(PyType_GenericNew)}};
   if (py::hasattr(type->target, stand_ins->serialize)) {
     slots.push_back({Py_tp_methods, message_methods});
+  } else {
+    slots.push_back({Py_mp_subscript, reinterpret_cast<void*>(forward_get<PyObject_GetItem>)});
+    slots.push_back({Py_sq_item, reinterpret_cast<void*>(forward_item)});
   }
   type->own = new_class(type->name.c_str(), 0, slots, py::make_tuple(stand_ins->base, base));
   as_type(type->own)->tp_vectorcall = construct_stand_in;
@@ -216,6 +243,15 @@ py::object forwarding(py::function function) {
                                 METH_FASTCALL | METH_KEYWORDS, nullptr};
   const py::object forward = checked(PyCFunction_New(&definition, function.ptr()));
   return checked(PyInstanceMethod_New(forward.ptr()));
+}
+
+py::object forwarding_field(py::type own, const char* name) {
+  py::object interned = checked(PyUnicode_InternFromString(name));
+  PyGetSetDef& definition = stand_ins->getters.emplace_back();
+  definition.name = as_text(utf8_of(interned)).data();
+  definition.get = forward_field;
+  definition.closure = interned.release().ptr();
+  return checked(PyDescr_NewGetSet(as_type(stand_in_class(own).own), &definition));
 }
 
 PyMethodDef message_functions[] = {
@@ -253,6 +289,7 @@ void bind_messages(py::module_& module) {
   module.def("stand_in_class", make_stand_in_class, "name"_a, "target"_a, "base"_a, "fields"_a,
              "is_oneof"_a);
   module.def("forwarding", forwarding, "function"_a);
+  module.def("forwarding_field", forwarding_field, "stand_in"_a, "name"_a);
   module.def(
       "set_unwrap_hook", [](py::function hook) { stand_ins->unwrap_items = hook; }, "hook"_a);
   module.def(

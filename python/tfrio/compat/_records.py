@@ -30,6 +30,9 @@ class TFRecordWriter(tfrio.TFRecordWriter):
         if settings.compression_type is None and not more.get("append"):
             settings = dataclasses.replace(settings, compression_type="")
         more.setdefault("atomic", False)
+        if not settings.compression_type:
+            # Scripts fill the cores themselves, and then a helper thread is only waited for.
+            more.setdefault("threads", 1)
         super().__init__(path, settings, **more)
 
 

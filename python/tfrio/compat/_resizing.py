@@ -91,7 +91,7 @@ def _samples(old: int, new: int, grid: Grid) -> Array:
 
 def _nearest(old: int, new: int, grid: Grid) -> Array:
     places = _positions(old, new, grid).astype(float) + (0.5 if grid == "aligned" else 0)
-    return places.astype(int).clip(0, old - 1)
+    return np.asarray(places.clip(0, old - 1), int)
 
 
 def _neighbours(old: int, new: int, grid: Grid) -> tuple[Array, Array, Array]:

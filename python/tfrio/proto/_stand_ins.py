@@ -30,7 +30,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "__delattr__": delattr,
     "__delitem__": operator.delitem,
     "__eq__": operator.eq,
-    "__getitem__": operator.getitem,
     "__iadd__": operator.iadd,
     "__len__": len,
     "__repr__": repr,
@@ -57,8 +56,7 @@ def message_class(descriptor: Any) -> Any:
     made.SerializePartialToString = made.SerializeToString
     made.FromString = _from_string(target)
     for field in descriptor.fields:
-        getter = _core.forwarding(operator.attrgetter(field.name))
-        setattr(made, field.name, property(getter.__func__, doc=""))
+        setattr(made, field.name, _core.forwarding_field(made, field.name))
         setattr(made, f"{field.name.upper()}_FIELD_NUMBER", field.number)
     for entry in descriptor.nested_types:
         setattr(made, entry.name, message_class(entry))
