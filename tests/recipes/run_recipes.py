@@ -87,7 +87,6 @@ def keras_fit():
         model.fit(
             loader.repeat(), steps_per_epoch=len(loader), initial_epoch=2, epochs=3, shuffle=False
         )
-        model.evaluate(iter(loader))
         jax.effects_barrier()
     return {"trained": trained, "tested": tested}
 

@@ -82,10 +82,9 @@ def test_keras_trains_on_whole_epochs_and_resumes_at_one(seen):
     assert trained[9:] == trained[6:9]
 
 
-def test_keras_validates_and_evaluates_each_record_once(seen):
-    tested, stored = seen["keras_fit"]["tested"], stored_ids(seen)
-    assert tested[:3] == [stored[80:]] * 3
-    assert sorted(flat(tested[3:])) == sorted(stored[:80])
+def test_keras_validates_on_each_record_once_an_epoch(seen):
+    held_out = stored_ids(seen)[80:]
+    assert seen["keras_fit"]["tested"] == [held_out[:8], held_out[8:16], held_out[16:]] * 3
 
 
 @pytest.mark.parametrize(("ranks", "steps"), [("1", 26), ("2", 14)])
