@@ -71,7 +71,7 @@ def test_a_file_rewritten_during_a_read_in_order_is_noticed(tmp_path, threads, p
     write(path, ids, padding)
     batches = tfrio.read_batches(path, FEATURES, 4, threads=threads)
     seen = next(batches)["id"].tolist()
-    write(path, ids[::-1], padding)
+    write(path, ids[::-1], padding, atomic=False)
     change_time(path)
     with pytest.raises(tfrio.DataLossError):
         for batch in batches:

@@ -139,7 +139,9 @@ class FileSet:
         """
         if span is not None:
             return open_span(self.files[0], span)
-        return open_in_order(self, threads)
+        # The core hides the segments from the garbage collector, and a handler may own its reader.
+        fileset = self if self.on_damage is None else replace(self, on_damage=None)
+        return open_in_order(fileset, threads)
 
     def records(self, *, decode: bool = False, span: Span | None = None) -> _core.RecordReader:
         return _core.RecordReader(self.segments(span=span), self.options(), decode=decode)
