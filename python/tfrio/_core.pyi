@@ -496,6 +496,9 @@ def stand_in_class(
 def forwarding(function: Callable[..., Any]) -> Any:
     """Return a method that calls `function` on protobuf's objects, and returns stand-ins."""
 
+def forwarding_field(stand_in: type, name: str) -> Any:
+    """Return a descriptor, for the class `stand_in`, that gets the field `name` in the same way."""
+
 def unwrap(value: Any, /) -> Any:
     """Return `value` with protobuf's objects in place of stand-ins."""
 
