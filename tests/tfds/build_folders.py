@@ -1,4 +1,6 @@
-"""Build folders with the real TFDS, and pickle what it reads of them: `build_folders.py FOLDER`.
+"""Build folders with the real TFDS and with tfrio, and pickle what TFDS reads of them.
+
+Usage: build_folders.py FOLDER
 
 In what is pickled, a nested data set is a tuple of its elements, and ragged rows are lists.
 """
@@ -12,6 +14,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import own_folders
 from PIL import Image
 
 
@@ -249,6 +252,29 @@ def read(builder, split="train"):
     return list(map(plain, tfds.as_numpy(builder.as_dataset(split, read_config=in_file_order))))
 
 
+def read_ours(root):
+    """Return what TFDS makes of the folders that tfrio writes."""
+    own_folders.write_all(root, DATA_SETS)
+    records = {
+        name: read(tfds.builder(name, data_dir=root / "ours"))
+        for name in [*DATA_SETS, *own_folders.CASES]
+    }
+    features = {
+        name: [
+            repr(tfds.builder_from_directory(parent / name / "1.0.0").info.features)
+            for parent in (root, root / "copies")
+        ]
+        for name in DATA_SETS
+    }
+    labelled = tfds.builder("labelled", data_dir=root / "ours").info.features
+    names = {"label": labelled["label"].names, "mask": labelled["mask"].names}
+    names["steps/skill"] = labelled["steps"]["skill"].names
+    added = tfds.builder_from_directory(root / "added/1.0.0")
+    ids = {split: [int(one["id"]) for one in read(added, split)] for split in added.info.splits}
+    sizes = [added.info.splits[split].num_bytes for split in ("test", "again")]
+    return {"records": records, "features": features, "names": names, "ids": ids, "sizes": sizes}
+
+
 def main(root):
     records = {}
     for name, (features, make) in DATA_SETS.items():
@@ -273,6 +299,8 @@ def main(root):
 
     actions = {"arm": store_robot(root, "arm", 24, 1), "hand": store_robot(root, "hand", 16, 50)}
     expected = {"records": records, "splits": splits, "actions": actions}
+    due = {name: case[2] for name, case in own_folders.CASES.items()}
+    expected |= {"ours": read_ours(root), "due": due}
     (root / "expected.pickle").write_bytes(pickle.dumps(expected))
 
 

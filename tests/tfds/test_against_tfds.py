@@ -1,6 +1,7 @@
 """What tfrio reads of folders that the real TFDS built, beside what TFDS reads of them."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -167,3 +168,60 @@ def test_real_folders():
     radio = tfrio.tfds.info(CORPUS / "tfds/radioml")
     assert radio.splits == {"train": 3000, "test": 1000} and len(radio.labels["label"]) == 24
     assert radio.features["rf_signal"] == tfrio.FixedLenFeature([1024, 2], "float32")
+
+
+# What TFDS reads of the folders that tfrio wrote.
+
+
+def assert_alike(found, due, path=""):
+    """Compare two values that are in the form of `build_folders.plain`."""
+    if isinstance(due, dict):
+        assert found.keys() == due.keys(), path
+        for key in due:
+            assert_alike(found[key], due[key], f"{path}/{key}")
+    elif isinstance(due, tuple | list):
+        assert (type(found), len(found)) == (type(due), len(due)), path
+        for one, other in zip(found, due, strict=True):
+            assert_alike(one, other, path)
+    elif path.endswith("jpeg"):  # Encoding it changes it.
+        assert np.abs(found.astype(int) - due).max() <= 2 * JPEG_TOLERANCE
+    else:
+        assert_same(found, due, path)
+
+
+@pytest.mark.parametrize("name", ["specs", "stepped", "labelled"])
+def test_tfds_reads_the_values_of_every_spec(built, name):
+    due = built[1]["due"][name]
+    assert_alike(built[1]["ours"]["records"][name], [due, due])
+
+
+@pytest.mark.parametrize("name", FOLDERS[:4])
+def test_tfds_reads_its_own_values_once_tfrio_has_decoded_and_written_them(built, name):
+    assert_alike(built[1]["ours"]["records"][name], built[1]["records"][name])
+
+
+@pytest.mark.parametrize("name", FOLDERS[:4])
+def test_a_copy_declares_the_same_features(built, name):
+    root, expected = built
+    original, copy = expected["ours"]["features"][name]
+    translations = re.compile(r"Translation\w*\(|FeaturesDict\(|Sequence\(")
+    assert translations.sub("(", copy) == translations.sub("(", original)
+    assert tfrio.tfds.info(root / "copies" / name)[3:] == tfrio.tfds.info(root / name)[3:]
+
+
+def test_tfds_finds_the_class_names(built):
+    assert built[1]["ours"]["names"] == {
+        "label": ["cat", "sea lion", "ünicorn"],
+        "mask": ["sky", "road"],
+        "steps/skill": ["push", "pull"],
+    }
+
+
+def test_a_split_is_added_to_a_folder_that_tfds_built(built):
+    ours, theirs = built[1]["ours"], built[1]["splits"]
+    assert ours["ids"] == {
+        "train": theirs["train"],
+        "test": theirs["test"],
+        "again": theirs["test"],
+    }
+    assert ours["sizes"][0] == ours["sizes"][1] > 0

@@ -1,63 +1,25 @@
-"""Reading the folders of TensorFlow Datasets, RLDS included, with neither TensorFlow nor TFDS."""
+"""The folders of TensorFlow Datasets, RLDS included, with neither TensorFlow nor TFDS."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import tfrio
 from tfrio._index import Catalog, FileSet
 from tfrio._read import Records, describe_files
-from tfrio._schema import AlignedGroup, compile_schema
-from tfrio._storage import TfdsFolder, named_file, reading_metadata
-from tfrio.tfds._features import FEATURES, Leaf, leaves, read_features
+from tfrio._schema import compile_schema
+from tfrio._storage import TfdsFolder, named_file
+from tfrio.tfds._features import leaves, read_features
+from tfrio.tfds._info import Info, info, schema_of
 from tfrio.tfds._splits import select
+from tfrio.tfds._steps import Steps
 from tfrio.tfds._summary import Summary as Summary
 from tfrio.tfds._summary import summarize as summarize
+from tfrio.tfds._writing import write
 
-__all__ = ["Info", "info", "load"]
-
-
-class Info(NamedTuple):
-    """What a TFDS folder's metadata says.
-
-    Args:
-        name: The data set's name.
-        version: Its version, such as "1.0.0".
-        splits: How many records each split has.
-        features: A nested schema, which any of tfrio's readers takes.
-        labels: The names of the classes, by the path of each feature whose classes have names.
-    """
-
-    name: str
-    version: str
-    splits: dict[str, int]
-    features: dict[str, Any]
-    labels: dict[str, list[str]]
-
-
-def info(
-    folder: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
-) -> Info:
-    """Read a TFDS folder's metadata, and none of its shards.
-
-    Args:
-        folder: The path or URL of a version's folder, or of one above it for the latest version.
-        storage_options: As for `Source`.
-
-    Returns:
-        Its name, version, splits, schema and class names.
-
-    Raises:
-        FileNotFoundError: There is no data set, or it has no features.json.
-        ParseError: The metadata is malformed or over a limit, or the shards are not TFRecord.
-        ValueError: The folder holds several configs.
-    """
-    found = TfdsFolder.at(named_file(folder, storage_options, "folder"))
-    tree = read_features(found)
-    labels = {leaf.path: names for leaf in leaves(tree) if (names := _class_names(found, leaf))}
-    return Info(found.name, found.version, found.counts, _schema(tree, None, True), labels)
+__all__ = ["Info", "Steps", "info", "load", "write"]
 
 
 def load(
@@ -90,7 +52,7 @@ def load(
     """
     found = TfdsFolder.at(named_file(folder, storage_options, "folder"))
     tree = read_features(found)
-    schema = _schema(tree, None if keys is None else _paths(tree, keys), decode_images)
+    schema = schema_of(tree, None if keys is None else _paths(tree, keys), decode_images)
     compile_schema(schema)
     shards, selection = select(found, split)
     files = FileSet(tuple(shards), compression="", storage_options=storage_options)
@@ -111,21 +73,3 @@ def _paths(tree: dict[str, Any], keys: Iterable[str]) -> set[str]:
             raise ValueError(f"no feature is at or under {key!r}; the features are {known[:100]}")
         paths.update(matches)
     return paths
-
-
-def _schema(tree: dict[str, Any], paths: set[str] | None, decode_images: bool) -> dict[str, Any]:
-    schema: dict[str, Any] = {}
-    for name, node in tree.items():
-        if isinstance(node, Leaf):
-            if paths is None or node.path in paths:
-                schema[name] = node.spec(decode_images)
-        elif (inner := _schema(node, paths, decode_images)) or paths is None:
-            schema[name] = inner
-    return AlignedGroup(schema, tree.axes) if isinstance(tree, AlignedGroup) else schema
-
-
-def _class_names(folder: TfdsFolder, leaf: Leaf) -> list[str]:
-    if leaf.labels is None or not (file := folder.file(leaf.labels, FEATURES)).is_visible():
-        return []
-    with reading_metadata(file) as content:
-        return list(filter(None, map(str.strip, content.decode("utf-8-sig").split("\n"))))

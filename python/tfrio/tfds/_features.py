@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from tfrio._proto_json import field, integer, lookup, parse_object, typed
 from tfrio._schema import AlignedGroup, Spec, flatten
 from tfrio._storage import TfdsFolder, reading_metadata
+from tfrio.tfds._steps import Steps
 from tfrio.tfds._tensors import Shape, Tensor, Unreadable
 
 Json: TypeAlias = dict[str, Any]
@@ -44,14 +45,15 @@ class Leaf(NamedTuple):
     tensor: Tensor | Unreadable
     # The file that may hold the names of its classes.
     labels: str | None = None
+    # Its entry in features.json, if TFDS wrote that, and how many sequences are around the entry.
+    entry: Json | None = None
+    entry_level: int = 0
 
     def spec(self, decode_images: bool = True) -> Spec:
         tensor = self.tensor
         if isinstance(tensor, Unreadable):
             return tensor
-        if tensor.encoding == "image" and not decode_images:
-            tensor = Tensor(tensor.shape[: tensor.levels], "string", tensor.levels)
-        return tensor.simplest(self.path)
+        return (tensor if decode_images else tensor.undecoded()).simplest(self.path)
 
 
 class _Place(NamedTuple):
@@ -100,12 +102,16 @@ def read_features(folder: TfdsFolder) -> Json:
         reason = "This file describes the features; without it, read the shards with tfrio.Source"
         raise FileNotFoundError(errno.ENOENT, reason, str(file))
     with reading_metadata(file) as content:
-        tree = _feature(parse_object(content), _Place(itertools.count()))
-        if isinstance(tree, Leaf):
-            why = tree.tensor.reason if isinstance(tree.tensor, Unreadable) else "it is a tensor"
-            raise ValueError(f"the top level must be a FeaturesDict, but {why}")
-        flatten(tree)  # Refuses two features at one path.
-        return tree
+        return parse_features(parse_object(content))
+
+
+def parse_features(content: Json) -> Json:
+    tree = _feature(content, _Place(itertools.count()))
+    if isinstance(tree, Leaf):
+        why = tree.tensor.reason if isinstance(tree.tensor, Unreadable) else "it is a tensor"
+        raise ValueError(f"the top level must be a FeaturesDict, but {why}")
+    flatten(tree)  # Refuses two features at one path.
+    return tree
 
 
 def leaves(tree: Json) -> Iterator[Leaf]:
@@ -126,13 +132,23 @@ def _feature(node: Any, place: _Place) -> Json | Leaf:
             content = field(content, "features", dict) if is_proto else content
         else:
             unknown = f"tfrio does not know the feature class {name[:200]!r}"
-            return _leaves(kind, content, place) or place.unreadable(unknown)
+            found = _leaves(kind, content, place) or place.unreadable(unknown)
+            if isinstance(found, Leaf) and _is_by_tfds(node):
+                return found._replace(entry=node, entry_level=len(place.lengths))
+            return found
     except ValueError as error:
         raise ValueError(f"feature {place.path!r}: {error}" if place.names else error) from None
     if kind == "FeaturesDict":
         return {key: _feature(child, place.child(key)) for key, child in content.items()}
     inner = _feature(lookup(content, "feature"), place)
-    return AlignedGroup(inner, len(place.lengths)) if type(inner) is dict else inner
+    if type(inner) is dict:
+        inner = AlignedGroup(inner, len(place.lengths))
+    return Steps.of(inner) if kind == "Dataset" and isinstance(inner, AlignedGroup) else inner
+
+
+def _is_by_tfds(node: Json) -> bool:
+    name = field(node, "pythonClassName", str)
+    return name.startswith("tensorflow_datasets.") and lookup(node, "jsonFeature") is None
 
 
 def _unwrap(node: Json) -> tuple[str, Json, bool]:
@@ -193,7 +209,8 @@ def _leaves(kind: str | None, content: Json, place: _Place) -> Json | Leaf | Non
 def _image(content: Json, shape: Shape, place: _Place) -> Leaf:
     is_jpeg = field(content, "encodingFormat", str).lower() in ("jpeg", "jpg")
     dtype = _dtype(content, "uint8")
-    return place.leaf(shape, dtype, "image", image_format="jpeg" if is_jpeg else "png")
+    options = [("format", "jpeg" if is_jpeg else "png")]
+    return place.leaf(shape, dtype, "image", image_options=options)
 
 
 def _shape(content: Json, default: Shape) -> Shape:

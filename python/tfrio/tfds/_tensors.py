@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ import tfrio
 from tfrio._arrays import STRING, Array, as_array, items_of, stack_leaves
 from tfrio._pool import ordered_map
 from tfrio._schema import Decoded, Division, ListError, Spec, StoredKey, check_shape, refuse_scalar
+from tfrio.tfds._images import PortableImage
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -42,13 +43,14 @@ class Tensor(Spec):
 
     The first `levels` axes of `shape` are those of the sequences around it. Each of their elements
     is one string if `encoding` is "bytes", "zlib" or "image", and plain values if it is "none".
+    `image_options` are pairs of a keyword of `ImageFeature` and its value.
     """
 
     shape: Shape
     levels: int
     encoding: str
     optional: bool
-    image_format: str
+    image_options: tuple[tuple[str, Any], ...]
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Tensor(Spec):
         levels: int = 0,
         encoding: str = "none",
         optional: bool = False,
-        image_format: str = "png",
+        image_options: Iterable[tuple[str, Any]] = (),
     ) -> None:
         kind = STRING if dtype == "string" else np.dtype(dtype)
         super().__init__(
@@ -66,7 +68,7 @@ class Tensor(Spec):
             levels=levels,
             encoding=encoding,
             optional=optional,
-            image_format=image_format,
+            image_options=tuple(image_options),
         )
 
     def simplest(self, name: str) -> Spec:
@@ -88,8 +90,14 @@ class Tensor(Spec):
                 default = self._filled() if self.optional else None
                 return tfrio.FixedLenFeature(shape, self.dtype, default)
             if self._flat_shape[0] is None:
-                return self._ragged(name, self.dtype, self._flat_shape[1:])
+                ragged = self._ragged(name, self.dtype, self._flat_shape[1:])
+                return ragged._replace(value_key=None) if ragged.value_key == name else ragged
         return self
+
+    def undecoded(self) -> Tensor:
+        """Return the tensor that reads each image as its bytes."""
+        strings = Tensor(self.shape[: self.levels], "string", self.levels)
+        return strings if self.encoding == "image" else self
 
     @property
     def _element(self) -> Shape:
@@ -216,8 +224,7 @@ class Tensor(Spec):
     def _encode(self, elements: list[Any]) -> list[Array]:
         """Return what each of `_stored` holds for the elements."""
         if self.encoding == "image":
-            images: list[Array] = self._image_spec((None, *self._element))._store(elements)
-            return images
+            return PortableImage.like(self._image_spec((None, *self._element)))._store(elements)
         arrays = [self._as_element(element) for element in elements]
         if self.encoding == "none":
             if len({array.size for array in arrays}) > 1:
@@ -244,7 +251,8 @@ class Tensor(Spec):
     def _image_spec(self, shape: Shape) -> tfrio.ImageFeature:
         # Asked for one channel of a PNG with a palette, TensorFlow gives its colours as grey.
         palette = "colors" if shape[-1] == 1 and self.dtype != np.float32 else None
-        return tfrio.ImageFeature(shape, self.dtype, format=self.image_format, palette=palette)
+        options = {"dtype": self.dtype, "palette": palette} | dict(self.image_options)
+        return tfrio.ImageFeature(shape, **options)
 
     def _filled(self) -> Array:
         """Return what TFDS reads for an optional value that is absent."""
