@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def _megabytes(field: str) -> float:
+def status_megabytes(field: str) -> float:
     match = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     assert match
     return int(match[1]) * 1024 / 1e6
@@ -19,9 +19,9 @@ def peak_megabytes(run: Callable[[], object]) -> float:
     """Return how far the resident memory rises while `run` runs."""
     # This resets the peak.
     Path("/proc/self/clear_refs").write_text("5")
-    before = _megabytes("VmRSS")
+    before = status_megabytes("VmRSS")
     run()
-    return max(_megabytes("VmHWM") - before, 0.0)
+    return max(status_megabytes("VmHWM") - before, 0.0)
 
 
 if __name__ == "__main__":
