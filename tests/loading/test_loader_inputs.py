@@ -174,7 +174,7 @@ def test_no_loading_thread_is_left(tmp_path, key, transform, fails):
                 assert caught.value.feature == "absent"
             else:
                 next(iter(loader))
-            assert set(threading.enumerate()) == before
+            assert set(threading.enumerate()) <= before
     finally:
         gc.enable()
 

@@ -155,6 +155,12 @@ def test_an_epoch_of_no_batches_cannot_be_repeated(tmp_path, compressed, options
         next(tfrio.Loader(paths, FEATURES, 4, drop_remainder=True, **options).repeat())
 
 
+def test_a_loader_of_globbed_paths_can_be_pickled(tmp_path):
+    write_shards(tmp_path, [3])
+    loader = tfrio.Loader(tmp_path.glob("shard-*"), FEATURES, 4)
+    assert ids(pickle.loads(pickle.dumps(loader))) == [[0, 1, 2]]
+
+
 def test_the_arguments_show_in_the_signature_and_the_repr(make):
     parameters = inspect.signature(tfrio.Loader).parameters
     assert list(parameters)[:3] == ["paths", "features", "batch_size"]

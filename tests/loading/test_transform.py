@@ -124,7 +124,7 @@ def test_an_error_comes_in_order_and_says_where(
     assert seen == list(itertools.takewhile(lambda batch: 27 not in batch, whole))
     said = [str(caught.value), *getattr(caught.value, "__notes__", ())]
     assert sum(f"{paths[1]}: record 7" in text for text in said) == 1
-    assert set(threading.enumerate()) == before
+    assert set(threading.enumerate()) <= before
 
 
 @every_mode

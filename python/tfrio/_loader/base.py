@@ -5,8 +5,8 @@ from __future__ import annotations
 import operator
 import os
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, InitVar, dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ _WORLD_SIZES = ("WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "P
 class BaseLoader:
     # A subclass that is a dataclass too may add arguments. `Loader` describes these.
 
-    paths: InitVar[Paths | Source | Mix]
+    paths: Paths | Source | Mix
     features: Features | None = None
     batch_size: int | None = None
     _: KW_ONLY
@@ -55,9 +55,12 @@ class BaseLoader:
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE
     on_damage: DamageHandler | None = None
 
-    def __post_init__(self, paths: Paths | Source | Mix) -> None:
+    def __post_init__(self) -> None:
+        if isinstance(self.paths, Iterator) and not hasattr(self.paths, "read"):
+            # A generator, as from `Path.glob`, could not be pickled with the loader.
+            self.paths = list(self.paths)
         self._config_of_all_ranks = self._checked_config()
-        self._epochs = self._open(paths)
+        self._epochs = self._open(self.paths)
         # Compressed data has a window even if none was asked for.
         window = self._epochs.reader.window
         self._config_of_all_ranks = replace(self._config_of_all_ranks, shuffle_window=window)

@@ -5,16 +5,25 @@ The core reads every record. It decodes whole batches too, unless they are neede
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from operator import attrgetter
 from typing import Any, TypeAlias
 
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.examples import batches_of_examples
 from tfrio._loader.randomness import generators_for
-from tfrio._loader.recipe import Batches, Fetched, Read, Recipe, RecordSchema, SizeGauge, with_key
+from tfrio._loader.recipe import (
+    Batches,
+    Fetched,
+    FetchedPairs,
+    Read,
+    Recipe,
+    RecordSchema,
+    SizeGauge,
+    joined,
+    with_key,
+)
 from tfrio._pool import ordered_map, run_pipeline
 from tfrio._read import Items, run_image_pipeline
 from tfrio._schema import has_images
@@ -23,7 +32,7 @@ from tfrio._schema import has_images
 _FOR_BATCHES = -1
 _LIGHT_BATCH_BYTES = 1 << 20
 
-Fetch: TypeAlias = Callable[[Read], Generator[Fetched, None, None]]
+Fetch: TypeAlias = Callable[[Read], FetchedPairs]
 
 
 def make_batches(
@@ -63,29 +72,31 @@ def _decoded_by_the_core(
         read = partial(
             run_pipeline, schema=schema, threads=readers, prefetch=recipe.prefetch, locates=True
         )
-    with closing(fetch(read)) as batches:
-        if recipe.key is None:
-            yield from map(attrgetter("batch", "place"), batches)
-        else:
-            yield from ((_with_sources(each.batch, each, recipe), each.place) for each in batches)
+    with closing(fetch(read)) as pairs:
+        if recipe.key is not None:
+            yield from (
+                (_with_sources(each.batch, each, recipe), each.place) for each in joined(pairs)
+            )
+            return
+        for result, step in pairs:
+            yield result[0], step[1]
 
 
-def _read_by_the_items(
-    batches: Generator[Fetched, None, None], recipe: Recipe, threads: int
-) -> Batches:
+def _read_by_the_items(pairs: FetchedPairs, recipe: Recipe, threads: int) -> Batches:
     def read(fetched: Fetched) -> tuple[Any, Place]:
         (items,) = recipe.kinds
         assert isinstance(items, Items) and fetched.draws is not None
-        return _with_sources(items.batch(fetched.draws()[1]), fetched, recipe), fetched.place
+        _, numbers = fetched.draws(fetched)
+        return _with_sources(items.batch(numbers), fetched, recipe), fetched.place
 
-    with closing(batches):
-        yield from _ahead(read, batches, recipe, threads)
+    with closing(pairs):
+        yield from _ahead(read, joined(pairs), recipe, threads)
 
 
 def _with_sources(batch: Any, fetched: Fetched, recipe: Recipe) -> Any:
     if recipe.key is None or fetched.draws is None:
         return batch
-    return with_key(batch, recipe.key, fetched.draws()[0])
+    return with_key(batch, recipe.key, fetched.draws(fetched)[0])
 
 
 def _transformed(batches: Batches, recipe: Recipe, config: LoaderConfig) -> Batches:
@@ -103,7 +114,7 @@ def _transformed(batches: Batches, recipe: Recipe, config: LoaderConfig) -> Batc
 
 def _ahead(
     make: Callable[[Any], tuple[Any, Place]],
-    jobs: Generator[Any, None, None],
+    jobs: Iterator[Any],
     recipe: Recipe,
     threads: int,
 ) -> Batches:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +17,17 @@ from tfrio._arrays import Ragged, map_leaves, splits_of, stack, stack_leaves
 from tfrio._errors import Damage, ImageError, ParseError, add_origin
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.randomness import generators_for
-from tfrio._loader.recipe import Batches, Fetched, Recipe, RecordSchema, Row, SizeGauge, with_key
+from tfrio._loader.recipe import (
+    Batches,
+    Fetched,
+    FetchedPairs,
+    Recipe,
+    RecordSchema,
+    Row,
+    SizeGauge,
+    joined,
+    with_key,
+)
 from tfrio._pool import is_stopping, ordered_map
 from tfrio._read import Items, decode, image_damage, located
 from tfrio._schema import FixedLenFeature
@@ -44,9 +54,7 @@ class _Dropped(NamedTuple):
     example: Any
 
 
-def batches_of_examples(
-    fetched: Generator[Fetched, None, None], recipe: Recipe, config: LoaderConfig
-) -> Batches:
+def batches_of_examples(pairs: FetchedPairs, recipe: Recipe, config: LoaderConfig) -> Batches:
     """Yield each batch's results, stacked. Work goes on for up to `prefetch` batches beyond it."""
     threads, gauge = config.threads, SizeGauge()
     longest = _MOST_ROWS_A_JOB if recipe.prefetch else _MOST_ROWS_A_JOB_IF_NO_PREFETCH
@@ -54,7 +62,7 @@ def batches_of_examples(
     prefetched = recipe.prefetch * -(-config.batch_size // length)
     results = ordered_map(
         _ExampleMaker(recipe, config).run,
-        (job for batch in fetched for job in _jobs(batch, length)),
+        (job for batch in joined(pairs) for job in _jobs(batch, length)),
         threads,
         ahead=max(prefetched, threads),
         size=lambda job: len(job.rows) * gauge.size + _payload_bytes(job.rows),
@@ -64,7 +72,7 @@ def batches_of_examples(
     examples: list[Any] = []
     # What a batch that has lost all its records looks like, as far as that is known.
     model: Any = {}
-    with closing(fetched), closing(results):
+    with closing(pairs), closing(results):
         for found, place, ends_batch in results:
             for result in found:
                 if type(result) is _Dropped:
@@ -79,7 +87,7 @@ def batches_of_examples(
 
 
 def _jobs(batch: Fetched, length: int) -> Iterator[_Job]:
-    rows = batch.rows()
+    rows = batch.rows(batch)
     for start in range(0, len(rows) or 1, length):
         yield _Job(rows[start : start + length], batch.place, start + length >= len(rows))
 

@@ -10,11 +10,8 @@ from typing import Any
 from tfrio._arguments import int_at_least
 from tfrio._loader.base import BaseLoader
 from tfrio._loader.config import Place
-from tfrio._loader.mix import Mix
 from tfrio._loader.passes import Pass
 from tfrio._loader.recipe import Batches
-from tfrio._read import Source
-from tfrio._storage import Paths
 
 
 @dataclass(eq=False, repr=False)
@@ -70,8 +67,8 @@ class Loader(BaseLoader):
         [32, 32, 32, 4]
     """
 
-    def __post_init__(self, paths: Paths | Source | Mix) -> None:
-        super().__post_init__(paths)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._pass = Pass.at(Place(0))
 
     def __iter__(self) -> Iterator[Any]:

@@ -152,7 +152,8 @@ class _Epoch:
         starts, ends = every.edges(steps, np.array([0, every.world_size])).T
         moves = _core.permute(self._first_draw + starts, MOST_DRAWS, key=0)
         # A step too short for all ranks leaves out the last ones.
-        return (rank + moves * (ends - starts >= every.world_size)) % every.world_size
+        seats: Offsets = (rank + moves * (ends - starts >= every.world_size)) % every.world_size
+        return seats
 
     def _exact(self, source: int, rows: Offsets, draws: Offsets) -> Iterator[SourceRows]:
         count, parts = self._order.counts[source], []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -32,14 +32,27 @@ _RESULTS_A_MEASUREMENT = 8
 
 
 class Fetched(NamedTuple):
-    """A batch as the core gave it, and the place that follows it."""
+    """What `Read` gave for a batch, and then what its reader knows of it."""
 
-    place: Place
     batch: Any
-    # For a batch of payloads.
-    rows: Callable[[], list[Row]]
-    # For one that was read by number: each row's source, and its number among that one's items.
-    draws: Callable[[], tuple[Offsets, Offsets]] | None = None
+    kept: Offsets
+    origins: Any
+    # Its number in its chunk, and the place that follows it.
+    number: int
+    place: Place
+    # Given this, they describe a batch of payloads; and, for one that was read by number, return
+    # each row's source and its number among that one's items.
+    rows: Callable[[Fetched], list[Row]]
+    draws: Callable[[Fetched], tuple[Offsets, Offsets]] | None = None
+
+
+# Readers yield those two parts of each `Fetched` as a pair. Making the whole would take longer than
+# decoding a small batch, and plain batches have no need of it.
+FetchedPairs: TypeAlias = Generator[tuple[tuple[Any, ...], tuple[Any, ...]], None, None]
+
+
+def joined(pairs: FetchedPairs) -> Iterator[Fetched]:
+    return (Fetched(*result, *step) for result, step in pairs)
 
 
 class RecordSchema(NamedTuple):

@@ -7,17 +7,16 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays import Array, Offsets
+from tfrio._arrays import Offsets
 from tfrio._compression import Segment
 from tfrio._errors import Damage
 from tfrio._index import FileSet, Index, Indexes, Layout, fingerprint
 from tfrio._loader.config import LoaderConfig, Place, Progress
-from tfrio._loader.recipe import Fetched, Read, Row
+from tfrio._loader.recipe import Fetched, FetchedPairs, Read, Row
 from tfrio._loader.steps import Steps
 from tfrio._storage import FileFingerprint
 
@@ -49,12 +48,12 @@ class StreamReader:
 
     def fetch(
         self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
-    ) -> Generator[Fetched, None, None]:
+    ) -> FetchedPairs:
         """Yield the batches from `first` on, and then those of the `later` epochs."""
         numbers = {str(file): number for number, file in enumerate(self.fileset.files)}
 
-        def rows(payloads: Array, origins: Any) -> list[Row]:
-            found = zip(payloads.tolist(), *origins, strict=True)
+        def rows(fetched: Fetched) -> list[Row]:
+            found = zip(fetched.batch.tolist(), *fetched.origins, strict=True)
             return [
                 (0, 0, numbers[path], record, payload, path, offset)
                 for payload, path, record, offset in found
@@ -66,7 +65,7 @@ class StreamReader:
             with closing(read(feed)) as batches:
                 for batch, kept, origins in batches:
                     place = next(places, None) or place._replace(records=place.records + len(kept))
-                    yield Fetched(place, batch, partial(rows, batch, origins))
+                    yield (batch, kept, origins), (0, place, rows)
             if not place.records:
                 return
 
@@ -86,8 +85,8 @@ class StreamReader:
             return iter(()), feed(segments, batch_size=batch_size, drop_remainder=drop_remainder)
         progress = config.progress(self.count(), start)
         span, schedule = _schedule(config, progress, self.count())
-        segments = self._segments(order, span, config.threads)
-        return progress.places(), feed(segments, schedule=schedule)
+        parts = self._segments(order, span, config.threads)
+        return progress.places(), feed(parts, schedule=schedule)
 
     def _needs_count(self, config: LoaderConfig) -> bool:
         """Tell whether a whole epoch can only be cut into batches by knowing its length."""

@@ -5,25 +5,27 @@ from __future__ import annotations
 import math
 import operator
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays import Array, Offsets, splits_of
+from tfrio._arrays import Offsets, splits_of
 from tfrio._loader import sizing
 from tfrio._loader.config import OLD_ORDER, LoaderConfig, Place
 from tfrio._loader.loads import Loads, Located
 from tfrio._loader.order import Chunk, Order, SourceRows
-from tfrio._loader.recipe import Fetched, Read, Row
+from tfrio._loader.recipe import Fetched, FetchedPairs, Read, Row
 from tfrio._loader.window import Window
 from tfrio._read import Records, Source
 
 _MOST_BYTES_A_CHUNK = 2 << 20
-_MOST_RECORDS_A_CHUNK = 16384
+# The allocator reuses arrays of this length, but maps longer ones anew.
+_MOST_RECORDS_A_CHUNK = 8192
 # Each is fetched by itself.
 _MOST_SCATTERED_RECORDS_A_CHUNK = 128
 # Every chunk makes a table of the whole window, so a large window needs longer ones.
@@ -53,18 +55,13 @@ class TableReader:
 
     def fetch(
         self, config: LoaderConfig, first: Place, later: Iterable[Place], read: Read
-    ) -> Generator[Fetched, None, None]:
+    ) -> FetchedPairs:
         """Yield the batches from `first` on, and then those of the `later` epochs."""
         planned: deque[_Draws] = deque()
-        chunks = iter(planned.popleft, None)
-        steps = ((draws, number) for draws in chunks for number in range(len(draws.chunk.sizes)))
+        steps = chain.from_iterable(draws.steps() for draws in iter(planned.popleft, None))
         # No variable holds the feed, or an error's traceback would keep its threads running.
-        with closing(read(self._feed(config, first, later, planned))) as batches:
-            for (batch, kept, origins), (draws, number) in zip(batches, steps, strict=False):
-                rows = partial(draws.rows, number, kept, batch, origins)
-                yield Fetched(
-                    next(draws.chunk.places), batch, rows, partial(draws.of, number, kept)
-                )
+        with closing(read(self._feed(config, first, later, planned))) as results:
+            yield from zip(results, steps, strict=False)
 
     def _feed(
         self, config: LoaderConfig, first: Place, later: Iterable[Place], planned: deque[_Draws]
@@ -149,42 +146,52 @@ class _Draws:
 
     def __init__(self, sources: Sequence[Source], located: Located) -> None:
         self._sources = sources
-        self.chunk, self._loaded = located.chunk, located.loaded
+        self._chunk, self._loaded = located.chunk, located.loaded
         self.is_record = located.positions >= 0
         self.has_only_records = bool(self.is_record.all())
 
-    def of(self, batch: int, kept: Offsets) -> tuple[Offsets, Offsets]:
-        rows = self._rows_of(batch, kept)
+    def steps(self) -> Iterator[tuple[Any, ...]]:
+        """Yield the reader's part of each batch's `Fetched`."""
+        numbers = range(len(self._chunk.sizes))
+        return zip(
+            numbers, self._chunk.places, repeat(self._rows), repeat(self._draws), strict=False
+        )
+
+    def _draws(self, fetched: Fetched) -> tuple[Offsets, Offsets]:
+        rows = self._rows_of(fetched)
         return self._source_numbers[rows], self._item_numbers[rows]
 
-    def rows(self, batch: int, kept: Offsets, payloads: Array, origins: Any) -> list[Row]:
-        rows, (paths, records, offsets) = self._rows_of(batch, kept), origins
+    def _rows(self, fetched: Fetched) -> list[Row]:
+        rows, (paths, records, offsets) = self._rows_of(fetched), fetched.origins
         of_records = rows[self.is_record[rows]]
         identities = self._identities[:, of_records].tolist()
-        found = zip(*identities, records, payloads.tolist(), paths, offsets, strict=True)
+        found = zip(*identities, records, fetched.batch.tolist(), paths, offsets, strict=True)
         if self.has_only_records:
             return list(found)
+        every = zip(rows.tolist(), *self._identities[:, rows].tolist(), strict=True)
         return [
-            next(found) if self.is_record[row] else (*identity, 0, self._loaded.get(row), None, 0)
-            for row, identity in zip(rows.tolist(), self._identities.T[rows].tolist(), strict=True)
+            next(found)
+            if self.is_record[row]
+            else (source, lap, number, 0, self._loaded.get(row), None, 0)
+            for row, source, lap, number in every
         ]
 
-    def _rows_of(self, batch: int, kept: Offsets) -> Offsets:
+    def _rows_of(self, fetched: Fetched) -> Offsets:
         """The core knows only of records, and only those can be lost to damage."""
-        start, stop = self._splits[batch : batch + 2]
-        return start + kept if self.has_only_records else np.arange(start, stop)
+        start, stop = self._splits[fetched.number : fetched.number + 2]
+        return start + fetched.kept if self.has_only_records else np.arange(start, stop)
 
     @cached_property
     def _splits(self) -> Offsets:
-        return splits_of(self.chunk.sizes)
+        return splits_of(self._chunk.sizes)
 
     @cached_property
     def _source_numbers(self) -> Offsets:
-        return self.chunk.column(lambda part: part.source)
+        return self._chunk.column(lambda part: part.source)
 
     @cached_property
     def _item_numbers(self) -> Offsets:
-        return self.chunk.column(lambda part: self._sources[part.source]._selected(part.numbers()))
+        return self._chunk.column(lambda part: self._sources[part.source]._selected(part.numbers()))
 
     @cached_property
     def _identities(self) -> Offsets:
@@ -194,8 +201,8 @@ class _Draws:
             items, numbers = self._sources[part.source]._items, self._item_numbers[part.rows]
             return items.files_of(numbers) if isinstance(items, Records) else numbers
 
-        laps = self.chunk.column(lambda part: part.draws // len(self._sources[part.source]))
-        return np.stack([self._source_numbers, laps, self.chunk.column(file_or_number)])
+        laps = self._chunk.column(lambda part: part.draws // len(self._sources[part.source]))
+        return np.stack([self._source_numbers, laps, self._chunk.column(file_or_number)])
 
 
 def _in_stored_order(source: Source) -> Source:

@@ -76,7 +76,7 @@ def _parse_sound(
     start = 0
     while True:
         try:
-            batch = schema.parse(payloads[kept[start:]])
+            batch = schema.parse(payloads[kept[start:]].tolist())
         except ParseError as error:
             if error.record is None:
                 raise
