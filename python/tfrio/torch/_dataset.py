@@ -11,9 +11,6 @@ from typing import Any
 import torch
 
 from tfrio._arguments import int_at_least
-from tfrio._loader import Mix
-from tfrio._read import Source
-from tfrio._storage import Paths
 from tfrio.torch._board import Board, Setting
 from tfrio.torch._frameworks import InProcessGroup, is_dealt_by_accelerate, is_in_lightning
 from tfrio.torch._passes import MainPass, Pass, UnwatchedPass
@@ -41,8 +38,8 @@ class Dataset(InProcessGroup, torch.utils.data.IterableDataset[Any]):
         DataLossError: As for `tfrio.Loader`, and so are `ParseError` and `ValueError`.
     """
 
-    def __post_init__(self, paths: Paths | Source | Mix) -> None:
-        super().__post_init__(paths)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._board = Board(Setting())
         # What the main process knew when it last started workers.
         self._is_watched = self._is_in_lightning = False

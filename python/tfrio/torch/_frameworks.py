@@ -11,9 +11,7 @@ from typing import Any
 
 import torch
 
-from tfrio._loader import BaseLoader, LoaderConfig, Mix
-from tfrio._read import Source
-from tfrio._storage import Paths
+from tfrio._loader import BaseLoader, LoaderConfig
 
 # Accelerate's classes that deal one dataset's items to all the ranks.
 _DEALERS = ("DataLoaderDispatcher", "IterableDatasetShard")
@@ -24,10 +22,10 @@ _STEP = "lightning_step"
 class InProcessGroup(BaseLoader):
     """A loader whose rank is by default that of `torch.distributed`."""
 
-    def __post_init__(self, paths: Paths | Source | Mix) -> None:
+    def __post_init__(self) -> None:
         if (self.rank is None) != (self.world_size is None):
             raise ValueError("give both rank and world_size, or neither for torch.distributed's")
-        super().__post_init__(paths)
+        super().__post_init__()
 
     def _ranks(self) -> tuple[int | None, int | None]:
         """Ask for the rank each time, since a trainer may make the process group late."""

@@ -10,9 +10,7 @@ from typing import Any
 import torch
 
 from tfrio import _loader
-from tfrio._loader import Mix, Place
-from tfrio._read import Source
-from tfrio._storage import Paths
+from tfrio._loader import Place
 from tfrio.torch._devices import Copier, Steps
 from tfrio.torch._frameworks import (
     InProcessGroup,
@@ -45,9 +43,9 @@ class Loader(InProcessGroup, _loader.Loader):
     device: torch.device | str | int | None = None
     pin_memory: bool = False
 
-    def __post_init__(self, paths: Paths | Source | Mix) -> None:
+    def __post_init__(self) -> None:
         self._copier = Copier(self.device, self.pin_memory)
-        super().__post_init__(paths)
+        super().__post_init__()
 
     def state_dict(self) -> dict[str, Any]:
         state = super().state_dict()
