@@ -164,6 +164,7 @@ def test_thousands_of_shards_under_a_low_limit_on_open_files(tmp_path):
         import tfrio
         resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
         os.chdir(sys.argv[1])
+        os.fsync = lambda descriptor: None
         for arguments in [dict(shards=200, index=True), dict(shards=2000, options="GZIP")]:
             with tfrio.ShardedWriter("t", **arguments) as writer:
                 for _ in range(2):

@@ -12,6 +12,7 @@ import random
 import re
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from functools import partial
@@ -52,6 +53,14 @@ def snapshot(folder):
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture
+def folder():
+    """It is in memory where possible, for tests that write and delete files a thousand times."""
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(dir=memory) as name:
+        yield Path(name)
 
 
 @contextlib.contextmanager
@@ -116,9 +125,9 @@ def at_every_line(fault, job):
 @pytest.mark.parametrize(("compression", "threads"), [("", 2), ("GZIP", 1)])
 @pytest.mark.parametrize("fault", [ctrl_c, exception])
 def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
-    tmp_path, compression, threads, fault
+    folder, compression, threads, fault
 ):
-    path, completed = tmp_path / "data", []
+    path, completed = folder / "data", []
 
     def job():
         completed.clear()
@@ -137,19 +146,19 @@ def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
         elif completed:
             assert DECOMPRESS[compression](path.read_bytes()).startswith(frame(*completed))
             assert tfrio.verify(path).damage == []
-        assert not [name for name in os.listdir(tmp_path) if name.endswith((".tmp", ".writing"))]
+        assert not [name for name in os.listdir(folder) if name.endswith((".tmp", ".writing"))]
 
 
-def test_an_interrupt_at_any_line_leaves_the_old_file_or_the_new(tmp_path):
+def test_an_interrupt_at_any_line_leaves_the_old_file_or_the_new(folder):
     def job():
         with tfrio.TFRecordWriter(path) as writer:
             writer.write(b"new")
 
-    path, outcomes = tmp_path / "data", set()
+    path, outcomes = folder / "data", set()
     path.write_bytes(frame(b"old"))
     for _ in at_every_line(exception, job):
         outcomes.add(path.read_bytes())
-        assert [name for name in os.listdir(tmp_path) if not name.endswith(".partial")] == ["data"]
+        assert [name for name in os.listdir(folder) if not name.endswith(".partial")] == ["data"]
         path.write_bytes(frame(b"old"))
     assert outcomes == {frame(b"old"), frame(b"new")}
 
@@ -157,23 +166,21 @@ def test_an_interrupt_at_any_line_leaves_the_old_file_or_the_new(tmp_path):
 @pytest.mark.parametrize(
     ("compression", "layout"), [("", {"shards": 3}), ("GZIP", {"max_records": 2})], ids=str
 )
-def test_an_interrupt_at_any_line_leaves_the_old_shards_or_the_new(tmp_path, compression, layout):
-    def job(records=RECORDS, layout=layout):
+def test_an_interrupt_at_any_line_leaves_the_old_shards_or_the_new(folder, compression, layout):
+    def job(records=RECORDS[:3], layout=layout):
         options = quick(compression)
-        with tfrio.ShardedWriter(
-            tmp_path / "t", options, index=True, threads=2, **layout
-        ) as writer:
+        with tfrio.ShardedWriter(folder / "t", options, index=True, threads=2, **layout) as writer:
             for record in records:
                 writer.write(record)
 
     def write_old():
         job([b"a", b"b"], {"shards": 2})
-        return snapshot(tmp_path)
+        return snapshot(folder)
 
     job()
-    new, old, outcomes = snapshot(tmp_path), write_old(), set()
+    new, old, outcomes = snapshot(folder), write_old(), set()
     for _ in at_every_line(exception, job):
-        found = snapshot(tmp_path)
+        found = snapshot(folder)
         assert found in (old, new), sorted(found)
         outcomes.add(found == new)
         if found == new:

@@ -61,8 +61,8 @@ def mode(path):
     return stat.S_IMODE(os.stat(path).st_mode)
 
 
-@pytest.mark.parametrize("options", ["", "GZIP"])
-def test_an_exception_leaves_the_earlier_file_and_keeps_the_records_hidden(options):
+@pytest.mark.parametrize(("options", "later"), [("", None), ("GZIP", True), ("", False)])
+def test_an_exception_leaves_the_earlier_file_and_keeps_the_records_hidden(options, later):
     write("data", b"old", index=True)
     with pytest.raises(KeyError) as caught, tfrio.TFRecordWriter("data", options) as writer:
         writer.write(b"new")
@@ -73,7 +73,7 @@ def test_an_exception_leaves_the_earlier_file_and_keeps_the_records_hidden(optio
     ]
     assert (read("."), read(kept)) == ([b"old"], [b"new"])
     assert names() == [kept.name, "data", "data.index"]
-    write("data", b"newer")
+    write("data", b"newer", atomic=later)
     assert names() == ["data"]
 
 
@@ -234,6 +234,29 @@ def test_a_second_appender_is_refused(atomic):
             write("data.gz", b"c", append=True)
     write("data.gz", b"d", append=True)
     assert read("data.gz") == [b"a", b"b", b"d"]
+
+
+@pytest.mark.slow
+def test_a_forked_child_neither_keeps_an_appenders_lock_nor_gives_it_up():
+    script = """
+        import os, sys, tfrio
+        writer = tfrio.TFRecordWriter("data", append=True)
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        try:
+            tfrio.TFRecordWriter("data", append=True)
+        except BlockingIOError:
+            print("refused", flush=True)
+        waits, ends = os.pipe()
+        if not os.fork():
+            os.close(ends)
+            sys.exit(len(os.read(waits, 1)))
+        writer.close()
+        tfrio.TFRecordWriter("data", append=True).close()
+    """
+    result = run(script)
+    assert (result.stdout, result.stderr) == ("refused\n", "")
 
 
 def test_an_appender_that_works_on_a_copy_does_not_drop_what_another_has_added(tmp_path):

@@ -6,17 +6,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from tfrio import _core
 from tfrio._arguments import thread_count
+from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._pool import JobQueue
 from tfrio._storage import OutputFile
 from tfrio._write.deflate import Piece, deflate
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 _JOBS_PER_THREAD = 2
 # The system lets one thread write to a file, and another keeps it busy.
@@ -49,13 +46,13 @@ class Backlog:
         self._add(None, lambda: then(piece, queue.next()))
 
     def append(
-        self, output: OutputFile, parts: Sequence[Buffer], then: Callable[[], object]
+        self, output: OutputFile, parts: Sequence[Array], then: Callable[[], object]
     ) -> None:
         """Write `parts`. A regular file needs no GIL, so the caller may run Python."""
         while any(output is other for other, _ in self._pending):
             self._finish_oldest()
         if (descriptor := output.descriptor()) is None:
-            output.writelines(parts)
+            output.writelines(part.data for part in parts)
             self._ask_for_help()
             then()
             return

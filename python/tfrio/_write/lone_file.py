@@ -11,7 +11,7 @@ import numpy as np
 from tfrio._arrays import Array
 from tfrio._compression import TFRecordOptions
 from tfrio._index import Layout, beside
-from tfrio._storage import INDEX_SUFFIX, File, OutputFile, absolute, open_output
+from tfrio._storage import INDEX_SUFFIX, File, absolute, open_output
 from tfrio._write.backlog import Backlog
 from tfrio._write.record_file import RecordFile, index_of
 
@@ -37,10 +37,10 @@ class LoneFile(RecordFile):
         append: bool = False,
         existing: Layout | None = None,
         like: Sequence[File] = (),
-        lock: OutputFile | None = None,
+        lock: contextlib.ExitStack | None = None,
     ) -> None:
         # The working directory may change before the file is published.
-        self._file, self._lock = absolute(file), lock or OutputFile(file)
+        self._file, self._lock = absolute(file), lock or contextlib.ExitStack()
         data = open_output(file, atomic=atomic, append=append, like=like)
         index_output = None
         if index:
@@ -90,11 +90,11 @@ class LoneFile(RecordFile):
         for output in self._outputs:
             output.commit()
         self.backlog.close()
-        self._lock.abort()
+        self._lock.close()
 
     def abort(self) -> None:
         super().abort()
-        self._lock.abort()
+        self._lock.close()
 
     def _append(self, parts: Sequence[Array]) -> None:
         if not self._data.is_hidden:

@@ -70,8 +70,8 @@ class ShardNames:
         files = {}
         for number, shard in enumerate(shards):
             destination = self._anchor.sibling(self._suffix(number, len(shards)))
-            if shard.index:
-                files[shard.index] = index_of(destination, options)
+            if shard.index_file:
+                files[shard.index_file] = index_of(destination, options)
             files[shard.file] = destination
         return files
 

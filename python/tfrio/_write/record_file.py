@@ -101,7 +101,7 @@ class RecordFile:
             output.abort()
 
     def _append(self, parts: Sequence[Array]) -> None:
-        self.backlog.append(self._data, [part.data for part in parts], then=self._after_write)
+        self.backlog.append(self._data, parts, then=self._after_write)
 
     def _after_write(self) -> None:
         """Called when bytes have reached the output."""

@@ -32,13 +32,13 @@ class Shard(NamedTuple):
     """A finished shard, where it is staged. `size` counts framed records, before compression."""
 
     file: NamedFile
-    index: NamedFile | None
+    index_file: NamedFile | None
     records: int
     size: int
 
     @property
     def files(self) -> list[NamedFile]:
-        return [self.file, self.index] if self.index else [self.file]
+        return [self.file, self.index_file] if self.index_file else [self.file]
 
 
 class _ShardFile(RecordFile):

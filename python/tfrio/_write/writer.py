@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from tfrio._compression import Options, Span, TFRecordOptions, as_options, compr
 from tfrio._errors import DataLossError
 from tfrio._index import FileSet, Layout, scan_layout
 from tfrio._schema import Features
-from tfrio._storage import File, FileFingerprint, OutputFile, Path, as_file, lock_to_append
+from tfrio._storage import File, FileFingerprint, Path, as_file, lock_to_append
 from tfrio._write.backlog import Backlog
 from tfrio._write.base import BaseWriter
 from tfrio._write.lone_file import LoneFile
@@ -73,10 +74,11 @@ class TFRecordWriter(BaseWriter):
             raise ValueError("append, atomic and index need a path or a URL, not a file object")
         # A file object may compress what it is given, whatever its name.
         settings = options_for(file.basename if file.address else "", options)
-        lock = OutputFile(file)
-        if append:
-            atomic, lock = bool(atomic), lock_to_append(file, may_create=not atomic)
+        lock = contextlib.ExitStack()
         try:
+            if append:
+                atomic = bool(atomic)
+                lock.enter_context(lock_to_append(file, may_create=not atomic))
             existing = None
             if append and file.exists() and file.is_seekable() and file.size():
                 settings = _settings_to_append(file, as_options(options))
@@ -99,7 +101,7 @@ class TFRecordWriter(BaseWriter):
         except BaseException:
             if self._is_built:
                 self._discard()
-            lock.abort()
+            lock.close()
             raise
 
 

@@ -7,7 +7,7 @@ import errno
 import fcntl
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tfrio._storage.files import File, LocalFile, NamedFile, ObjectFile
 from tfrio._storage.output.files import LocalOutput, ObjectOutput, OutputFile, RemoteOutput
@@ -45,32 +45,49 @@ def open_output(
         return ObjectOutput(file)
     if isinstance(file, RemoteFile):
         upload = RemoteOutput(file)
-        return upload if upload.is_hidden and not append else HiddenOutput(file, append)
+        return upload if upload.is_hidden and not append else _HiddenOutput(file, append)
     if atomic is False or not _can_replace(file.name, is_strict=bool(atomic)):
-        return LocalOutput(file, append=append)
+        return _InPlaceOutput(file, append=append)
     # The real path keeps a link a link, and stays right if the working directory changes.
     destination = LocalFile(os.path.realpath(file.name))
-    return HiddenOutput(destination, append, like, is_strict=bool(atomic), name=file)
+    return _HiddenOutput(destination, append, like, is_strict=bool(atomic), name=file)
 
 
-def lock_to_append(file: File, may_create: bool) -> OutputFile:
-    """Keep other appenders from a local file, until the result is aborted."""
+@contextlib.contextmanager
+def lock_to_append(file: File, may_create: bool) -> Iterator[None]:
+    """Keep other appenders from a local file."""
     if not file.is_local or not (os.path.isfile(file.name) or (may_create and not file.exists())):
-        return OutputFile(file)
-    lock = LocalOutput(file, append=True)
-    lock.start()
-    try:
-        fcntl.flock(lock.descriptor() or 0, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        lock.abort()
-        reason = "Another writer is appending to the file; close that one first"
-        raise BlockingIOError(error.errno, reason, file.name) from None
-    except OSError:  # The file system has no locks.
-        pass
-    return lock
+        yield
+        return
+    process = os.getpid()
+    with open(file.name, "ab", buffering=0) as locked:
+        try:
+            fcntl.flock(locked, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            reason = "Another writer is appending to the file; close that one first"
+            raise BlockingIOError(error.errno, reason, file.name) from None
+        except OSError:  # The file system has no locks.
+            pass
+        try:
+            yield
+        finally:
+            # A forked child shares the lock, and must neither keep it nor give it up.
+            if process == os.getpid():
+                with contextlib.suppress(OSError):
+                    fcntl.flock(locked, fcntl.LOCK_UN)
 
 
-class HiddenOutput(OutputFile):
+class _InPlaceOutput(LocalOutput):
+    def start(self) -> None:
+        super().start()
+        self._real_file = LocalFile(os.path.realpath(self.file.name))
+
+    def commit(self) -> None:
+        super().commit()
+        _remove_partial(self._real_file)
+
+
+class _HiddenOutput(OutputFile):
     """A file in a transaction. Unless it `is_strict`, it is written in place as a last resort."""
 
     is_hidden = True
@@ -131,13 +148,10 @@ class HiddenOutput(OutputFile):
             self._go_in_place(error)
             self._copy_staged()
         self.is_hidden = False
-        if self._destination.is_local:
-            with contextlib.suppress(OSError):
-                self._partial().remove()
 
     def set_aside(self) -> NamedFile | None:
         self.prepare()
-        kept = self._partial()
+        kept = _partial_of(self._destination)
         try:
             self._staged.move_to(kept)
         except OSError:
@@ -149,6 +163,8 @@ class HiddenOutput(OutputFile):
         self.prepare()
         self.reveal()
         self._output.release()
+        if self._destination.is_local:
+            _remove_partial(self._destination)
 
     def abort(self) -> None:
         self._output.abort()
@@ -156,9 +172,6 @@ class HiddenOutput(OutputFile):
 
     def _write_some(self, view: memoryview) -> int:
         return self._output.write(view)
-
-    def _partial(self) -> NamedFile:
-        return self._destination.parent.child(f"{hidden_name(self._destination)}.partial")
 
     def _size_in_place(self) -> int:
         return self._destination.size() if self._destination.exists() else 0
@@ -176,6 +189,16 @@ class HiddenOutput(OutputFile):
             os.truncate(self._destination.path, self._staged.size())
         self.writelines(self._staged.chunks())
         self._transaction.abort()
+
+
+def _partial_of(file: NamedFile) -> NamedFile:
+    """Name the hidden file that keeps what a failed attempt at `file` had written."""
+    return file.parent.child(f"{hidden_name(file)}.partial")
+
+
+def _remove_partial(file: NamedFile) -> None:
+    with contextlib.suppress(OSError):
+        _partial_of(file).remove()
 
 
 def _can_replace(name: str, is_strict: bool) -> bool:
