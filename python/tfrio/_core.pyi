@@ -178,7 +178,7 @@ class Writer:
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
 
-def submit_append(queue: JobQueue, descriptor: int, parts: Sequence[Buffer]) -> None:
+def submit_append(queue: JobQueue, descriptor: int, parts: Sequence[Array]) -> None:
     """Add a job that writes `parts` to a regular file, which must stay open for it."""
 
 def await_append(queue: JobQueue) -> int:

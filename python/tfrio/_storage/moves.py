@@ -20,7 +20,11 @@ def move(fs: Any, source: str, destination: str) -> None:
     store = fs.fs if isinstance(getattr(fs, "fs", None), AbstractFileSystem) else fs
     # The inherited `mv` and that of gcsfs take names for patterns, and skip what matches nothing.
     if type(store).mv is AbstractFileSystem.mv or has_protocol(store, "gs", "gcs"):
-        _copy(fs, source, destination)
+        # S3 answers only when the copy is whole, and its client checks that answer.
+        if has_protocol(store, "s3"):
+            fs.cp_file(source, destination)
+        else:
+            _copy(fs, source, destination)
         fs.rm_file(source)
     elif not _rename(fs, source, destination):
         _rename_over(fs, source, destination)
