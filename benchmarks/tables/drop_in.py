@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import itertools
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -90,13 +92,14 @@ class Script:
             )
 
 
-def writing(peer: str, workload: str, count: int, path: Path) -> Callable[[], float]:
+def writing(peer: str, workload: str, count: int, folder: Path) -> Callable[[], float]:
     script = Script(peer, count)
     messages = getattr(script, workload.replace(" ", "_"))
+    # Each pass has a file of its own, as deleting one can take longer than writing it.
+    paths = (str(folder / f"{peer}-{number}") for number in itertools.count())
 
     def write() -> float:
-        path.unlink(missing_ok=True)
-        with script.tf.python_io.TFRecordWriter(str(path)) as writer:
+        with script.tf.python_io.TFRecordWriter(next(paths)) as writer:
             for message in messages():
                 writer.write(message.SerializeToString())
         return count / 1000
@@ -104,8 +107,9 @@ def writing(peer: str, workload: str, count: int, path: Path) -> Callable[[], fl
     return write
 
 
-def reading(peer: str, count: int, path: Path) -> Callable[[], float]:
-    script = Script(peer, count)
+def reading(peer: str, count: int, folder: Path) -> Callable[[], float]:
+    writing(peer, "mnist", count, folder)()
+    script, path = Script(peer, count), folder / f"{peer}-0"
     tf, expected = script.tf, int(script.labels.sum()) + script.images.size
 
     def read() -> float:
@@ -129,16 +133,17 @@ def _messages_in(path: Path) -> list[Any]:
 
 def run(bench: Bench, table: Table) -> None:
     for workload, records in _RECORDS.items():
-        count = bench.scaled(records)
-        ours, theirs = (bench.scratch / f"{workload} by {peer}" for peer in _MODULES)
-        sides = {
-            "tfrio, writing": Call("tfrio", writing, "tfrio", workload, count, ours),
-            "TensorFlow": Call("tensorflow", writing, "tensorflow", workload, count, theirs),
-        }
-        bench.race(table, workload, sides)
-        if theirs.exists() and _messages_in(ours) != _messages_in(theirs):
+        with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
+            arguments = workload, bench.scaled(records), Path(folder)
+            sides = {
+                "tfrio, writing": Call("tfrio", writing, "tfrio", *arguments),
+                "TensorFlow": Call("tensorflow", writing, "tensorflow", *arguments),
+            }
+            bench.race(table, workload, sides)
+            written = list(map(_messages_in, Path(folder).glob("*-0")))
+        if any(messages != written[0] for messages in written):
             raise PeerError(f"{workload}: the two imports wrote different values")
-    digits = bench.scaled(_RECORDS["mnist"]), bench.scratch / "mnist by tfrio"
+    digits = bench.scaled(_RECORDS["mnist"]), bench.scratch
     sides = {
         "tfrio, reading": Call("tfrio", reading, "tfrio", *digits),
         "TensorFlow": Call("tensorflow", reading, "tensorflow", *digits),
