@@ -1,10 +1,12 @@
 #include "record/scanner.h"
 
+#include "record/nesting.h"
+
 namespace tfrio::record {
 namespace {
 
-// No record is 256 TiB long, which rules out nearly all noise without computing a checksum.
-constexpr uint64_t kImplausibleSize = uint64_t{1} << 48;
+// How far recovery looks beyond a damaged record, for signs of a file inside its payload.
+constexpr uint64_t kLookahead = 8 << 20;
 
 // How many times over recovery may check the bytes of a file.
 constexpr uint64_t kMostRescans = 8;
@@ -139,26 +141,44 @@ void Scanner::step_over(Verdict verdict) {
     if (!is_affordable || ends_at_boundary(extent)) return window_.consume(extent);
     bytes_rescanned_ += extent;
   }
+  if (const uint64_t size = known_size(verdict)) return window_.consume(size);
   window_.consume(1);
   find_header();
 }
 
+// How many bytes belong to the damaged record, however sound they look; or 0 if nothing shows it.
+uint64_t Scanner::known_size(Verdict verdict) {
+  std::optional<uint64_t> extent;
+  if (verdict == Verdict::kPayload || verdict == Verdict::kCut) {
+    extent = extent_of(window_.data());
+  } else if (verdict != Verdict::kLength) {
+    return 0;
+  } else if (const std::optional<uint64_t> size = size_before_damage(window_.data())) {
+    const bool is_plausible = *size <= std::min(options_.max_record_size, kImplausibleSize);
+    if (is_plausible && ends_at_boundary(*size + kFramingSize)) return *size + kFramingSize;
+  }
+  if (bytes_examined_ / kMostRescans > window_.offset() + kLookahead) return 0;
+  // Filling twice as far as needed keeps each byte from being copied again for each fault.
+  const uint64_t needed = extent.value_or(0) + kLookahead;
+  if (window_.size() < needed) {
+    window_.fill(std::min(needed + kLookahead, window_.remaining().value_or(UINT64_MAX)));
+  }
+  const Bytes bytes(window_.data(), std::min<uint64_t>(window_.size(), needed));
+  const Nesting nesting = find_nesting(bytes, window_.remaining() == bytes.size(), extent);
+  bytes_examined_ += nesting.examined;
+  return nesting.size;
+}
+
 bool Scanner::ends_at_boundary(uint64_t extent) {
   if (window_.fill(extent + kHeaderSize)) return header_is_sound(window_.data() + extent);
-  return window_.remaining() == extent;
+  return window_.remaining() == extent && window_.fill(extent);
 }
 
 void Scanner::find_header() {
   while (window_.fill(kHeaderSize)) {
-    const size_t candidates = window_.size() - kHeaderSize + 1;
-    for (size_t i = 0; i < candidates; ++i) {
-      const uint8_t* header = window_.data() + i;
-      const uint64_t size = payload_size(header);
-      const bool is_zeros = size == 0 && load<uint32_t>(header + sizeof size) == 0;
-      if (size < kImplausibleSize && !is_zeros && header_is_sound(header))
-        return window_.consume(i);
-    }
-    window_.consume(candidates);
+    const size_t found = first_header({window_.data(), window_.size()});
+    if (found < window_.size()) return window_.consume(found);
+    window_.consume(window_.size() - kHeaderSize + 1);
   }
 }
 

@@ -80,6 +80,7 @@ class Scanner {
   std::string describe(Verdict verdict) const;
   Verdict skip_damage(Verdict verdict);
   void step_over(Verdict verdict);
+  uint64_t known_size(Verdict verdict);
   bool ends_at_boundary(uint64_t extent);
   void find_header();
   void discard(uint64_t count);
@@ -93,6 +94,7 @@ class Scanner {
   Stated stated_;
   uint64_t number_;
   uint64_t bytes_rescanned_ = 0;  // Of damaged records that were then searched inside.
+  uint64_t bytes_examined_ = 0;   // For signs of nesting.
   bool finished_ = false;
 };
 
