@@ -39,7 +39,7 @@ Decoder::Decoder(const Schema& schema)
 
 void Decoder::reserve(size_t rows, size_t bytes) {
   if (rows == 0 || borrows_) return;
-  learns_layout_ = rows >= kRowsWorthLayout;
+  learns_pattern_ = rows >= kRowsWorthPattern;
   bytes_expected_ = bytes;
   rows_sampled_ = std::clamp<size_t>(rows / 32, 4, kMostRowsSampled);
   const size_t parts = std::max<size_t>(rows / rows_sampled_, 1);
@@ -94,13 +94,13 @@ void Decoder::add(Bytes record) {
   if (rows_ == rows_sampled_) reserve_as_sampled();
   bytes_added_ += record.size();
   record_ = record;
-  Layout::Fit fit = Layout::Fit::kNone;
+  KeyPattern::Fit fit = KeyPattern::Fit::kNone;
   try {
-    if (learns_layout_ && rows_ == 0) layout_.emplace(record, schema_, columns_);
-    if (layout_) fit = layout_->decode(record, rows_, slots_.data());
-    // Whatever the layout put in slots before it gave up, this finds again.
-    if (fit == Layout::Fit::kNone) {
-      layout_.reset();
+    if (learns_pattern_ && rows_ == 0) pattern_.emplace(record, schema_, columns_);
+    if (pattern_) fit = pattern_->decode(record, rows_, slots_.data());
+    // Whatever the pattern put in slots before it gave up, this finds again.
+    if (fit == KeyPattern::Fit::kNone) {
+      pattern_.reset();
       locate(record, kContextField, schema_.context_keys(), slots_.data());
     }
     if (schema_.reads_feature_lists()) {
@@ -112,11 +112,11 @@ void Decoder::add(Bytes record) {
     throw malformed(error);
   }
 
-  if (fit == Layout::Fit::kWhole) {
-    for (const Schema::Step step : layout_->other_steps()) add_column(step);
-  } else if (fit == Layout::Fit::kKeys) {
+  if (fit == KeyPattern::Fit::kWhole) {
+    for (const Schema::Step step : pattern_->other_steps()) add_column(step);
+  } else if (fit == KeyPattern::Fit::kKeys) {
     for (const Schema::Step step : schema_.steps()) {
-      if (slots_[step.slot].row == rows_ || !layout_->fills(step.column)) add_column(step);
+      if (slots_[step.slot].row == rows_ || !pattern_->fills(step.column)) add_column(step);
     }
   } else {
     add_from_slots();

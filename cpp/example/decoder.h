@@ -2,7 +2,7 @@
 #pragma once
 
 #include "example/failures.h"
-#include "example/layout.h"
+#include "example/key_pattern.h"
 #include "example/message.h"
 #include "example/schema.h"
 
@@ -10,8 +10,8 @@ namespace tfrio::example {
 
 class Decoder {
  public:
-  // Told to reserve fewer rows, a decoder does not learn their Layout, which would not pay.
-  static constexpr size_t kRowsWorthLayout = 64;
+  // Told to reserve fewer rows, a decoder does not learn their KeyPattern, which would not pay.
+  static constexpr size_t kRowsWorthPattern = 64;
 
   // A column of up to this many bytes may be in memory of the decoder's, and not own it.
   static constexpr size_t kLargestUnowned = 512;
@@ -67,7 +67,7 @@ class Decoder {
   const Schema& schema_;
   std::vector<Column> columns_;
   std::vector<Slot> slots_;
-  std::optional<Layout> layout_;
+  std::optional<KeyPattern> pattern_;
   Joined joined_;
   Buffer scratch_;
   Buffer small_columns_;
@@ -78,7 +78,7 @@ class Decoder {
   size_t bytes_added_ = 0;
   size_t bytes_expected_ = 0;
   bool borrows_ = false;
-  bool learns_layout_ = false;
+  bool learns_pattern_ = false;
 };
 
 }  // namespace tfrio::example

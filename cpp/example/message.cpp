@@ -6,7 +6,7 @@ namespace tfrio::example {
 namespace {
 
 // Collects the pieces of one message, and copies them only if there are several.
-class Pieces {
+class SplitMessage {
  public:
   void add(Bytes piece) {
     if (whole_.empty()) {
@@ -44,7 +44,7 @@ namespace detail {
 
 Entry read_any_entry(Bytes entry, Joined& joined) {
   Bytes key;
-  Pieces value;
+  SplitMessage value;
   wire::FieldReader reader(entry);
   for (wire::Field field; reader.next(field);) {
     if (field.tag == wire::tag(kKeyField, wire::kDelimited)) key = field.bytes;
@@ -55,7 +55,7 @@ Entry read_any_entry(Bytes entry, Joined& joined) {
 
 List read_any_feature(Bytes feature, Joined& joined) {
   Kind kind = Kind::kNone;
-  Pieces body;
+  SplitMessage body;
   wire::FieldReader reader(feature);
   for (wire::Field field; reader.next(field);) {
     const uint32_t number = field.tag >> 3;

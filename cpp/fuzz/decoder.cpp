@@ -46,7 +46,7 @@ size_t end_of(const Buffer& offsets, size_t count) {
 }
 
 // Arrays are made over a column's buffers, so their sizes have to agree.
-void check_layout(const ColumnSpec& spec, const example::Column& column, size_t rows) {
+void check_column(const ColumnSpec& spec, const example::Column& column, size_t rows) {
   const size_t lists = spec.feature_list ? end_of(column.steps, rows) : rows;
   const size_t count = spec.width ? lists * *spec.width : end_of(column.splits, lists);
   require(column.present.size() == (spec.nullable ? rows : 0), "each row is present or not");
@@ -73,7 +73,7 @@ void decode_blindly(Bytes record, const example::Schema& schema, bool borrow) {
     require(decoder.rows() == 0, "a record fails the first time or never");
     return;
   }
-  check_layout(schema.columns()[0], decoder.columns()[0], rows);
+  check_column(schema.columns()[0], decoder.columns()[0], rows);
 }
 
 // Two columns of one key view the same strings, of which only one can be moved.
@@ -99,9 +99,9 @@ void compare_in_place(Bytes record, ColumnSpec spec) {
   }
 }
 
-// The layout of a record, on that record and on one with a byte changed.
-void compare_layout_with_search(Bytes record, const ColumnSpec& spec, bool exhaustive,
-                                uint8_t position, uint8_t change) {
+// The pattern of a record, on that record and on one with a byte changed.
+void compare_pattern_with_search(Bytes record, const ColumnSpec& spec, bool exhaustive,
+                                 uint8_t position, uint8_t change) {
   std::vector<ColumnSpec> specs{spec};
   for (const uint8_t key : {0, 1, 2}) {
     constexpr DType kUsual[] = {DType::kInt64, DType::kFloat32, DType::kString};
@@ -111,8 +111,8 @@ void compare_layout_with_search(Bytes record, const ColumnSpec& spec, bool exhau
   std::vector<uint8_t> changed(record.begin(), record.end());
   if (position < changed.size()) changed[position] ^= change;
   require(
-      test::layout_changes_nothing(example::Schema(specs, exhaustive), {record, changed, record}),
-      "a layout decodes as a search does");
+      test::pattern_changes_nothing(example::Schema(specs, exhaustive), {record, changed, record}),
+      "a pattern decodes as a search does");
 }
 
 // A valid record, under the schema that it fits. A ParseFailure here is a finding.
@@ -171,7 +171,7 @@ void test_one(Bytes input) {
   decode_blindly(record, example::Schema({spec_from(flags, dtype, sizes)}, exhaustive),
                  flags & kBorrow);
   compare_in_place(record, spec_from(flags, dtype, sizes));
-  compare_layout_with_search(record, spec_from(flags, dtype, sizes), exhaustive, position, change);
+  compare_pattern_with_search(record, spec_from(flags, dtype, sizes), exhaustive, position, change);
   compare_with_plain_parser(record);
   compare_varint_kernels(record);
 }

@@ -85,9 +85,9 @@ std::vector<Keyed> flatten(const Model& model) {
 
 // The contents of every column, or else the failure and its row.
 std::vector<std::string> outcome_of(const example::Schema& schema,
-                                    std::initializer_list<Bytes> records, bool learns_layout) {
+                                    std::initializer_list<Bytes> records, bool learns_pattern) {
   example::Decoder decoder(schema);
-  decoder.reserve(learns_layout ? example::Decoder::kRowsWorthLayout : 1, 10'000);
+  decoder.reserve(learns_pattern ? example::Decoder::kRowsWorthPattern : 1, 10'000);
   try {
     for (const Bytes record : records) decoder.add(record);
   } catch (const example::ParseFailure& failure) {
@@ -153,7 +153,7 @@ bool decodes_to(Bytes record, const Model& model, bool fixed_widths) {
   return true;
 }
 
-bool layout_changes_nothing(const example::Schema& schema, std::initializer_list<Bytes> records) {
+bool pattern_changes_nothing(const example::Schema& schema, std::initializer_list<Bytes> records) {
   return outcome_of(schema, records, true) == outcome_of(schema, records, false);
 }
 

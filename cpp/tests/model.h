@@ -35,9 +35,9 @@ std::vector<std::string> list_at(const example::ColumnSpec& spec, const example:
 // `fixed_widths`, it is told how many values each context feature has.
 bool decodes_to(Bytes record, const Model& model, bool fixed_widths);
 
-// Whether a decoder that learns the layout of the first record gives the same columns, and the same
-// failure, as one that searches each record.
-bool layout_changes_nothing(const example::Schema& schema, std::initializer_list<Bytes> records);
+// Whether a decoder that learns the pattern of the first record gives the same columns, and the
+// same failure, as one that searches each record.
+bool pattern_changes_nothing(const example::Schema& schema, std::initializer_list<Bytes> records);
 
 // By the encoder. All steps of a feature list must be of one kind.
 std::vector<uint8_t> encode(const Model& model);

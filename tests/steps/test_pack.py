@@ -84,6 +84,14 @@ def test_each_kind_of_list(tmp_path, spec):
     assert [rows.features[key].dtype for key in KEYS] == dtypes
 
 
+def test_rows_can_be_saved_as_records(tmp_path):
+    rows = tfrio.pack(
+        tfrio.Source(write(tmp_path / "a", documents_of([3, 4])), TOKENS), "tokens", 5
+    )
+    paths = tfrio.write_shards(tmp_path / "rows", rows, processes=1)
+    assert listed(tfrio.Source(paths, rows.features)) == packed_plainly(documents_of([3, 4]), 5)
+
+
 def test_a_feature_list(tmp_path):
     documents = documents_of([3, 0, 4])
     records = [tfrio.encode_sequence_example(None, {"tokens": tokens}) for tokens in documents]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import hashlib
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays import Array, Offsets, rows_of, splits_of, stack_leaves
+from tfrio._arrays import Array, Offsets, rows_of, splits_of, stack_leaves, uniform_splits
 from tfrio._errors import DataLossError, ParseError
 from tfrio._index import Index
 from tfrio._read import Items, Records, located
@@ -23,7 +24,7 @@ from tfrio._steps.step_index import StepIndexes
 _CRC = 2**32 - 1
 _ALL = [[0, 1]]
 # Shared steps are decoded a few at a time, and copied into place while they are in the cache.
-_SHARED_AT_ONCE = 4
+_SHARED_AT_ONCE = 8
 
 
 class Window(NamedTuple):
@@ -76,7 +77,7 @@ class Windows(Items):
             catalog,
             numbers,
             identity,
-            lambda *where: mark_records(catalog, *where, features),
+            partial(mark_records, catalog, features),
             index,
         )
         self._marks = {file: Marks(arrays) for file, arrays in found.arrays.items()}
@@ -250,8 +251,8 @@ def _placed(steps: Iterable[Any], picks: Offsets) -> Any:
             others |= {place: copy.deepcopy(step) for place in places}
     if not others:
         return stacked.reshape(*picks.shape, *stacked.shape[1:])
-    rows = np.arange(len(flat)).reshape(picks.shape).tolist()
-    return [stack_leaves([others[n] if n in others else stacked[n] for n in row]) for row in rows]
+    placed = [others[place] if place in others else stacked[place] for place in range(len(flat))]
+    return list(map(stack_leaves, rows_of(placed, uniform_splits(*picks.shape))))
 
 
 def _runs(steps: list[int]) -> list[list[int]]:

@@ -37,7 +37,7 @@ class Marks:
 
 
 def mark_records(
-    catalog: Catalog, file: int, records: Offsets, features: Sequence[Feature]
+    catalog: Catalog, features: Sequence[Feature], file: int, records: Offsets
 ) -> Arrays:
     starts, steps = np.empty((2, len(records)), np.int64)
     marks = [bytearray() for feature in features for _ in feature.keys]

@@ -15,7 +15,7 @@ from tfrio._arrays import INT64, STRING, Array, Offsets, lengths_of, positions, 
 from tfrio._errors import DataLossError
 from tfrio._index import Arrays, Catalog, Index
 from tfrio._read import Items, Records, Source
-from tfrio._schema import FixedLenFeature, StoredKey, as_specs
+from tfrio._schema import FixedLenFeature, StoredKey, as_specs, encode_example
 from tfrio._steps.step_index import StepIndexes, read_checked, records_of
 
 _ADDED_KEYS = ("segment_ids", "positions")
@@ -103,10 +103,13 @@ class Packed(Items):
         return self._length * (self._stored.dtype.itemsize + 2 * _ADDED_DTYPE.itemsize)
 
     def locate(self, number: int) -> tuple[str, int]:
-        return self._records.locate(self._first_record(number))
+        """Name the record in which the row starts."""
+        document = self._starts.searchsorted([number * self._length], "right") - 1
+        return self._records.locate(int(self._source._selected(document)[0]))
 
     def record(self, number: int) -> bytes:
-        return self._records.record(self._first_record(number))
+        """Return the row as an Example that `features` reads."""
+        return encode_example(self.example(number), self.features)
 
     def examples(self, numbers: Offsets) -> list[Any]:
         batch = self.batch(numbers)
@@ -147,10 +150,6 @@ class Packed(Items):
             reason = f"the length of {self._key!r} has changed, so the index is stale; delete it"
             raise DataLossError(f"{path}: record {record}: {reason}", path=path, record=record)
         return values, splits
-
-    def _first_record(self, number: int) -> int:
-        document = self._starts.searchsorted([number * self._length], "right") - 1
-        return int(self._source._selected(document)[0])
 
 
 def _stored_key(records: Records, name: str) -> StoredKey:

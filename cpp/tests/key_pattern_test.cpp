@@ -1,4 +1,4 @@
-#include "example/layout.h"
+#include "example/key_pattern.h"
 
 #include <doctest.h>
 
@@ -11,7 +11,7 @@ namespace tfrio::example {
 namespace {
 
 using namespace test;
-using Fit = Layout::Fit;
+using Fit = KeyPattern::Fit;
 
 ColumnSpec spec_of(std::string key, DType dtype, std::optional<size_t> width = {},
                    size_t raw_size = 0) {
@@ -27,11 +27,11 @@ Fit fit_of(const Schema& schema, const std::string& learned, const std::string& 
   Decoder decoder(schema);
   decoder.reserve(1, 10'000);
   std::vector<Slot> slots(schema.slot_count());
-  const Layout layout(as_bytes(learned), schema, decoder.columns());
-  return layout.decode(as_bytes(record), 0, slots.data());
+  const KeyPattern pattern(as_bytes(learned), schema, decoder.columns());
+  return pattern.decode(as_bytes(record), 0, slots.data());
 }
 
-// A column of each kind that a layout decodes, and a Feature that fits it.
+// A column of each kind that a pattern decodes, and a Feature that fits it.
 std::vector<std::pair<ColumnSpec, std::string>> usual_columns(const std::string& key) {
   return {{spec_of(key, DType::kInt64, 1), int64_list({70'000})},
           {spec_of(key, DType::kInt64, 1), int64_list({-1})},
@@ -43,7 +43,7 @@ std::vector<std::pair<ColumnSpec, std::string>> usual_columns(const std::string&
           {spec_of(key, DType::kUInt8, 2, 2), bytes_list({"four"})}};
 }
 
-TEST_CASE("a layout fits any values, but only the same keys in the same order") {
+TEST_CASE("a pattern fits any values, but only the same keys in the same order") {
   const Schema schema({spec_of("a", DType::kInt64, 1), spec_of("b", DType::kString, 1)});
   const std::string one = int64_list({1}), text = bytes_list({"text"});
   const std::string learned = example_of({{"b", text}, {"unwanted", one}, {"a", one}});
@@ -60,7 +60,7 @@ TEST_CASE("a layout fits any values, but only the same keys in the same order") 
   CHECK_UNARY(fit_of(schema, learned, learned + learned) == Fit::kNone);
 }
 
-TEST_CASE("a layout decodes as a search does after any flip or cut, and reads nothing outside") {
+TEST_CASE("a pattern decodes as a search does after any flip or cut, and reads nothing outside") {
   Guarded<uint8_t> memory(1000);
   for (const size_t key_size : {0, 1, 2, 3, 6, 7, 11, 12, 19, 20, 30, 100, 128}) {
     const std::string key(key_size, 'k');
@@ -71,7 +71,7 @@ TEST_CASE("a layout decodes as a search does after any flip or cut, and reads no
       CHECK_EQ(fit_of(schema, record, record) == Fit::kWhole, key_size > 0);
 
       const auto agrees = [&](Bytes other) {
-        return layout_changes_nothing(schema, {as_bytes(record), other, as_bytes(record)});
+        return pattern_changes_nothing(schema, {as_bytes(record), other, as_bytes(record)});
       };
       for (size_t i = 0; i < record.size(); ++i) {
         // The map's own length is mended, or every cut would fail there.
@@ -87,7 +87,7 @@ TEST_CASE("a layout decodes as a search does after any flip or cut, and reads no
   }
 }
 
-TEST_CASE("a layout decodes integers of every size") {
+TEST_CASE("a pattern decodes integers of every size") {
   for (size_t key_size = 1; key_size <= 120; ++key_size) {
     const std::string key(key_size, 'k');
     const Schema schema({spec_of(key, DType::kInt64, 1)});
@@ -95,7 +95,7 @@ TEST_CASE("a layout decodes integers of every size") {
     for (int bits = 0; bits < 64; bits += 7) {
       const int64_t value = static_cast<int64_t>(0xb5ad4eceda1ce2a9 >> bits);
       const std::string record = example_of({{key, int64_list({value})}});
-      CHECK_UNARY(layout_changes_nothing(schema, {as_bytes(learned), as_bytes(record)}));
+      CHECK_UNARY(pattern_changes_nothing(schema, {as_bytes(learned), as_bytes(record)}));
     }
   }
 }
@@ -108,8 +108,8 @@ TEST_CASE("a record that stops fitting after some values were decoded leaves non
     for (const std::string& record :
          {example_of({{"x", feature}}), example_of({{"x", feature}, {"last", last}, {"x", ""}}),
           example_of({{"x", ""}, {"last", last}}), example_of({{"x", feature}, {"x", feature}})}) {
-      CHECK_UNARY(layout_changes_nothing(schema, {as_bytes(learned), as_bytes(record)}));
-      CHECK_UNARY(layout_changes_nothing(schema, {as_bytes(record), as_bytes(record)}));
+      CHECK_UNARY(pattern_changes_nothing(schema, {as_bytes(learned), as_bytes(record)}));
+      CHECK_UNARY(pattern_changes_nothing(schema, {as_bytes(record), as_bytes(record)}));
     }
   }
 }
@@ -118,11 +118,11 @@ TEST_CASE(
     "a value that is too long, and is then replaced, leaves a column in the caller's memory") {
   const Schema schema({spec_of("x", DType::kInt64, 2)});
   const std::string pair = int64_list({1, 2}), too_long = int64_list({3, 4, 5});
-  std::vector<int64_t> out(2 * Decoder::kRowsWorthLayout);
+  std::vector<int64_t> out(2 * Decoder::kRowsWorthPattern);
   Decoder decoder(schema);
   decoder.decode_into(0, {reinterpret_cast<uint8_t*>(out.data()), out.size() * sizeof(int64_t)});
-  decoder.reserve(Decoder::kRowsWorthLayout, 10'000);
-  while (decoder.rows() + 1 < Decoder::kRowsWorthLayout) {
+  decoder.reserve(Decoder::kRowsWorthPattern, 10'000);
+  while (decoder.rows() + 1 < Decoder::kRowsWorthPattern) {
     decoder.add(as_bytes(example_of({{"x", pair}})));
   }
   decoder.add(as_bytes(example_of({{"x", too_long}, {"x", pair}})));

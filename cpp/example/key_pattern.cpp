@@ -1,4 +1,4 @@
-#include "example/layout.h"
+#include "example/key_pattern.h"
 
 #include "example/shortcuts.h"
 
@@ -26,7 +26,7 @@ inline bool find_context(Bytes record, Bytes& context) {
 
 }  // namespace
 
-Layout::Layout(Bytes record, const Schema& schema, std::span<Column> columns)
+KeyPattern::KeyPattern(Bytes record, const Schema& schema, std::span<Column> columns)
     : fills_(columns.size()) {
   std::vector<Entry> found;
   Joined joined;
@@ -74,7 +74,7 @@ Layout::Layout(Bytes record, const Schema& schema, std::span<Column> columns)
   }
 }
 
-Layout::Action Layout::action_for(const ColumnSpec& spec) {
+KeyPattern::Action KeyPattern::action_for(const ColumnSpec& spec) {
   if (spec.nullable) return Action::kLeaveInSlot;
   if (spec.raw_size) return Action::kCopy;
   const bool is_scalar = spec.width == 1u;
@@ -85,8 +85,9 @@ Layout::Action Layout::action_for(const ColumnSpec& spec) {
 
 // A varint's size varies from record to record, so this takes no branch on it.
 template <bool kUsesPext>
-[[gnu::always_inline]] inline bool Layout::take_one_int64(const Expected& entry, const uint8_t*& in,
-                                                          const uint8_t* end) {
+[[gnu::always_inline]] inline bool KeyPattern::take_one_int64(const Expected& entry,
+                                                              const uint8_t*& in,
+                                                              const uint8_t* end) {
   const ValuesHead& head = entry.values_head;
   const size_t left = end - in;
   if (left < 2) return false;
@@ -102,7 +103,7 @@ template <bool kUsesPext>
 }
 
 // This grows no column by values that do not fit, since the column may be the caller's memory.
-[[gnu::always_inline]] inline bool Layout::append(const Expected& entry, Bytes values) {
+[[gnu::always_inline]] inline bool KeyPattern::append(const Expected& entry, Bytes values) {
   Buffer& out = entry.column->values;
   if (entry.action == Action::kOneString) {
     out.emplace<Bytes>(values.data(), values.size());
@@ -126,7 +127,7 @@ template <bool kUsesPext>
 }
 
 template <bool kUsesPext>
-[[gnu::flatten]] Layout::Fit Layout::decode(Bytes record, size_t row, Slot* slots) const {
+[[gnu::flatten]] KeyPattern::Fit KeyPattern::decode(Bytes record, size_t row, Slot* slots) const {
   Bytes context;
   if (!find_context(record, context)) return Fit::kNone;
   const uint8_t* in = context.data();
@@ -169,10 +170,10 @@ template <bool kUsesPext>
   return Fit::kNone;
 }
 
-template Layout::Fit Layout::decode<false>(Bytes, size_t, Slot*) const;
-template Layout::Fit Layout::decode<true>(Bytes, size_t, Slot*) const;
+template KeyPattern::Fit KeyPattern::decode<false>(Bytes, size_t, Slot*) const;
+template KeyPattern::Fit KeyPattern::decode<true>(Bytes, size_t, Slot*) const;
 
-[[gnu::noinline]] void Layout::remove_row(size_t row) const {
+[[gnu::noinline]] void KeyPattern::remove_row(size_t row) const {
   for (const Expected& entry : entries_) {
     if (!entry.column) continue;
     Column& column = *entry.column;

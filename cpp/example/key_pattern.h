@@ -1,7 +1,7 @@
-// Most writers give every record the same keys in the same order. A Layout learns them from one
+// Most writers give every record the same keys in the same order. A KeyPattern learns them from one
 // record. In the next, it checks all the tags, lengths and the key before a value by comparing a
 // few words, and decodes the value there and then. A decoder learns from its first record, and does
-// without a layout from the first record that does not fit.
+// without a pattern from the first record that does not fit.
 #pragma once
 
 #include "example/column.h"
@@ -10,7 +10,7 @@
 
 namespace tfrio::example {
 
-class Layout {
+class KeyPattern {
  public:
   enum class Fit {
     kNone,   // The record has other keys, or another order. The columns are as they were.
@@ -20,7 +20,7 @@ class Layout {
 
   // Learns the context of `record`. The schema and the columns must outlive this. Throws
   // wire::Malformed.
-  Layout(Bytes record, const Schema& schema, std::span<Column> columns);
+  KeyPattern(Bytes record, const Schema& schema, std::span<Column> columns);
 
   // Adds each value of the record's context to its column as `row`, or else puts it in its slot. A
   // value that does not fit its column goes to the slot, so this never reports a fault.
