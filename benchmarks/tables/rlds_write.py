@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -9,18 +10,22 @@ from typing import Any
 
 from benchmarks.bench import Bench, Call
 from benchmarks.results import Table
-from benchmarks.tfds_folders import EPISODES, build_with_tfds, build_with_tfrio, save_scenes
+from benchmarks.tfds_folders import build_with_tfds, build_with_tfrio, save_scenes
 
-TITLE, UNIT = "Writing RLDS episodes", "episodes a second"
+TITLE, UNIT = "Writing RLDS episodes of 100 steps and two cameras", "episodes a second"
 
-_COUNT = 32
+# Starting the processes weighs on the smaller data set.
+_COUNTS = [32, 128]
 
 
-def building(build: Callable[..., int], scenes: Path, *arguments: Any) -> Callable[[], int]:
+def building(build: Callable[..., int], scenes: Path, count: int, *more: Any) -> Callable[[], int]:
+    # The first pass is not timed, and one episode is enough to warm up.
+    counts = itertools.chain([1], itertools.repeat(count))
+
     def build_afresh() -> int:
         # TFDS would reuse a finished folder.
         with tempfile.TemporaryDirectory(dir=scenes.parent) as folder:
-            return build(Path(folder, "episodes"), scenes, *arguments)
+            return build(Path(folder, "episodes"), scenes, next(counts), *more)
 
     return build_afresh
 
@@ -28,12 +33,13 @@ def building(build: Callable[..., int], scenes: Path, *arguments: Any) -> Callab
 def run(bench: Bench, table: Table) -> None:
     if not bench.has("PIL"):
         return
-    work = save_scenes(bench.scratch), bench.scaled(_COUNT, least=1)
-    sides = {
-        "tfrio, 2 processes": Call("tfrio", building, build_with_tfrio, *work, 2),
-        "tfrio, 1 process": Call("tfrio", building, build_with_tfrio, *work, 1),
-    }
-    if bench.has("tensorflow_datasets"):
-        sides["TFDS"] = Call("tensorflow", building, build_with_tfds, *work)
-    bench.race(table, EPISODES, sides)
+    scenes, has_tfds = save_scenes(bench.scratch), bench.has("tensorflow_datasets")
+    for count in sorted({bench.scaled(count, least=1) for count in _COUNTS}):
+        sides = {
+            "tfrio, 2 processes": Call("tfrio", building, build_with_tfrio, scenes, count, 2),
+            "tfrio, 1 process": Call("tfrio", building, build_with_tfrio, scenes, count, 1),
+        }
+        if has_tfds:
+            sides["TFDS"] = Call("tensorflow", building, build_with_tfds, scenes, count)
+        bench.race(table, f"{count} episodes", sides)
     table.compare("tfrio, 2 processes", "TFDS")
