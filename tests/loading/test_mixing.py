@@ -90,11 +90,11 @@ def test_a_window_is_bounded_in_bytes_when_records_differ(tmp_path, monkeypatch)
         return shards
 
     with tfrio.TFRecordWriter(tmp_path / "data", "GZIP") as writer:
-        writer.write_batch({"id": np.arange(50_000)})
-        writer.write_batch({"id": np.arange(50_000, 52_000), "content": [bytes(8000)] * 2000})
+        writer.write_batch({"id": np.arange(20_000)})
+        writer.write_batch({"id": np.arange(20_000, 21_000), "content": [bytes(8000)] * 1000})
     scale_down(monkeypatch, 2 << 20)
     held, peaks, real = {}, [], Catalog.load
     monkeypatch.setattr(Catalog, "load", load)
     loader = tfrio.Loader(tmp_path / "data", FEATURES, 100, shuffle=True, threads=1)
-    assert sorted(flat(ids(loader))) == list(range(52_000))
+    assert sorted(flat(ids(loader))) == list(range(21_000))
     assert 1 << 20 < max(peaks) < 3 << 20

@@ -134,6 +134,24 @@ def test_repeat_gives_epoch_after_epoch_and_resumes(
         assert take(other.repeat(), 9) == expected[stop : stop + 9]
 
 
+def test_repeat_goes_on_from_a_state_that_is_loaded_after_its_first_batch(make):
+    saved, loader = make(), make()
+    unbroken, batches = saved.repeat(), loader.repeat()
+    take(unbroken, 13)
+    next(batches)
+    loader.load_state_dict(saved.state_dict())
+    assert take(batches, 12) == take(unbroken, 12)
+    assert loader.state_dict() == saved.state_dict()
+
+
+def test_repeat_goes_on_where_it_was_left_whatever_is_looked_at(make):
+    loader, expected = make(), take(make().repeat(), 25)
+    assert flat(take(loader.repeat(), count) for count in (7, 1, 7)) == expected[:15]
+    batches = loader.repeat()
+    take(batches, 2), take(loader, 1), take(batches, 3)
+    assert take(resumed(make, loader).repeat(), 5) == expected[20:]
+
+
 @pytest.mark.parametrize("options", [{}, {"shuffle_window": 9}, {"shuffle_buffer": 9}])
 def test_repeat_reads_ahead_into_the_next_epoch(make, options):
     def watch(example, rng):

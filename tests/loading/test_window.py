@@ -38,7 +38,9 @@ def test_a_lane_is_a_permutation_that_stays_within_its_window(count, window, key
 
 @given(st.integers(1, 300), st.integers(1, 40), keys, st.data())
 def test_blocks_line_up_every_record_once(count, length, key, data):
-    blocks = Blocks(count, length, key)
+    sizes = np.random.default_rng(key).choice([1, 1, 1, 50], count)
+    bytes_before = data.draw(st.sampled_from([None, np.append(0, sizes.cumsum()).take]))
+    blocks = Blocks(count, length, key, bytes_before)
     line = blocks.numbers(np.arange(count)).tolist()
     assert sorted(line) == list(range(count))
     a, b, c, d = sorted(data.draw(st.lists(st.integers(0, count - 1), min_size=4, max_size=4)))
@@ -71,9 +73,12 @@ def test_once_each_in_step_and_resumed_alike(counts, compressed, window, size, r
 
 
 @settings(max_examples=100)
-@given(shard_sizes, st.booleans(), windows, stages)
-def test_resuming_again_and_again_on_other_ranks(counts, compressed, window, stages):
-    with tempfile.TemporaryDirectory() as folder:
+@given(shard_sizes, st.booleans(), windows, stages, st.booleans())
+def test_resuming_again_and_again_on_other_ranks(counts, compressed, window, stages, is_large):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        if is_large:
+            # Ranks whose shares are shorter than a large window have one lane in common.
+            patch.setattr("tfrio._loader.sizing._DEFAULT_WINDOW_BYTES", 0)
         source = tfrio.Source(write_shards(Path(folder), counts, compressed), FEATURES)
         steps = resumed_steps(source, stages, shuffle_window=window, threads=1)
         assert sorted(flat(steps)) == list(range(sum(counts)))

@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import zip_longest
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio import _core
-from tfrio._arrays import Ragged, map_leaves, splits_of, stack, stack_leaves
+from tfrio._arrays import map_leaves
 from tfrio._errors import Damage, ImageError, ParseError, add_origin
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.randomness import generators_for
@@ -28,6 +28,7 @@ from tfrio._loader.recipe import (
     joined,
     with_key,
 )
+from tfrio._loader.stacking import Stacker
 from tfrio._pool import is_stopping, ordered_map
 from tfrio._read import Items, decode, image_damage, located
 from tfrio._schema import FixedLenFeature
@@ -36,9 +37,6 @@ from tfrio._schema import FixedLenFeature
 # the threads equally busy.
 _MOST_ROWS_A_JOB, _MOST_ROWS_A_JOB_IF_NO_PREFETCH = 128, 16
 _MOST_BYTES_DECODED_AT_ONCE = 512 << 10
-
-# The keys of the dicts that lead to a leaf.
-_Path: TypeAlias = tuple[Any, ...]
 
 
 class _Job(NamedTuple):
@@ -68,22 +66,19 @@ def batches_of_examples(pairs: FetchedPairs, recipe: Recipe, config: LoaderConfi
         size=lambda job: len(job.rows) * gauge.size + _payload_bytes(job.rows),
         prefetch=prefetched or 1,
     )
-    ragged = _ragged_paths(recipe)
-    examples: list[Any] = []
-    # What a batch that has lost all its records looks like, as far as that is known.
-    model: Any = {}
+    stacker = Stacker(recipe)
     with closing(pairs), closing(results):
         for found, place, ends_batch in results:
             for result in found:
                 if type(result) is _Dropped:
-                    model = model if _is_known(model) else result.example
+                    stacker.drop(result.example)
                 elif type(result) is Damage and recipe.on_damage is not None:
                     recipe.on_damage(result)
                 else:
-                    examples.append(model := result)
-            gauge.see(model)
+                    stacker.add(result)
+            gauge.see(stacker.model)
             if ends_batch:
-                yield _stack_and_clear(examples, model, ragged), place
+                yield stacker.take(), place
 
 
 def _jobs(batch: Fetched, length: int) -> Iterator[_Job]:
@@ -94,10 +89,6 @@ def _jobs(batch: Fetched, length: int) -> Iterator[_Job]:
 
 def _payload_bytes(rows: list[Row]) -> int:
     return sum([len(payload) for _, _, _, _, payload, path, _ in rows if path is not None])
-
-
-def _is_known(model: Any) -> bool:
-    return not isinstance(model, dict) or bool(model)
 
 
 def _dense_schema(kinds: Sequence[RecordSchema | Items]) -> _core.Schema | None:
@@ -206,69 +197,3 @@ class _ExampleMaker:
         items = self._recipe.kinds[source]
         assert isinstance(items, Items)
         return items
-
-
-def _stack_and_clear(examples: list[Any], model: Any, ragged: Mapping[_Path, Any]) -> Any:
-    batch = _stack(examples, ragged) if examples else map_leaves(_no_rows, _stack([model], ragged))
-    examples.clear()
-    return batch
-
-
-def _no_rows(leaf: Any) -> Any:
-    return leaf[:0] if hasattr(leaf, "__getitem__") else []
-
-
-def _ragged_paths(recipe: Recipe) -> dict[_Path, Any]:
-    """Return the row splits' dtype for each key that some source reads as a `Ragged`."""
-    schemas = {kind.compiled() for kind in recipe.kinds if isinstance(kind, RecordSchema)}
-    return {
-        path: leaf.row_splits.dtype
-        for schema in filter(None, schemas)
-        for path, leaf in _leaves(schema.parse([]))
-        if isinstance(leaf, Ragged)
-    }
-
-
-def _stack(examples: Sequence[Any], ragged: Mapping[_Path, Any]) -> Any:
-    if not ragged:
-        return stack(examples)
-    paths = (path for path, _ in _leaves(examples[0]))
-
-    def join(*leaves: Any) -> Any:
-        # The transform may have put the key further down.
-        path = next(paths)
-        own = (ragged[path[start:]] for start in range(len(path)) if path[start:] in ragged)
-        dtype = next(own, None)
-        return stack_leaves(leaves) if dtype is None else _as_ragged(leaves, dtype)
-
-    return map_leaves(join, *examples)
-
-
-def _leaves(nest: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
-    """Yield the leaves in the order of `map_leaves`."""
-    if isinstance(nest, Mapping):
-        for key, value in nest.items():
-            yield from _leaves(value, (*path, key))
-    elif type(nest) is tuple or hasattr(nest, "_make"):
-        for value in nest:
-            yield from _leaves(value, path)
-    else:
-        yield path, nest
-
-
-def _as_ragged(leaves: Sequence[Any], splits_dtype: Any) -> Any:
-    """Make a row of each leaf. Scalars, and rows that are no arrays alike, are stacked as usual."""
-    rows = [leaf if type(leaf) is np.ndarray else _as_row(leaf) for leaf in leaves]
-    if not all(isinstance(row, np.ndarray) and row.ndim for row in rows):
-        return stack_leaves(leaves)
-    # An empty list has no dtype or inner shape of its own.
-    filled = [row for row in rows if len(row)] or rows[:1]
-    if len({row.shape[1:] for row in filled}) > 1:
-        return list(leaves)
-    splits = splits_of(np.array(list(map(len, rows))))
-    return Ragged(np.concatenate(filled), [splits.astype(splits_dtype)])
-
-
-def _as_row(leaf: Any) -> Any:
-    stacked = stack_leaves([leaf])
-    return stacked if isinstance(stacked, Ragged | list) else np.asarray(stacked[0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -70,6 +70,7 @@ class Loader(BaseLoader):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._pass = Pass.at(Place(0))
+        self._states_loaded = 0
 
     def __iter__(self) -> Iterator[Any]:
         """Yield the next epoch, or what a loaded state has left of one.
@@ -77,11 +78,34 @@ class Loader(BaseLoader):
         A look at the first batch is no pass, and nothing is decided before it. On several ranks,
         a pass that was left early needs `set_epoch` before the next.
         """
-        return self._follow(repeats=False)
+        self._check_ranks_are_known()
+        own = self._pass = self._pass.following(self._epochs, self._config)
+        with closing(self._batches_from(own.start, repeats=False)) as batches:
+            for batch, place in batches:
+                own.place, own.batches = place, own.batches + 1
+                yield batch
+        own.is_exhausted = True
 
     def repeat(self) -> Iterator[Any]:
-        """Yield epoch after epoch without end, reading ahead across them. `state_dict` follows."""
-        return self._follow(repeats=True)
+        """Yield epoch after epoch without end, reading ahead across them.
+
+        `state_dict` follows it, and it goes on from a state that is loaded meanwhile. Another call
+        goes on where this one was left.
+        """
+        self._check_ranks_are_known()
+        while True:
+            last, states_loaded = self._pass, self._states_loaded
+            own = last.continued() or last.following(self._epochs, self._config)
+            own.repeats = True
+            with closing(self._batches_from(own.start, repeats=True)) as batches:
+                for batch, place in batches:
+                    # Any other pass that was made meanwhile is forgotten.
+                    self._pass, own.place, own.batches = own, place, own.batches + 1
+                    yield batch
+                    if self._states_loaded != states_loaded:
+                        break
+                else:
+                    raise ValueError(f"there is nothing to repeat: {self!r} has no batches")
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch of the next pass. A place that was loaded for this `epoch` is kept."""
@@ -114,21 +138,11 @@ class Loader(BaseLoader):
             ValueError: The state is from other data or another order, or is beyond its epoch's end.
         """
         place = self._epochs.restore(self._config, state)
-        ended = state.get("ended")
-        self._pass = Pass.at(
-            place, ended and self._epochs.restore(self._config, {**state, **ended})
-        )
-
-    def _follow(self, repeats: bool) -> Generator[Any, None, None]:
-        self._check_ranks_are_known()
-        own = self._pass = self._pass.following(self._epochs, self._config)
-        with closing(self._batches_from(own.start, repeats)) as batches:
-            for batch, place in batches:
-                own.place, own.batches = place, own.batches + 1
-                yield batch
-        if repeats:
-            raise ValueError(f"an epoch of {self!r} has no batches, so there is nothing to repeat")
-        own.is_exhausted = True
+        ended = None
+        if "ended" in state:
+            ended = self._epochs.restore(self._config, {**state, **state["ended"]})
+        self._pass = Pass.at(place, ended)
+        self._states_loaded += 1
 
     def _batches_from(self, place: Place, repeats: bool) -> Batches:
         return self._epochs.batches(self._config, place, repeats=repeats)

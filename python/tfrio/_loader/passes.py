@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tfrio._loader.config import LoaderConfig, Place
 from tfrio._loader.epochs import Epochs
@@ -19,6 +19,7 @@ class Pass:
     ended: Place | None = None
     batches: int = 0
     is_exhausted: bool = False
+    repeats: bool = False
 
     @classmethod
     def at(cls, start: Place, ended: Place | None = None) -> Pass:
@@ -35,6 +36,10 @@ class Pass:
             if place is not None and place.epoch == epoch:
                 return Pass.at(place)
         return Pass.at(self.start.start_of(epoch))
+
+    def continued(self) -> Pass | None:
+        """Return a pass that goes on from here, if this one is endless."""
+        return replace(self, start=self.place) if self.repeats and self.counts else None
 
     def following(self, epochs: Epochs, config: LoaderConfig) -> Pass:
         """Return the pass that comes after this one by itself."""
