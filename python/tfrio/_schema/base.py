@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from tfrio import _core
-from tfrio._arrays import Array, DType, Offsets, Shape
+from tfrio._arrays import Array, DType, Offsets, Shape, items_of
 from tfrio._schema.frozen import Frozen
 
 Place: TypeAlias = Literal["example", "context", "feature list"]
@@ -86,7 +86,7 @@ class Spec(Frozen):
 
     @property
     def _is_slow(self) -> bool:
-        """Whether decoding takes long enough to be shared among threads."""
+        """Whether decoding and encoding take long enough to be shared among threads."""
         return False
 
     # Keys.
@@ -126,8 +126,12 @@ class Spec(Frozen):
         raise NotImplementedError
 
     def _store_batch(self, column: Any, threads: int) -> list[Any]:
-        """Store a whole column at once. If this raises, its values are stored one by one."""
-        raise TypeError(f"a {type(self).__name__} cannot store a {type(column).__name__}")
+        """Store a whole column. If this raises, its values are stored one by one.
+
+        A slow spec takes a list of values, and gives each key a list.
+        """
+        rows = [self._store(value) for value in items_of(column, "a column")]
+        return [[row[key] for row in rows] for key in range(len(self._keys("")))]
 
     @property
     def _step(self) -> Spec:

@@ -105,6 +105,8 @@ class _Feature:
         values = bound.keys[0]
         self.is_required = values.required
         self._is_float64 = values.dtype == np.float64 and not values.raw
+        # Even one record, such as an episode of frames, may have work for several threads.
+        self._shares_work = bound.spec._is_slow and threads > 1
 
     def value(self, value: Any) -> list[Any]:
         if value is not None:
@@ -129,6 +131,8 @@ class _Feature:
         return [[row[key] for row in rows] for key in range(len(self.bound.keys))]
 
     def _store(self, value: Any) -> list[Any]:
+        if self._shares_work:
+            return [rows[0] for rows in self._store_batch([value])]
         stored = self.bound.spec._store(value)
         return [_exact_float32(stored[0]), *stored[1:]] if self._is_float64 else stored
 
