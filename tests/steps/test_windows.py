@@ -168,6 +168,14 @@ def test_items_go_by_record_and_then_by_step(tmp_path, suffix):
     assert samples.batch([])[1]["steps/action"].shape == (0, 3)
 
 
+def test_samples_are_saved_through_make(tmp_path):
+    samples = tfrio.windows(tfrio.Source(write_episodes(tmp_path / "a", [3]), EPISODE), OFFSETS)
+    with pytest.raises(TypeError, match="give make="):
+        tfrio.write_shards(tmp_path / "samples", samples, processes=1)
+    paths = tfrio.write_shards(tmp_path / "samples", samples, lambda item: item[0], processes=1)
+    assert checked_actions((each, {"id": True}) for each in tfrio.read_examples(paths)) == [0, 1, 2]
+
+
 def png(pixels):
     record = tfrio.encode_example({"image": pixels}, {"image": tfrio.ImageFeature()})
     return tfrio.decode_example(record)["image"][0]

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -111,6 +111,12 @@ class Windows(Items):
 
     def record(self, number: int) -> bytes:
         return self._records.record(int(self._numbers[self._positions(number)]))
+
+    def records(self, numbers: Offsets) -> NoReturn:
+        raise TypeError(
+            "windows cannot be copied as records, which would repeat a whole record for each of "
+            "its steps; give make=, such as lambda item: item[0]"
+        )
 
     def examples(self, numbers: Offsets) -> list[Any]:
         values, valid = self._decode(numbers, as_batch=False)
