@@ -11,27 +11,31 @@ validation:
 
 nav:
   - README.md
-  - Guide:
+  - Guides:
+      - docs/migrating.md
       - docs/writing.md
+      - docs/preprocessing.md
+      - docs/converting.md
       - docs/reading.md
-      - docs/schemas.md
-      - docs/images.md
       - docs/data-loading.md
       - docs/pytorch.md
+      - docs/recipes.md
+      - docs/language-models.md
+      - docs/schemas.md
+      - docs/images.md
       - docs/tfds.md
-      - docs/preprocessing.md
+      - docs/arrow.md
       - docs/spark.md
-      - docs/command-line.md
-      - docs/converting.md
-      - docs/damage.md
-      - docs/migrating.md
       - examples/README.md
-  - Look up:
+  - Reference:
       - docs/reference.md
+      - docs/command-line.md
+      - docs/damage.md
       - docs/format.md
       - docs/performance.md
       - docs/platforms.md
-  - Contribute:
+      - CHANGELOG.md
+  - Development:
       - docs/architecture.md
       - docs/development.md
       - docs/benchmarks.md

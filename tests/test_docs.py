@@ -48,8 +48,6 @@ def shown_by(command, folder):
 def test_code_runs_and_commands_print_what_is_shown(page, tmp_path):
     """A page's Python runs as one script in an empty folder, and then its commands run there."""
     code = blocks(page, "python")
-    if page == ROOT / "README.md":  # It opens the folder that the TFDS page begins by writing.
-        code.insert(0, blocks(ROOT / "docs/tfds.md", "python")[0])
     source = "\n".join(code)
     require(*PEERS.intersection(IMPORT.findall(source)))
     (tmp_path / "page.py").write_text(source, "utf-8")
