@@ -41,6 +41,7 @@ _MOST_BYTES_DECODED_AT_ONCE = 512 << 10
 
 class _Job(NamedTuple):
     rows: list[Row]
+    payload_bytes: int
     # The place after the batch, which this job may end.
     place: Place
     ends_batch: bool
@@ -63,7 +64,7 @@ def batches_of_examples(pairs: FetchedPairs, recipe: Recipe, config: LoaderConfi
         (job for batch in joined(pairs) for job in _jobs(batch, length)),
         threads,
         ahead=max(prefetched, threads),
-        size=lambda job: len(job.rows) * gauge.size + _payload_bytes(job.rows),
+        size=lambda job: len(job.rows) * gauge.size + job.payload_bytes,
         prefetch=prefetched or 1,
     )
     stacker = Stacker(recipe)
@@ -84,11 +85,9 @@ def batches_of_examples(pairs: FetchedPairs, recipe: Recipe, config: LoaderConfi
 def _jobs(batch: Fetched, length: int) -> Iterator[_Job]:
     rows = batch.rows(batch)
     for start in range(0, len(rows) or 1, length):
-        yield _Job(rows[start : start + length], batch.place, start + length >= len(rows))
-
-
-def _payload_bytes(rows: list[Row]) -> int:
-    return sum([len(payload) for _, _, _, _, payload, path, _ in rows if path is not None])
+        own = rows[start : start + length]
+        size = sum([len(payload) for _, _, _, _, payload, path, _ in own if path is not None])
+        yield _Job(own, size, batch.place, start + length >= len(rows))
 
 
 def _dense_schema(kinds: Sequence[RecordSchema | Items]) -> _core.Schema | None:
@@ -116,7 +115,7 @@ class _ExampleMaker:
         # Items that are only stacked need no randomness.
         identities = [seed + row[:4] for row in rows] if self._recipe.transform else []
         results = []
-        for row, rng, example in zip_longest(rows, generators_for(identities), self._decoded(rows)):
+        for row, rng, example in zip_longest(rows, generators_for(identities), self._decoded(job)):
             if is_stopping():
                 raise SystemExit
             try:
@@ -153,10 +152,11 @@ class _ExampleMaker:
 
         return list(map(filled, rows))
 
-    def _decoded(self, rows: list[Row]) -> list[Any]:
+    def _decoded(self, job: _Job) -> list[Any]:
         """Return the examples of small, dense records as views of one batch, which is quicker."""
-        if self._dense_schema is None or _payload_bytes(rows) > _MOST_BYTES_DECODED_AT_ONCE:
+        if self._dense_schema is None or job.payload_bytes > _MOST_BYTES_DECODED_AT_ONCE:
             return []
+        rows = job.rows
         try:
             batch = self._dense_schema.parse([row[4] for row in rows])
         except ParseError:

@@ -69,10 +69,9 @@ class TableReader:
         """Each chunk joins `planned` as the core is told of it."""
         sources, order = self._sources, self._order(first.order)
         in_place = {n for n, source in enumerate(sources) if self._reads_in_place(source, config)}
-        held: Iterable[int] = ()
+        held = set()
         if self.window is not None:
-            is_small = sizing.is_small(sources)
-            held = (n for n, window in enumerate(order.windows) if is_small or window is None)
+            held = {n for n, window in enumerate(order.windows) if self._is_small or window is None}
         lengths = self._chunk_lengths(config)
 
         def chunks() -> Iterator[Chunk]:
@@ -90,7 +89,7 @@ class TableReader:
             sizes = np.diff(splits_of(is_record)[splits_of(sizes)])
             return located.table, located.positions[is_record], sizes
 
-        located = Loads(sources, in_place, set(held)).locate(chunks(), config.threads)
+        located = Loads(sources, in_place, held).locate(chunks(), config.threads)
         return _core.table_feed(self._options(), map(for_the_core, located))
 
     def _order(self, version: int) -> Order:
@@ -124,6 +123,10 @@ class TableReader:
         most = max(most, self.window // _MOST_CHUNKS_A_WINDOW)
         # Each source in the first chunk must be counted and loaded before the first batch comes.
         return self.window // (128 * len(self._sources)), min(most, _MOST_RECORDS_A_CHUNK)
+
+    @cached_property
+    def _is_small(self) -> bool:
+        return sizing.is_small(self._sources)
 
     @cached_property
     def _mean_size(self) -> int:
