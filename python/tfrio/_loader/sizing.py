@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Sequence
 from functools import partial
 
@@ -44,6 +45,8 @@ def choose_windows(
     room = window * math.fsum(map(operator.mul, weights, sizes))
     # Whoever asks for a small window wants a rank to read its own share and no more.
     is_large = room >= _DEFAULT_WINDOW_BYTES / 2
+    # In a mix, finding where a rank's lane would end takes a count over all the steps.
+    is_mix = len(sources) > 1
     for number, length in _shares_of(room, list(map(len, sources)), weights, sizes).items():
         source, size = sources[number], sizes[number]
         smallest = _SMALLEST_COMPRESSED_BLOCK if _is_compressed(source) else _SMALLEST_BLOCK
@@ -52,7 +55,7 @@ def choose_windows(
             length,
             max(min(block // size, length // 3), 1),
             _byte_count(source),
-            least_lane=length if is_large else 1,
+            least_lane=sys.maxsize if is_mix else length if is_large else 1,
             mixes_ends=True,
         )
     return windows

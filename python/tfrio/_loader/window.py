@@ -199,7 +199,15 @@ def turns_left(
     """
     began = next((n for n, each in enumerate(divisions) if each.taken(each.ranks)), -1)
     *earlier, last = divisions[began:]
-    runs = [range(last.left(rank) + last.taken(rank + 1), last.given(rank + 1))]
+    ranks, given, _ = divisions[began]
+    # Lanes in a part of a lap would end where the epoch does, and may be very short.
+    is_shared = (given(ranks) // ranks if places == lap else 0) < least_lane
+    start = last.left(rank) + last.taken(rank + 1)
+    if is_shared and not earlier:
+        # The rank stops by itself, which saves counting where.
+        yield lap, places[start:]
+        return
+    runs = [range(start, last.given(rank + 1))]
     for division in reversed(earlier):
         runs = [
             range(part.start + passed, part.stop + passed)
@@ -207,11 +215,8 @@ def turns_left(
             for owner, part in _cut(run, division.ranks, division.left)
             for passed in [division.taken(min(owner + 1, division.ranks))]
         ]
-    ranks, given, _ = divisions[began]
-    # Lanes in a part of a lap would end where the epoch does, and may be very short.
-    share = given(ranks) // ranks if places == lap else 0
     for run in filter(None, runs):
-        if share < least_lane:
+        if is_shared:
             yield lap, places[run.start : run.stop]
             continue
         for owner, part in _cut(run, ranks, given) if earlier else [(rank, run)]:
