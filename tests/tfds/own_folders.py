@@ -43,7 +43,7 @@ ANYWHERE = {
     "text": (FixedLenFeature([], "string"), "né", "né".encode()),
     "words": same(FixedLenFeature([2], "string"), [b"a", b""]),
     "matrix": same(FixedLenFeature([2, 2], "int16"), [[1, -2], [3, 4]]),
-    "large": same(FixedLenFeature([], "uint64"), 2**63 - 1),
+    "large": same(FixedLenFeature([], "uint64"), 2**64 - 1),
     "half": same(FixedLenFeature([1], "float16"), [0.5]),
     "double": same(FixedLenFeature([], "float64"), 0.25),
     "exact": same(RawFeature([2], "float64"), [0.1, 1e300]),

@@ -62,7 +62,7 @@ class Description:
                 path: names for path, names in origin.labels.items() if path in self.inherited
             }
         self.labels = self._checked(labels)
-        self._known_labels = origin.labels
+        self._inherited_labels = origin.labels
         self._tensors: dict[str, Tensor] = {}
         self._content = self._group(self._schema, "", 0)
         self.tree = parse_features(self._content)
@@ -91,11 +91,13 @@ class Description:
         return group.holding(specs) if isinstance(group, AlignedGroup) else specs
 
     def _storing_spec(self, path: str, spec: Spec) -> Spec:
-        if isinstance(spec, RaggedFeature | Tensor):
-            spec = self._tensors[path].simplest(path)
+        tensor = self._tensors[path]
+        # TFDS has its own keys for nested rows, and stores a uint64 as its bits.
+        if isinstance(spec, RaggedFeature | Tensor) or tensor.dtype == "uint64":
+            spec = tensor.simplest(path)
         if isinstance(spec, ImageFeature):
             return PortableImage.like(spec)
-        is_class = path in self.labels and self._tensors[path].encoding != "image"
+        is_class = path in self.labels and tensor.encoding != "image"
         return Labelled(spec, self.labels[path]) if is_class else spec
 
     def _checked(self, labels: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -126,7 +128,7 @@ class Description:
     def _leaf(self, path: str, spec: Spec, outer: int) -> Json:
         self._tensors[path] = tensor = as_tensor(path, spec, outer)
         names, leaf = self.labels.get(path), self.inherited.get(path)
-        if leaf and leaf.entry and names in (None, self._known_labels.get(path)):
+        if leaf and leaf.entry and names in (None, self._inherited_labels.get(path)):
             entry, level = leaf.entry, leaf.entry_level
         elif names:
             entry, level = _classes(path, tensor, len(names))

@@ -73,7 +73,7 @@ class OutputFolder:
         if not (kept := self._kept()):
             return
         theirs, ours = flatten(kept.features), flatten(schema_of(description.tree))
-        pairs = {"the name": (kept.name, self._name)}
+        pairs: dict[str, tuple[object, object]] = {"the name": (kept.name, self._name)}
         for path in theirs | ours:
             pairs[f"the spec of {path!r}"] = theirs.get(path), ours.get(path)
             pairs[f"the labels of {path!r}"] = kept.labels.get(path), description.labels.get(path)

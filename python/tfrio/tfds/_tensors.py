@@ -251,8 +251,8 @@ class Tensor(Spec):
     def _image_spec(self, shape: Shape) -> tfrio.ImageFeature:
         # Asked for one channel of a PNG with a palette, TensorFlow gives its colours as grey.
         palette = "colors" if shape[-1] == 1 and self.dtype != np.float32 else None
-        options = {"dtype": self.dtype, "palette": palette} | dict(self.image_options)
-        return tfrio.ImageFeature(shape, **options)
+        usual: dict[str, Any] = {"dtype": self.dtype, "palette": palette}
+        return tfrio.ImageFeature(shape, **usual | dict(self.image_options))
 
     def _filled(self) -> Array:
         """Return what TFDS reads for an optional value that is absent."""

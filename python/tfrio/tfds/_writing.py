@@ -78,9 +78,8 @@ def write(
     staged: dict[str, list[Shard]] = {}
     with output.restoring_info(), Build(output.transaction(), processes, executor, resume) as build:
         for split, items in splits.items():
-            work = (items, recipe)
-            if make is None and isinstance(items, Source):
-                work = _copying(items, recipe, description)
+            is_copy = make is None and isinstance(items, Source)
+            work = _copying(items, recipe, description) if is_copy else (items, recipe)
             staged[split] = build.stage(*work, shards, label=split)
             if not any(shard.records for shard in staged[split]):
                 raise ValueError(f"the items of {split!r} gave no records, which TFDS cannot load")
@@ -91,12 +90,11 @@ def write(
 def _copying(source: Source, recipe: Recipe, description: Description) -> tuple[Source, Recipe]:
     """Choose the cheapest way to write a Source's records. A recipe with no `make` copies bytes."""
     records = source._items
-    is_plain = isinstance(records, Records) and type(source).__getitem__ is Source.__getitem__
-    if not is_plain or not len(source) or not _is_stored_alike(source, description):
+    if not isinstance(records, Records) or not _is_stored_alike(source, description):
         return source, dataclasses.replace(recipe, make=lambda item: item)
     keys = {key.key for name, spec in as_specs(recipe.features).items() for key in spec._keys(name)}
     lists = Source._of(Records(records.catalog, None), source._description, source._selection)
-    if lists[0].keys() <= keys:
+    if not len(source) or lists[0].keys() <= keys:
         return source, recipe
 
     # The features that `load(keys=...)` left out are still in the records.
@@ -107,10 +105,12 @@ def _copying(source: Source, recipe: Recipe, description: Description) -> tuple[
 
 
 def _is_stored_alike(source: Source, description: Description) -> bool:
+    if type(source).__getitem__ is not Source.__getitem__ or source.sequence_features is not None:
+        return False
     specs = as_specs(source.features)
     for leaf in leaves(description.tree):
         # Encoded images are taken on trust only if a folder has described them.
         is_trusted = leaf.path in description.inherited
         if specs.pop(leaf.path, None) not in (leaf.spec(), leaf.spec(decode_images=not is_trusted)):
             return False
-    return not specs and source.sequence_features is None
+    return not specs
