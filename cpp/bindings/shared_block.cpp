@@ -19,7 +19,10 @@ size_t SharedBlock::add_rows(JobQueue* helpers, example::Encoder& encoder, size_
                              size_t end) {
   const size_t size_before = size();
   size_t row = first;
-  if (helpers && (end - first) * mean_size_ >= kBytesWorthSharing && !is_full()) {
+  // Large records are mostly copied, which is quicker than the writing that helpers also do.
+  const bool is_worth_sharing =
+      mean_size_ < record::kLargePayload && (end - first) * mean_size_ >= kBytesWorthSharing;
+  if (helpers && is_worth_sharing && !is_full()) {
     const size_t fitting = (kFullBlock - size_before + kBytesWorthSharing) / mean_size_ + 1;
     row = add_together(*helpers, encoder, first, first + std::min(fitting, end - first));
   }

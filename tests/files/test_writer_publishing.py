@@ -8,6 +8,7 @@ import stat
 import struct
 import subprocess
 import sys
+import tempfile
 import textwrap
 import threading
 from pathlib import Path
@@ -148,6 +149,17 @@ def test_writers_that_are_open_at_exit_publish_unless_the_program_has_failed():
 
 
 @pytest.mark.slow
+def test_writers_whose_work_all_falls_at_exit_need_no_late_import():
+    script = """
+        import tfrio
+        writers = [tfrio.ShardedWriter("t", shards=3), tfrio.TFRecordWriter("t.gz")]
+        for writer in writers * 3:
+            writer.write(bytes(300_000))
+    """
+    assert (run(script).stderr, len(read(["t@3", "t.gz"]))) == ("", 6)
+
+
+@pytest.mark.slow
 def test_a_closed_writer_is_silent_however_late_it_is_collected():
     script = """
         import sys, tfrio, tfrio._write.base
@@ -223,6 +235,15 @@ def test_a_file_that_is_named_by_its_descriptor_keeps_its_inode():
         write(f"/dev/fd/{file.fileno()}", b"a")
         file.seek(0)
         assert file.read() == frame(b"a")
+
+
+def test_a_temporary_file_can_be_read_through_its_handle():
+    with tempfile.NamedTemporaryFile(dir=".") as file:
+        with pytest.raises(TypeError):
+            write(file.name, b"lost", None)
+        assert file.read() == b""
+        write(file.name, b"a")
+        assert (file.read(), len(names())) == (frame(b"a"), 1)
 
 
 @pytest.mark.parametrize("atomic", [False, True])
@@ -330,7 +351,7 @@ def test_a_rewrite_opens_a_file_to_no_other_group(monkeypatch, may_chown):
     groups = [4242] if os.geteuid() == 0 else sorted(set(os.getgroups()) - {os.getegid()})
     if not groups:
         pytest.skip("this user has one group")
-    write("data")
+    write("data", b"a")
     os.chown("data", -1, groups[0])
     os.chmod("data", 0o660)
     if not may_chown:
@@ -344,7 +365,7 @@ def test_a_rewrite_keeps_an_acl():
     # The owner, one more user, the group, the mask and others: the mode alone would say 0o660.
     entries = [(1, 6, -1), (2, 6, 4242), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
     acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
-    write("data")
+    write("data", b"a")
     try:
         os.setxattr("data", "system.posix_acl_access", acl)
     except (OSError, AttributeError):

@@ -38,7 +38,10 @@ class Backlog:
     @cached_property
     def most_threads(self) -> int:
         """How many threads may work for this writer."""
-        return thread_count(self._stated)
+        try:
+            return thread_count(self._stated)
+        except RuntimeError:  # Counting the cores imports a module that an exiting Python refuses.
+            return 1
 
     def deflate(self, piece: Piece, then: Callable[[Piece, bytes], object]) -> None:
         queue = self._queue

@@ -118,7 +118,9 @@ class _HiddenOutput(OutputFile):
         except OSError as error:
             error.filename = str(self.file)
             self._transaction.abort()
-            self._go_in_place(error)
+            if not self._may_go_in_place(error):
+                raise
+            self._go_in_place()
         if self._append and self.is_hidden:
             self._earlier_size = self._size_in_place()
             self.writelines(self._destination.chunks() if self._earlier_size else ())
@@ -141,11 +143,9 @@ class _HiddenOutput(OutputFile):
         if self._append and self._size_in_place() != self._earlier_size:
             reason = "Another writer changed the file while this one appended to a copy"
             raise OSError(errno.EBUSY, reason, str(self.file))
-        try:
-            self._transaction.commit({self._staged: self._destination})
-        except OSError as error:
+        if not self._rename():
             self._output.release()
-            self._go_in_place(error)
+            self._go_in_place()
             self._copy_staged()
         self.is_hidden = False
 
@@ -176,9 +176,23 @@ class _HiddenOutput(OutputFile):
     def _size_in_place(self) -> int:
         return self._destination.size() if self._destination.exists() else 0
 
-    def _go_in_place(self, refusal: OSError) -> None:
-        if self._is_strict or refusal.errno not in _REFUSALS:
-            raise refusal
+    def _rename(self) -> bool:
+        """Publish the staged file, or tell that it has to be copied."""
+        # An empty file was made to be filled, as a temporary one is, and its maker may hold it.
+        if not self._is_strict and self._destination.exists() and not self._destination.size():
+            return False
+        try:
+            self._transaction.commit({self._staged: self._destination})
+        except OSError as error:
+            if not self._may_go_in_place(error):
+                raise
+            return False
+        return True
+
+    def _may_go_in_place(self, error: OSError) -> bool:
+        return not self._is_strict and error.errno in _REFUSALS
+
+    def _go_in_place(self) -> None:
         self._output = LocalOutput(self.file, path=self._destination.path, append=self._append)
         self._output.start()
         self.is_hidden = False
