@@ -221,8 +221,9 @@ using FieldDescription = std::tuple<std::string, uint32_t, std::string, py::obje
 // A class statement would make one whose instances the garbage collector tracks, which is slower.
 py::object make_stand_in_class(std::string name, py::type target, py::type base,
                                const std::vector<FieldDescription>& fields, bool is_oneof) {
-  if (fields.size() > StandInClass::kMaxFields)
+  if (fields.size() > StandInClass::kMaxFields) {
     throw py::value_error("the message has too many fields");
+  }
   auto type = std::make_unique<StandInClass>(
       StandInClass{std::move(name), {}, std::move(target), {}, is_oneof});
   for (const auto& field : fields) type->fields.push_back(std::apply(described_field, field));

@@ -32,8 +32,9 @@ struct MessageField {
 struct StandInClass {
   static constexpr size_t kMaxFields = 3;
 
-  std::string name;  // Python 3.10 does not copy it.
-  py::object own, target;
+  std::string name;                  // Python 3.10 does not copy it.
+  py::object own;                    // The stand-in's class.
+  py::object target;                 // Protobuf's class.
   std::vector<MessageField> fields;  // Those that the constructor encodes, in order of number.
   bool is_oneof;
 };

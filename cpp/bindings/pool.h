@@ -16,7 +16,7 @@ class JobQueue {
   // The oldest job. It needs the GIL, lets go of it while it waits, and notices interrupts.
   std::unique_ptr<pool::Job> next();
 
-  // As the core's. It needs the GIL, lets go of it for the calls, and notices interrupts.
+  // As the core's. It needs the GIL and lets go of it. Signal handlers run between the calls.
   void for_each(size_t count, const std::function<void(size_t)>& call);
 
   void use_pool(std::shared_ptr<pool::Pool> pool, size_t most_helpers);

@@ -108,7 +108,7 @@ class JobQueue : public std::enable_shared_from_this<JobQueue> {
   std::shared_ptr<Feed> feed_;
   size_t prefetch_ = 0;
 
-  // The mutex is never held while a feed or a job is called, so they may wait for other locks.
+  // The mutex is never held while a feed plans or a job runs, so they may wait for other locks.
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<uint64_t> changes_ = 0;
@@ -120,7 +120,7 @@ class JobQueue : public std::enable_shared_from_this<JobQueue> {
   std::shared_ptr<Pool> pool_;
   size_t most_helpers_ = 0;
   size_t helpers_ = 0;
-  size_t requests_ = 0;  // For help, which the pool has yet to answer.
+  size_t requests_ = 0;  // Requests for help that the pool has yet to answer.
   size_t unstarted_ = 0;
   std::exception_ptr helper_failure_;
   bool exhausted_ = false;

@@ -18,7 +18,7 @@ class KnownChecksums {
   // Runs a copy from a view, and returns whether it finished without waiting for the disk.
   using Guard = std::function<bool(const std::function<void()>&)>;
 
-  // Null if it is not known. If it is, so are those of the records before it.
+  // The record's checksum, or null. Checksums are learned in order, so earlier ones are known too.
   const uint32_t* find(size_t record) const {
     return record < known_.load(std::memory_order_acquire) ? &checksums_[record] : nullptr;
   }

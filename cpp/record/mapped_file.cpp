@@ -116,7 +116,7 @@ std::shared_ptr<Descriptor> MappedFile::open() {
   if (std::shared_ptr<Descriptor> file = if_open()) return file;
   const auto file = std::make_shared<Descriptor>(version_->path());
   version_->check(*file);
-  // Unless it is mapped, the file that was open before can no longer be read or checked.
+  // A mapping keeps the first file in use. Without one, reads now come from this file alone.
   if (identity_ == 0 || !mapping_) identity_ = hash_identity(file->status());
   OpenFile evicted{this, file};
   const std::lock_guard lock(open_files_mutex);

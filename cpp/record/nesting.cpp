@@ -45,7 +45,7 @@ std::optional<uint64_t> size_before_damage(const uint8_t* header) {
 }
 
 Nesting find_nesting(Bytes bytes, bool is_end_of_input, std::optional<uint64_t> extent) {
-  // The payload's checksum says where a record ends whose header is lost.
+  // If the header is lost, the payload's checksum can still show where the record ends.
   uint32_t crc = 0;
   size_t checked = kHeaderSize;
   const auto payload_ends_before = [&](size_t end) {
@@ -62,7 +62,7 @@ Nesting find_nesting(Bytes bytes, bool is_end_of_input, std::optional<uint64_t> 
     if (start == bytes.size() || (extent && start >= *extent)) return {known, start};
     end = end_of_chain(bytes, start);
 
-    // Only an outer footer is so short a gap between records.
+    // A gap of four bytes between two records can only be the outer record's footer.
     const size_t after_footer = end + kFooterSize;
     const bool is_footer = has_header_at(bytes, after_footer) ||
                            (is_end_of_input && after_footer == bytes.size() && bytes.back() != 0);

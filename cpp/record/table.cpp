@@ -96,8 +96,8 @@ Table::Rows Table::read(std::span<const int64_t> indices, const ReadOptions& opt
   std::vector<Run> runs = find_runs(indices, options, need, rows);
   fetch(runs, rows);
   const uint8_t* bytes = rows.memory.data();
-  // One run of each file that may have changed. The first is always among them, so that a change
-  // is soon noticed even if the records that are read are as they were.
+  // One run for each file that must be asked whether it has changed. The first run's file is always
+  // asked, so that a change is soon noticed even where the records read are still the same.
   std::vector<const Run*> doubtful;
   std::vector<bool> is_doubtful(shards_.size());
   for (const Run& run : runs) {
