@@ -63,7 +63,7 @@ Feed table_feed(const ReadOptions& options, py::object iterator) {
           options.on_damage};
 }
 
-// Ctrl-C can come while the consumer chunks or runs a later job than the one that it waits for.
+// Ctrl-C can come while the consumer plans or runs a later job than the one that it waits for.
 void throw_if_interrupted(const Job& job) {
   try {
     if (job.error) std::rethrow_exception(job.error);

@@ -74,7 +74,9 @@ size_t SharedBlock::add_together(JobQueue& helpers, const example::Encoder& enco
   const std::thread::id caller = std::this_thread::get_id();
   std::atomic<size_t> last_lane = 0;
   try {
-    helpers.for_each(lanes_.size(), [&](size_t) {
+    // No signal handler may run until the lanes are settled, since it may use the writer.
+    const WithoutGil unlocked;
+    helpers.core().for_each(lanes_.size(), [&](size_t) {
       const size_t lane = std::this_thread::get_id() == caller ? 0 : ++last_lane;
       if (lane < lanes_.size()) work(lane, encoder.for_another_thread(), rows_at_once);
     });

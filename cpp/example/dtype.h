@@ -43,8 +43,8 @@ constexpr DType dtype_of(Kind kind) {
 // turning a finite one into infinity is.
 void convert(std::span<const int64_t> from, DType to, uint8_t* out);
 void convert(std::span<const float> from, DType to, uint8_t* out);
-void check_storable(const uint8_t* values, size_t count,
-                    DType dtype);  // Integers; see FloatSurvey.
+// Only integers are checked here. FloatSurvey checks floats.
+void check_storable(const uint8_t* values, size_t count, DType dtype);
 [[noreturn]] void refuse(double value, DType dtype);
 
 // These take any number but float16, at any alignment, and check nothing.

@@ -108,7 +108,7 @@ class Decoder {
     info_.dct_method = options.fast_dct ? JDCT_IFAST : JDCT_ISLOW;
     info_.do_fancy_upsampling = options.fancy_upsampling;
     progress_.progress_monitor = limit_scans;
-    if (info_.progressive_mode) info_.progress = &progress_;
+    info_.progress = &progress_;
     info_.errors.guard([&] { jpeg_start_decompress(&info_); });
     check_scans();
     if (info_.output_height != divide_up(info_.image_height, shrinkage) ||
@@ -134,8 +134,11 @@ class Decoder {
     // Upsampled colour depends on the pixels beside it, and libjpeg takes the edge of the columns
     // that it decodes for the image's.
     constexpr size_t kMargin = 4;
-    JDIMENSION left = crop.left - std::min(crop.left, kMargin);
-    JDIMENSION columns = std::min(crop.left + crop.width + kMargin, width()) - left;
+    // With a sampling factor over 2, libjpeg-turbo 2 leaves colour unset in cropped, shrunk rows.
+    const bool reads_whole_rows = std::max(info_.max_h_samp_factor, info_.max_v_samp_factor) > 2;
+    const size_t margin = reads_whole_rows ? width() : kMargin;
+    JDIMENSION left = crop.left - std::min(crop.left, margin);
+    JDIMENSION columns = std::min(crop.left + crop.width + margin, width()) - left;
     if (columns < width()) info_.errors.guard([&] { jpeg_crop_scanline(&info_, &left, &columns); });
     Canvas canvas({crop.height, columns, static_cast<size_t>(info_.output_components)});
     read_rows(crop.top, canvas.pixels());

@@ -97,6 +97,28 @@ def test_a_cut_file_is_an_error_wherever_it_is_cut(kind, ending):
                 decode(data[:end] + ending, **options)
 
 
+@pytest.mark.parametrize("factors", [0x42, 0x24], ids=["4x2", "2x4"])
+def test_a_shrunk_crop_keeps_its_colour_with_rare_sampling_factors(factors):
+    # As in RESAMPLED. The channels of an RGB file share their tables, so any factors are valid.
+    data = bytearray(jpeg("RGB", np.random.default_rng(3).integers(126, 131, (320, 400, 3), "u1")))
+    data[data.index(b"\xff\xc0") + 11] = factors
+    data, crop, size = bytes(data), (10, 70, 300, 300), (64, 64)
+    errors = differences(decode(data, crop=crop, size=size), resized(shown(data), crop, size))
+    assert errors.mean() < 2
+
+
+@pytest.mark.skipif(tfrio.kernels()["jpeg"] == "pillow", reason="the limit is the core's")
+def test_a_sequential_file_of_endless_scans_is_refused():
+    # In arithmetic coding a scan may be empty, and still costs a pass over the image.
+    table = b"\xff\xdb\0\x43\0" + b"\1" * 64
+    frame = b"\xff\xc9\0\x11\x08\0\x08\0\x08\3" + b"\1\x11\0\2\x11\0\3\x11\0"
+    scans = b"".join(b"\xff\xda\0\x08\1%c\0\0\x3f\0" % channel for channel in (1, 2, 3))
+    start, end = b"\xff\xd8" + table + frame, b"\xff\xd9"
+    assert decode(start + scans + end).shape == (8, 8, 3)
+    with pytest.raises(tfrio.ParseError, match="scan"):
+        decode(start + scans * 200 + end)
+
+
 def test_a_file_with_no_end_is_an_error_wherever_the_crop_lies():
     with pytest.raises(tfrio.ParseError, match="Premature end"):
         decode(jpeg("4:2:0", photo(200, 48))[:-100], crop=(0, 0, 8, 8))
