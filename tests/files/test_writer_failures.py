@@ -278,6 +278,21 @@ def test_a_signal_handler_may_close_the_writer(tmp_path):
     assert tfrio.verify(tmp_path / "a") == (writer.records_written, [])
 
 
+def test_a_signal_handler_waits_for_the_threads_that_encode_a_batch(tmp_path):
+    def close_and_exit(number, frame):
+        writer.close()
+        sys.exit()
+
+    short, slow = np.zeros(2000, int), np.full(10_000_000, -1, np.int8)
+    writer = tfrio.TFRecordWriter(tmp_path / "a", threads=8)
+    writer.write_batch({"values": [short] * 10})
+    with handling(signal.SIGALRM, close_and_exit), pytest.raises(SystemExit):
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        while True:
+            writer.write_batch({"values": [slow] + [short] * 40})
+    assert tfrio.verify(tmp_path / "a") == (writer.records_written, [])
+
+
 def test_a_second_ctrl_c_ends_a_write_that_hangs():
     class Hanging:
         def write(self, data):
