@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import operator
 import os
 import re
+from collections.abc import Callable
 from types import ModuleType
 
 DEFAULT_MAX_RECORD_SIZE = 2**31
@@ -33,8 +35,15 @@ def thread_count(threads: int | None, *, ranks: int = 1, workers: int = 1, most:
         return positive_int("threads", threads)
     from loky import cpu_count
 
-    cores: int = cpu_count()
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    cores = _count_once(cpu_count, affinity, os.environ.get("LOKY_MAX_CPU_COUNT"))
     return min(max(_share_of(cores, ranks) // workers, 1), most)
+
+
+@functools.cache
+def _count_once(count: Callable[[], int], *_limits: object) -> int:
+    """Counting reads cgroup files, so it is repeated only if the process changes its own limits."""
+    return count()
 
 
 def _share_of(cores: int, ranks: int) -> int:

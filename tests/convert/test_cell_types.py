@@ -98,13 +98,28 @@ def test_an_odd_cell_among_numbers_is_named(tmp_path, odd, remedy):
         ["#VALUE!", "#REF!", "2"],
         ["TRUE", "FALSE", "#N/A", "#NAME?"],
         ["$5", "$6.50"],
-        ["12 kg", "3 kg"],
+        ["12", "3 kg"],
+        ["5 USD", "6 USD"],
         ["1.5", "2.5", "007"],
         ["1.5", "approx. 2", "3"],
     ],
 )
 def test_no_cell_turns_numbers_into_text(tmp_path, cells):
     assert_refused(convert_cells(tmp_path, cells), "column 'x' looks like numbers")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["12 kg", "3 kg"],
+        ["1 Jan", "2 Feb"],
+        ["192.168.100.5", "172.217.160.14"],
+        [f"PC {n}" if n % 4 == 0 else str(n) for n in range(1000, 1100)],
+    ],
+    ids=["quantities", "days", "addresses", "tickets"],
+)
+def test_text_that_has_digits_needs_no_option(tmp_path, cells):
+    assert column(convert_cells(tmp_path, cells), "x") == [cell.encode() for cell in cells]
 
 
 @pytest.mark.parametrize(

@@ -91,9 +91,9 @@ def test_a_value_that_would_be_lost_is_refused(from_lines, value):
     assert_refused(from_lines(objects(value)), "'x'")
 
 
-def test_numbers_in_quotes_need_a_choice(from_lines):
+def test_numbers_in_quotes_stay_text_unless_a_type_is_given(from_lines):
     lines = ['{"x": "1", "y": "7", "z": "1"}', '{"x": "2.5", "y": "", "z": "one"}']
-    assert_refused(from_lines(lines), "line 1: key 'x'", "--type x=float32", "goes for 'y'\n")
+    assert [record["x"] for record in from_lines(lines).records] == [[b"1"], [b"2.5"]]
     assert from_lines(lines, "--type", "x=float32", "--type", "y=string").records == [
         {"x": [1.0], "y": [b"7"], "z": [b"1"]},
         {"x": [2.5], "y": [b""], "z": [b"one"]},

@@ -174,3 +174,20 @@ def test_one_column_may_hold_its_own_name(tmp_path):
 
 def test_an_empty_cell_of_one_column_is_a_row_if_it_is_quoted(tmp_path):
     assert column(convert(tmp_path, 'x\n""\n1\n\n2\n""\n'), "x") == [None, 1, 2, None]
+
+
+def test_a_subtotal_is_found_with_no_total_at_the_end(tmp_path):
+    text = "item,n\na,1\nb,2\nSub-total,3\nc,4\n"
+    assert_refused(convert(tmp_path, text), "line 4 looks like totals")
+    assert column(convert(tmp_path, text, "--totals", "skip"), "n") == [1, 2, 4]
+
+
+@pytest.mark.parametrize("rows", ["Up,2009\nHer,\nJaws,1975\nAlien: Covenant,", "(500) Days,\nUp,"])
+def test_a_short_last_row_is_no_note_where_others_are_short_too(tmp_path, rows):
+    assert len(convert(tmp_path, f"title,year\n{rows}\n").records) == len(rows.splitlines())
+
+
+@pytest.mark.parametrize("gap", ["NA", "?", "nan"])
+def test_a_first_row_with_a_missing_number_is_no_header(tmp_path, gap):
+    assert_refused(convert(tmp_path, f"a,{gap},1\nb,2,3\nc,4,5\n"), "line 1 looks like data")
+    assert column(convert(tmp_path, f"game,{gap},EU\nb,2,3\nc,4,5\n"), gap) == [2, 4]

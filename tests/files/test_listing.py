@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from pathlib import Path
 
 import pytest
 
@@ -84,9 +85,72 @@ def test_a_folder_may_have_subfolders_that_hold_no_records(folder):
     assert folder.read("out/*") == ["out/a"]
 
 
-def test_a_set_of_shards_is_whole_without_the_folders_beside_it(folder):
+def test_a_set_of_shards_is_whole_without_a_copy_in_a_subfolder(folder):
     folder.put("t-0-of-1", "old/t-0-of-1")
     assert folder.read() == ["t-0-of-1"]
+    folder.put("more/u-0-of-1")
+    with pytest.raises(ValueError, match="subfolders, such as .*more/u-0-of-1"):
+        folder.read()
+
+
+def test_logs_and_unfinished_files_in_subfolders_are_not_data(folder):
+    folder.put("a", "logs/events.out.tfevents.1", "logs/eval/events.out.tfevents.2")
+    folder.put("beam-temp-a-1f/b")
+    assert folder.read() == ["a"]
+    with pytest.raises(ValueError, match="subfolders, such as .*tfevents.2"):
+        folder.read("logs")
+
+
+def test_the_pattern_for_a_whole_tree_skips_what_a_folder_skips(folder):
+    folder.put("more/test.rec", "train.rec")
+    folder.put("README.md", "more/labels.csv", data=b"some text\n")
+    assert folder.read("**") == ["more/test.rec", "train.rec"]
+    folder.put("more/refused.rec", data=b"<html></html>\n")
+    with pytest.raises(tfrio.DataLossError, match="refused.rec"):
+        folder.read("**")
+
+
+@pytest.mark.parametrize("ending", ["-{}f3.rec", "_{}.rec", ".{}00.rec"])
+def test_each_shard_of_a_set_may_have_an_ending_of_its_own(folder, ending):
+    names = [f"t-0000{number}-of-00003{ending.format(number)}" for number in range(3)]
+    folder.put(*names[:2])
+    for name in ("", "*.rec"):
+        with pytest.raises(FileNotFoundError, match=r"missing t-00002-of-00003\*"):
+            folder.read(name)
+    folder.put(names[2])
+    assert folder.read() == names
+    if as_file(folder.root).is_local:
+        assert len(resolve([f"{folder.root}/{name}" for name in names[:2]], from_shell=True)) == 2
+
+
+def test_sets_may_differ_in_a_word_after_their_count(folder):
+    names = [f"t-0000{n}-of-00002_{word}.rec" for n in (0, 1) for word in ("images", "labels")]
+    folder.put(*names)
+    assert folder.read() == names
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["t.rec", "t.rec.gz"],
+        ["t.rec", "t.rec.bak"],
+        ["t.rec", "t.rec-00000-of-00001"],
+        ["t-00000-of-00001.rec", "t.rec-00000-of-00001"],
+    ],
+)
+def test_two_copies_are_not_read_together(folder, names):
+    folder.put(*names)
+    for name in ("", "t*"):
+        with pytest.raises(ValueError, match="two copies"):
+            folder.read(name)
+    assert tfrio.verify(folder.root) == tfrio.Report(2, [])
+    assert len(list(tfrio.read_records([f"{folder.root}/{name}" for name in names]))) == 2
+
+
+def test_a_url_that_went_through_pathlib_keeps_its_secrets():
+    with pytest.raises(FileNotFoundError) as caught:
+        tfrio.read_records(Path("http://me:secret@127.0.0.1/a?sig=secret"))
+    assert caught.value.filename == "http://me:***@127.0.0.1/a?sig=***"
 
 
 def test_a_folder_in_a_partition_is_not_passed_over_in_silence(folder):
@@ -161,6 +225,7 @@ def test_a_list_that_a_shell_may_have_made_is_checked_as_a_pattern(tmp_path):
         ["test.tfrecord", "train.tfrecord"],
         ["coco_train2017", "coco_val2017"],
         ["devSet", "trainSet"],
+        ["held_out", "trn"],
         ["train_v1-test", "train_v1-train"],
         ["split=train/a", "split=validation/a"],
     ],
@@ -182,7 +247,14 @@ def test_names_that_only_resemble_such_splits(folder, names):
 
 
 @pytest.mark.parametrize(
-    "names", [("shard0", "shard17"), ("a.rec", "b.rec"), ("a.rec.gz", "b.rec")]
+    "names",
+    [
+        ("shard0", "shard17"),
+        ("a.rec", "b.rec"),
+        ("a.rec.gz", "b.rec"),
+        ("part-aa", "part-ab"),
+        ("cats.gz", "dogs.gz"),
+    ],
 )
 def test_a_file_that_is_named_like_its_neighbours_must_hold_records(folder, names):
     folder.put(names[0])

@@ -208,6 +208,8 @@ def test_a_signed_url_is_sent_as_it_was_signed(server, is_redirected, chain):
     ("url", "shown"),
     [
         ("https://h/a b?X-Amz-Signature=s&name=b", "https://h/a b?X-Amz-Signature=***&name=b"),
+        ("https://h/a?f=UTF-8''x; y&sig=s", "https://h/a?f=***&sig=***"),
+        ("url='https://h/a?sig=s', and more", "url='https://h/a?sig=***', and more"),
         ("https://token@h:80/a?c2VjcmV0==", "https://***@h:80/a?***"),
         ("zip://a::https://u:p@ss@h/t@2", "zip://a::https://u:***@h/t@2"),
         ("s3://key:sec/ret@bucket/t@4", "s3://key:***@bucket/t@4"),

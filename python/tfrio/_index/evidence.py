@@ -37,11 +37,12 @@ class Evidence:
         folders = defaultdict(list)
         for file in files:
             if file.is_local or file.address:
-                folders[os.path.dirname(file.name.partition("?")[0])].append(file)
+                folders[_folder_of(file.name)].append(file)
         counts, namesakes = dict[str | None, int](), {}
         for neighbours in folders.values():
             counts.update(_tfds_counts(neighbours))
-            namesakes.update(_namesakes(neighbours))
+            if len(neighbours) > 1:
+                namesakes.update(_namesakes(neighbours))
         unindexed = (
             name
             for name, neighbours in folders.items()
@@ -67,7 +68,7 @@ class Evidence:
     def added_to(self, segment: Segment, file: File, index: IndexBeside | None) -> Segment:
         """Return a file's segment with what the core is to check when it reaches the end."""
         size, reason = 0, ""
-        if index and os.path.dirname(file.name) not in self.unindexed_folders:
+        if index and _folder_of(file.name) not in self.unindexed_folders:
             size, reason = index.stated_size(segment)
         if segment.is_empty and not size and self._is_meant_to_be_compressed(file):
             size, reason = 1, "the file is empty, which a compressed file never is: it was cut"
@@ -116,6 +117,11 @@ def _cut(index: File) -> str:
     )
 
 
+def _folder_of(name: str) -> str:
+    path = name.partition("?")[0] if "://" in name else name
+    return path[: path.rfind("/") + 1]
+
+
 def _has_no_indexes(folder: str) -> bool:
     try:
         return not any(name.endswith(INDEX_SUFFIX) for name in os.listdir(folder or os.curdir))
@@ -135,7 +141,7 @@ def _namesakes(neighbours: Sequence[File]) -> dict[tuple[str, str], list[File]]:
 
 
 def _folder_and_kind(file: File) -> tuple[str, str]:
-    return os.path.dirname((file.address or "").partition("?")[0]), _kind_of_name(file)
+    return _folder_of(file.address or ""), _kind_of_name(file)
 
 
 def _kind_of_name(file: File) -> str:

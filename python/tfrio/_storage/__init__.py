@@ -30,7 +30,6 @@ from tfrio._storage.paths import (
 from tfrio._storage.patterns import matches
 from tfrio._storage.pipes import pipe_chunks
 from tfrio._storage.readers import ChunkReader
-from tfrio._storage.remote import RemoteFile
 from tfrio._storage.shard_sets import is_split_name, shard_suffix, split_sharded
 from tfrio._storage.tfds_folder import TfdsFolder, TfdsSplit, reading_metadata
 from tfrio._storage.urls import redacted
@@ -51,7 +50,6 @@ __all__ = [
     "OutputFile",
     "Path",
     "Paths",
-    "RemoteFile",
     "TfdsFolder",
     "TfdsSplit",
     "Transaction",

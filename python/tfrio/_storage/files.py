@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import IO, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from tfrio._storage.pipes import is_pipe, pipe_chunks
+from tfrio._storage.urls import redacted
 
 CHUNK_SIZE = 256 << 10
 INDEX_SUFFIX = ".index"
@@ -208,6 +209,10 @@ class LocalFile(NamedFile):
         except (FileNotFoundError, NotADirectoryError):
             return "missing"
 
+    def found(self) -> File | None:
+        # Most indexes do not exist, and `access` says so without the cost of an exception.
+        return super().found() if os.access(self.name, os.F_OK) else None
+
     def size(self) -> int:
         return os.path.getsize(self.name)
 
@@ -237,8 +242,12 @@ class LocalFile(NamedFile):
 
     def children(self) -> dict[NamedFile, Kind]:
         # A broken link counts as a file, to fail when it is opened rather than go unnoticed.
+        prefix = os.path.join(self.name, "")
         with os.scandir(self.name or os.curdir) as entries:
-            return {self.child(one.name): "folder" if one.is_dir() else "file" for one in entries}
+            return {
+                LocalFile(prefix + one.name): "folder" if one.is_dir() else "file"
+                for one in entries
+            }
 
     def remove(self) -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -347,7 +356,10 @@ class ObjectFile(File):
 
 
 def not_found(reason: str, file: File) -> FileNotFoundError:
-    return FileNotFoundError(errno.ENOENT, reason, str(file))
+    name = str(file)
+    # A URL that pathlib took a slash from is looked for on disk, and still has its secrets.
+    url = re.sub(r":/(?!/)", "://", name, count=1)
+    return FileNotFoundError(errno.ENOENT, reason, name if redacted(url) == url else redacted(url))
 
 
 def once_only(file: File) -> ValueError:

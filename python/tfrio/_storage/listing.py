@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from tfrio._errors import Damage, DamageHandler
@@ -34,6 +34,8 @@ _METADATA = re.compile(r"(mixer|^dataset_info|^features|^metadata)\.json$|\.(lab
 _EARTH_ENGINE_SUFFIX = re.compile(r"(-?\d{5})?\.tfrecord(\.gz)?$")
 # What Hadoop and Spark leave beside data: _SUCCESS, _temporary, day=1_$folder$.
 _MARKER = re.compile(r"_|.*_\$folder\$$")
+# TensorBoard's logs are record files too.
+_LOG = ".tfevents."
 _PARTITION = re.compile(r"[^._=][^=]*=")
 # A subfolder may be a vast tree of images, so the search for records in it is bounded.
 _FOLDERS_SEARCHED = 64
@@ -45,7 +47,7 @@ def folder_files(
 ) -> list[NamedFile]:
     """Return the files in a folder that may hold records, or else those of its partitions."""
     entries = folder.children()
-    files = _data_files(entries)
+    files = _without_others(_candidates(entries))
     is_bare = not files and not any(map(_is_partition, _folders(entries)))
     is_tfds = any(entry.basename == INFO for entry in entries)
     tfds = TfdsFolder.find(folder, look_below=True) if is_bare or is_tfds else None
@@ -70,6 +72,9 @@ def pattern_files(
     named = _sorted(entries, "file")
     data = without_companions(named)
     files = [file for file in data if not _MARKER.match(file.basename) or _judge(file) != "other"]
+    # ** says no more of names than a folder does. With no records, the files may be tables.
+    if pattern.basename == "**" and any(_judge(file) == "records" for file in files):
+        files = _without_others(files)
     if not files:
         for one in _sorted(entries, "folder"):
             if _is_partition(one):
@@ -126,7 +131,7 @@ def _tfds_files(
         if absent and not any(map(is_shard, present)):
             reason = f"the split {split!r} lacks {len(absent)} of its {len(shards)} shards"
             if on_missing is None:
-                raise not_found(reason, absent[0])
+                raise not_found(f"{reason}; a pattern reads the shards that are here", absent[0])
             on_missing(Damage(str(absent[0]), 0, 0, reason))
         files |= present
     if not files:
@@ -134,13 +139,14 @@ def _tfds_files(
     return sorted(files, key=lambda file: file.name)
 
 
-def _data_files(entries: Entries) -> list[NamedFile]:
-    verdicts = {file: _judge(file) for file in _candidates(entries)}
+def _without_others(files: list[NamedFile]) -> list[NamedFile]:
+    """Leave out the files that are plainly something else than records."""
+    verdicts = {file: _judge(file) for file in files}
     if "other" not in verdicts.values():
-        return list(verdicts)
+        return files
     # A refused download has a shard's name, whatever it holds. Reading it will say what that is.
-    kinds = {_kind_of_name(file) for file in verdicts if verdicts[file] == "records"}
-    return [file for file in verdicts if verdicts[file] != "other" or _kind_of_name(file) in kinds]
+    kinds = {kind for one in files if verdicts[one] == "records" for kind in _kinds_of_name(one)}
+    return [one for one in files if verdicts[one] != "other" or kinds & {*_kinds_of_name(one)}]
 
 
 def _with_partitions(folder: NamedFile, entries: Entries, own: list[NamedFile]) -> list[NamedFile]:
@@ -150,20 +156,31 @@ def _with_partitions(folder: NamedFile, entries: Entries, own: list[NamedFile]) 
     if not own:
         _refuse_passing_over(folder, others)
         return [file for partition in partitions for file in _partition_files(partition)]
-    # The names of a set of shards say that it is the whole of its data.
-    _refuse_passing_over(folder, partitions if all(map(is_shard, own)) else partitions + others)
+    _refuse_passing_over(folder, partitions)
+    _refuse_passing_over(folder, others, beside=own)
     return own
 
 
 def _partition_files(partition: NamedFile) -> list[NamedFile]:
     """A partition with no files is no error, as a folder that the caller named would be."""
     entries = partition.children()
-    return _with_partitions(partition, entries, _data_files(entries))
+    return _with_partitions(partition, entries, _without_others(_candidates(entries)))
 
 
-def _refuse_passing_over(source: NamedFile, folders: Sequence[NamedFile]) -> None:
+def _refuse_passing_over(
+    source: NamedFile, folders: Sequence[NamedFile], beside: Sequence[NamedFile] = ()
+) -> None:
+    """`beside` holds the files that are read. A copy of their shards is no loss, nor is a log."""
+    if not folders:
+        return
+    shards = {file.basename for file in beside if is_shard(file)}
+    skips_logs = bool(beside) and not any(_LOG in file.basename for file in beside)
+
+    def is_data(file: NamedFile) -> bool:
+        return file.basename not in shards and not (skips_logs and _LOG in file.basename)
+
     for folder in folders:
-        if file := _first_record_file(folder):
+        if file := _first_record_file(folder, is_data):
             raise ValueError(
                 f"{source} would be read without the records in its subfolders, such as {file}; "
                 "a pattern that ends in /** reads them too, and a list or a narrower pattern "
@@ -171,15 +188,15 @@ def _refuse_passing_over(source: NamedFile, folders: Sequence[NamedFile]) -> Non
             )
 
 
-def _first_record_file(top: NamedFile) -> NamedFile | None:
+def _first_record_file(top: NamedFile, is_data: Callable[[NamedFile], bool]) -> NamedFile | None:
     waiting = deque([top])
     for _ in range(_FOLDERS_SEARCHED):
         if not waiting:
             break
         entries = waiting.popleft().children()
-        files = _candidates(entries)
+        files = list(filter(is_data, _candidates(entries)))
         named = [file for file in files if _NAMED_AS_RECORDS.search(file.basename)]
-        samples = {_kind_of_name(file): file for file in files}
+        samples = {_kinds_of_name(file)[0]: file for file in files}
         for file in named or list(samples.values())[:_KINDS_OF_NAME_OPENED]:
             if _judge(file) == "records":
                 return file
@@ -199,11 +216,15 @@ def _judge(file: NamedFile) -> Literal["records", "unknown", "other"]:
     return "unknown" if found is None or found.may_stand_for_records else "other"
 
 
-def _kind_of_name(file: NamedFile) -> str:
-    """Return a name's extension under any compression, or else the name without its numbers."""
+def _kinds_of_name(file: NamedFile) -> list[str]:
+    """Return what a name shares with those of its set: its extension, or else its form."""
     name = re.sub(_COMPRESSED, "", file.basename)
-    extension = re.search(r"\.[A-Za-z]+$", name)
-    return extension[0] if extension else re.sub(r"\d+", "0", name)
+    if extension := re.search(r"\.[A-Za-z]+$", name):
+        return [extension[0]]
+    # As in part-7 and part-10, in part-aa and part-ab, or in cats.gz and dogs.gz.
+    lettered = re.sub(r"(?<=[-_])([a-z]{1,2}|[0-9a-f]+)$", "0", name)
+    compression = file.basename.removeprefix(name)
+    return [re.sub(r"\d+", "0", lettered), *filter(None, [compression])]
 
 
 def _head(file: NamedFile) -> bytes:

@@ -14,11 +14,12 @@ from tfrio._errors import DamageHandler
 from tfrio._storage.clients import StorageOptions
 from tfrio._storage.files import Entries, File, LocalFile, NamedFile, ObjectFile, Range, not_found
 from tfrio._storage.listing import folder_files, pattern_files, without_companions
-from tfrio._storage.patterns import WILDCARD, fits
+from tfrio._storage.patterns import WILDCARD, fits, matches
 from tfrio._storage.remote import RemoteFile, read_remote
 from tfrio._storage.shard_sets import (
     MOST_SHARDS,
     absent_names,
+    refuse_copies,
     report_missing,
     shard_sets,
     shard_suffix,
@@ -68,7 +69,7 @@ def resolve(
 
     Args:
         on_missing: Is told of the shards that a set lacks, which otherwise are an error.
-        all_splits: Take a folder that holds both training and held-out records.
+        all_splits: Take a folder that holds both training and held-out records, or copies.
         from_shell: `paths` is a command's arguments, where a shell may have expanded a pattern.
     """
     items: list[Any]
@@ -159,7 +160,10 @@ def _expand(
         pattern = file.basename if fits(files[0].basename, file.basename) else "*"
     else:
         raise not_found(os.strerror(errno.ENOENT), file)
-    for shards in shard_sets(files):
+    sets = shard_sets(files)
+    if not all_splits:
+        refuse_copies(files, sets)
+    for shards in sets:
         absent = (name for name in absent_names(shards) if fits(name, pattern))
         report_missing(shards[0], absent, on_missing)
     return files
@@ -189,7 +193,7 @@ def _as_pattern(files: list[File], on_missing: DamageHandler | None) -> list[Fil
         return files
     for shards in shard_sets(data):
         # If any other shard of the set is there, the list is a choice among them.
-        folder = shards[0].file.parent
-        if len(shards) > 1 and not any(folder.child(one).exists() for one in absent_names(shards)):
+        others = map(shards[0].file.parent.child, absent_names(shards))
+        if len(shards) > 1 and not any(one.exists() or matches(one) for one in others):
             report_missing(shards[0], absent_names(shards), on_missing)
     return list(data)

@@ -12,6 +12,8 @@ from tfrio._storage.files import Entries, Kind, NamedFile
 WILDCARD = re.compile(r"[*?[]")
 # Hadoop and Spark keep the files of unfinished attempts in the first. Only root may list the other.
 _HIDDEN_FOLDERS = ("_temporary", "lost+found")
+# Beam keeps its unfinished files in folders of the second kind.
+_HIDDEN_PREFIXES = (".", "beam-temp-")
 
 
 def matches(pattern: NamedFile, *, as_tensorflow: bool = False) -> dict[NamedFile, Kind]:
@@ -32,7 +34,7 @@ def matches(pattern: NamedFile, *, as_tensorflow: bool = False) -> dict[NamedFil
         if not as_tensorflow:
             if literal := {one: entries[one] for one in entries if one.basename == part}:
                 return literal
-            if not part.startswith("."):
+            if not part.startswith(_HIDDEN_PREFIXES):
                 entries = {one: entries[one] for one in entries if not is_hidden(one.basename)}
         return {one: kind for one, kind in entries.items() if fits(one.basename, part)}
 
@@ -64,4 +66,4 @@ def fits(name: str, pattern: str) -> bool:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _HIDDEN_FOLDERS
+    return name.startswith(_HIDDEN_PREFIXES) or name in _HIDDEN_FOLDERS

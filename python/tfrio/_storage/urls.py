@@ -13,8 +13,10 @@ from tfrio._errors import Error
 # Passwords hold slashes too, as AWS's keys do, but then they are not a port's digits.
 _PASSWORD = re.compile(r"(://[^/:?#\[]*):(?:(?![\d:]*/|:)[^@\s]*@)?(?:[^/?#\s]*@)?(?<=@)")
 _TOKEN_AS_USER = re.compile(r"(https?://)[^/:?#\s]+@")
+# A quote or a space ends a URL in a message, unless more of the query follows it.
+_IN_QUERY = r"""(?!::)[^\s'"]|'(?='?[\w%&])| (?=[^\n:]*&[\w-]+=)"""
 # Outside the web, a question mark is more often a wildcard or a part of a name.
-_QUERY = re.compile(r"(https?://[^?]*\?|://[^?\s]*\?(?=[\w.-]+=))((?:(?!::)[^\s'\"])+)")
+_QUERY = re.compile(rf"(https?://[^?]*\?|://[^?\s]*\?(?=[\w.-]+=))((?:{_IN_QUERY})+)")
 _HARMLESS_PARAMETERS = ("name", "file", "filename", "path")
 # What S3, GCS, CloudFront and Azure add to a URL to sign it.
 _SIGNING_PARAMETER = re.compile(

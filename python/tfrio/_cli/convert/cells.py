@@ -19,12 +19,16 @@ _MISSING_MARKS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\
 _BOOLEANS = {"false": "0", "true": "1"}
 # After this many cells, a column that is mostly words can be nothing else.
 _ENOUGH_CELLS = 10_000
+# So many different cells like PC 17599 or V57 show that the numbers beside them are labels too.
+_ENOUGH_LABELS = 20
+_LABEL = re.compile(r"[A-Za-z].*\d")
 # The least number that float32 rounds to infinity.
 FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 _EXPONENT = r"(?:[eE][+-]?\d+)"
 _WHOLE = r"(?:0|[1-9]\d*)"
 _CURRENCY = r"[$¢-¥\u20a0-\u20c0]"
+_GROUPED = r"\d{1,3}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?"
 # A cell is of the first kind that it matches.
 _KINDS = {
     "integer": r"-?(?:0|[1-9]\d{0,17})|\+(?:0|[1-9]\d{0,5})",
@@ -42,9 +46,9 @@ _KINDS = {
     # What may stand for no value: ?, -, #DIV/0!, n.a.
     "placeholder": r"(?u:\W{1,3})|#+|#[A-Z][A-Z/0_]+[!?]?"
     r"|(?i:n[./]?[ad]\.?|nil|null|none|missing|unknown|tbd)",
-    # $5, 1,234.50, (12), 3 kg
-    "formatted": rf"(?u:[(+-]?{_CURRENCY}?\s?-?\d+(?:[.,'\s]\d{{3}})*(?:[.,．]\d+)?"
-    rf"(?:[)-]|\s?(?:%|{_CURRENCY})|\s[^\W\d]{{1,3}})?)",
+    # How a spreadsheet may show a number: $5, 1,234.50, (12), 7%
+    "formatted": rf"(?u:[(+-]?{_CURRENCY}?\s?-?(?:{_GROUPED}|\d+(?:[.,．]\d+)?)"
+    rf"(?:[)-]|\s?(?:%|{_CURRENCY}|[A-Z]{{3}}))?)",
 }
 POINTS = {"point", "point_or_thousands"}
 COMMAS = {"comma", "comma_or_thousands"}
@@ -75,6 +79,7 @@ class Tally:
     def __init__(self, name: str, thousands: str | None, floats: FloatSurvey) -> None:
         self.counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._labels: set[str] = set()
         self._name, self._thousands, self._floats = name, thousands, floats
 
     def example(self, kinds: Collection[str]) -> str:
@@ -83,6 +88,8 @@ class Tally:
     def is_mostly_numbers(self) -> bool:
         counts = self.counts
         values = counts.total() - counts["missing"] - counts["placeholder"]
+        if len(self._labels) >= _ENOUGH_LABELS and 10 * counts["words"] >= values:
+            return False
         if "code" in counts:
             # Integers beside 007 are codes too.
             return 2 * sum(counts[kind] for kind in NUMBERS - {"integer"}) > values
@@ -98,6 +105,8 @@ class Tally:
                 kind = kind_of(cell)
                 self.counts[kind] += count
                 self._examples.setdefault(kind, cell[:40])
+                if len(self._labels) < _ENOUGH_LABELS and _LABEL.match(cell[:40]):
+                    self._labels.add(cell[:40])
         if "words" not in self.counts and self._name not in self._floats.measured:
             # An integer matters only until one is found that float32 changes.
             is_known = self._name in self._floats.id_like or max(map(len, cells)) <= EXACT_DIGITS

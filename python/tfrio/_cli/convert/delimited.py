@@ -14,7 +14,7 @@ from tfrio._cli.convert.destination import Writer
 from tfrio._cli.convert.floats import FloatSurvey
 from tfrio._cli.convert.options import ColumnType, Options
 from tfrio._cli.convert.rows import Rows
-from tfrio._cli.convert.totals import find_totals, may_have_totals
+from tfrio._cli.convert.totals import find_totals, may_have_subtotals, may_have_totals
 from tfrio._compression import Progress
 from tfrio._storage import File
 from tfrio._survey import Partitions
@@ -86,12 +86,14 @@ class DelimitedTable:
         if options.totals == "skip":
             rows.skipped |= {row.line for row in find_totals(rows, options.thousands)}
         first: list[str] = []
+        has_subtotals = False
         for block in rows.blocks(advance):
             first = first or [cells[0] for cells in block.values()]
             last = [cells[-1] for cells in block.values()]
+            has_subtotals = has_subtotals or may_have_subtotals(block[rows.names[0]])
             for name, cells in block.items():
                 tallies[name].add(cells)
-        if first and not options.totals and may_have_totals(first, last):
+        if first and not options.totals and (has_subtotals or may_have_totals(first, last)):
             for row in find_totals(rows, options.thousands):
                 raise ValueError(
                     f"{rows.file}: line {row.line} looks like totals or a note, not data "

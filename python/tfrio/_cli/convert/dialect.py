@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import closing, suppress
 from typing import Final, NamedTuple
 
+from tfrio._cli.convert.cells import kind_of
 from tfrio._cli.convert.options import Options
 from tfrio._cli.convert.text import lines_of
 from tfrio._storage import File
@@ -44,6 +45,14 @@ class _SampleRow(NamedTuple):
 
     def numbers(self) -> set[int]:
         return {i for i, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell.strip())}
+
+    def gaps(self) -> set[int]:
+        """Return the cells that may say that a number is missing."""
+        return {
+            i
+            for i, cell in enumerate(map(str.strip, self.cells))
+            if cell == "?" or kind_of(cell) in ("missing", "not_finite")
+        }
 
 
 def find_dialect(file: File, options: Options) -> Dialect:
@@ -147,11 +156,11 @@ def _from_header(file: File, rows: list[_SampleRow]) -> list[_SampleRow]:
 
 def _check_header(file: File, header: _SampleRow, below: list[_SampleRow]) -> None:
     """Refuse a header that may be data, or the upper half of a header."""
-    where, numbers = f"{file}: line {header.line}", header.numbers()
-    words = header.filled() - numbers
-    if numbers and not any(row.numbers() & words for row in below[1:] or below):
+    where, values = f"{file}: line {header.line}", header.numbers() | header.gaps()
+    words = header.filled() - values
+    if values and not any(row.numbers() & words for row in below[1:] or below):
         raise ValueError(
-            f"{where} looks like data, not column names ({header.cells[min(numbers)]!r}); name the "
+            f"{where} looks like data, not column names ({header.cells[min(values)]!r}); name the "
             "columns with --names A,B,..., or take it as the header with "
             f"--header-line {header.line}"
         )

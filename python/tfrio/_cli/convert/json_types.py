@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from tfrio._cli.convert.cells import POINTS, fits_int64, kind_of
+from tfrio._cli.convert.cells import fits_int64
 from tfrio._cli.convert.floats import EXACT_BITS, FloatSurvey
 from tfrio._cli.convert.options import ColumnType, Options
 
@@ -21,7 +20,6 @@ Forms: TypeAlias = tuple[tuple[str, int], ...]
 
 # `head --json` writes these as strings.
 _QUOTED_NOT_FINITE = re.compile(r"-?Infinity|NaN(\(0x[0-9a-f]+\))?")
-_QUOTED_NUMBERS = {"quoted integer", "quoted float"}
 # What each kind of value is called, and what it can be stored as.
 _KINDS = {
     "integer": ("a number", {"int64", "float32"}),
@@ -29,9 +27,6 @@ _KINDS = {
     "beyond int64": ("a number", {"string"}),
     "boolean": ("true or false", {"boolean"}),
     "text": ("text", {"string"}),
-    "blank": ("text", {"string"}),
-    "quoted integer": ("text", {"string"}),
-    "quoted float": ("text", {"string"}),
     "quoted not finite": ("text", {"string", "float32"}),
     "bytes": ("text", {"string"}),
     "empty": ("nothing", {"string", "boolean", "int64", "float32"}),
@@ -39,9 +34,8 @@ _KINDS = {
 _READY_KINDS = {
     "int64": {"integer", "boolean", "empty"},
     "float32": set(),
-    "string": {"text", "blank", "float", "quoted not finite", *_QUOTED_NUMBERS, "empty"},
+    "string": {"text", "float", "quoted not finite", "empty"},
 }
-_KEYS_NAMED = 20
 
 
 class KeySurvey:
@@ -71,9 +65,7 @@ class KeySurvey:
                 floats.gather(name, (float(value),))
 
     def types(self) -> dict[str, ColumnType]:
-        types = {name: self._choose_type(name, forms) for name, forms in self.forms.items()}
-        self._refuse_quoted_numbers()
-        return types
+        return {name: self._choose_type(name, forms) for name, forms in self.forms.items()}
 
     def _add(self, name: str, value: Any, depth: int) -> None:
         forms = self.forms.setdefault(name, ())
@@ -92,7 +84,7 @@ class KeySurvey:
             self._settled[type(value)].add(name)
         if kind and (kind, depth) not in forms:
             self.forms[name] = _extended(forms, kind, depth)
-            if forms or kind in _QUOTED_NUMBERS:
+            if forms:
                 example = value.decode() if type(value) is Float else repr(value)
                 self._sightings[name, kind, depth] = (
                     "{}: line {}".format(*self._place),
@@ -145,24 +137,6 @@ class KeySurvey:
                     f"but {_described(*earlier)} on an earlier line; {remedy}"
                 )
 
-    def _refuse_quoted_numbers(self) -> None:
-        """They may be ids, or numbers that an export turned into text."""
-        quoted: dict[str, tuple[str, str, str]] = {}
-        for (name, kind, _), (place, example) in self._sightings.items():
-            kinds = {each for each, _ in self.forms[name]} - {"blank", "empty"}
-            if kind in _QUOTED_NUMBERS >= kinds and name not in self._options.types:
-                dtype = "float32" if "quoted float" in kinds else "int64"
-                quoted.setdefault(name, (place, example, dtype))
-        if quoted:
-            (name, (place, example, dtype)), *others = quoted.items()
-            names = ", ".join(repr(other) for other, _ in others[:_KEYS_NAMED])
-            raise ValueError(
-                f"{place}: key {name!r} holds only numbers in quotes ({example}); --type "
-                f"{shlex.quote(f'{name}={dtype}')} makes them numbers, and --type "
-                f"{shlex.quote(f'{name}=string')} keeps the text"
-                + (f"; the same goes for {names}" if others else "")
-            )
-
 
 @functools.cache
 def is_ready(forms: Forms, dtype: str) -> bool:
@@ -197,11 +171,7 @@ def _kind(name: str, value: Any) -> str:
     if type(value) is int:
         return "integer" if fits_int64(value) else "beyond int64"
     if type(value) is str:
-        if (kind := kind_of(value)) == "integer" or kind in POINTS:
-            return "quoted integer" if kind == "integer" else "quoted float"
-        if _QUOTED_NOT_FINITE.fullmatch(value):
-            return "quoted not finite"
-        return "text" if value else "blank"
+        return "quoted not finite" if _QUOTED_NOT_FINITE.fullmatch(value) else "text"
     if isinstance(value, Float | bool):
         return "float" if type(value) is Float else "boolean"
     if type(value) is dict and is_base64(value):

@@ -15,6 +15,7 @@ _TOTAL = re.compile(
     r"|razem|toplam|итого|всего|[合总總小][计計]|합계|총계)(\W+\w+){0,2}\W*|(all|overall)\W*",
     re.IGNORECASE,
 )
+_SUBTOTAL = re.compile(r"sub[- ]?total")
 _MEAN = re.compile(r"(average|avg|mean)\W*", re.IGNORECASE)
 _NOTE = re.compile(r"[#*©(]|.*(:\s|\brows\b|\brecords\b)")
 _LONGEST_LABEL = 60
@@ -25,20 +26,28 @@ def may_have_totals(first: Sequence[str], last: Sequence[str]) -> bool:
     return _has_label(first) or _has_label(last) or not last[0].strip() or _is_one_cell(last)
 
 
+def may_have_subtotals(first_column: Sequence[str]) -> bool:
+    return _SUBTOTAL.search("\n".join(first_column).lower()) is not None
+
+
 def find_totals(rows: Rows, thousands: str | None) -> Iterator[Row]:
     """A label alone proves nothing, since a company may be named Total. Its numbers must agree."""
     width = len(rows.names)
     whole, group = _Sums(width), _Sums(width)
     first: Row | None = None
     notes: list[Row] = []
+    has_short_rows = False
     for row in rows.read():
         numbers = [loose_number(cell, thousands) for cell in row.cells]
         if _is_one_cell(row.cells) and numbers[0] is None:
             # They are notes only if no data follows.
             is_set_off = row.follows_empty_line and whole.rows and not whole.has_empty_lines
-            if notes or is_set_off or _NOTE.match(row.cells[0]) or _has_label(row.cells):
+            is_worded_so = _NOTE.match(row.cells[0]) or _has_label(row.cells)
+            # Where other rows have only their first cell too, the wording shows nothing.
+            if notes or is_set_off or (is_worded_so and whole.rows and not has_short_rows):
                 notes.append(row)
                 continue
+            has_short_rows = True
         elif whole.are_summed_by(row, numbers) or group.are_summed_by(row, numbers):
             group = _Sums(width)
             yield row
