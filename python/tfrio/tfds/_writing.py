@@ -79,8 +79,8 @@ def write(
     with output.restoring_info(), Build(output.transaction(), processes, executor, resume) as build:
         for split, items in splits.items():
             is_copy = make is None and isinstance(items, Source)
-            work = _copying(items, recipe, description) if is_copy else (items, recipe)
-            staged[split] = build.stage(*work, shards, label=split)
+            what, how = _copying(items, recipe, description) if is_copy else (items, recipe)
+            staged[split] = build.stage(what, how, shards, label=split)
             if not any(shard.records for shard in staged[split]):
                 raise ValueError(f"the items of {split!r} gave no records, which TFDS cannot load")
         output.publish(build.transaction, staged, description)
