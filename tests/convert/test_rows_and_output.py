@@ -109,6 +109,8 @@ def save(*names):
         "test.tfrecord train.tfrecord",
         "ant.tfrecord bee.tfrecord cat.tfrecord",
         "train-aa train-ab train-ba",
+        "part-aa part-ab",
+        "train-1fa3.tfrecord train-9bc0.tfrecord",
     ],
 )
 def test_the_last_match_of_a_pattern_is_not_the_output(names):

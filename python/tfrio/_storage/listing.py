@@ -58,7 +58,8 @@ def folder_files(
         reason = "No TFRecord files directly in the folder; a pattern with /** reads its subfolders"
         raise not_found(reason, folder)
     if not (files := _with_partitions(folder, entries, files)):
-        raise not_found("No TFRecord files in the folder's partitions", folder)
+        reason = "No TFRecord files in the folder's partitions; a pattern with /** takes tables too"
+        raise not_found(reason, folder)
     if not all_splits:
         refuse_several_splits(folder, files, is_tfds)
     return files

@@ -14,6 +14,9 @@ from tfrio._storage import File, as_file, is_split_name, named_file, same_file
 
 Writer = tfrio.TFRecordWriter | tfrio.ShardedWriter
 
+# As in part-aa, or in part-9f3a.tfrecord.
+_LETTERED_NUMBER = re.compile(r"(?<=[-_])([a-z]{1,2}|(?=[a-f]*\d)[0-9a-f]+)(?=[^\w/][^/]*$|$)")
+
 
 def check_destination(files: Sequence[File], options: Options) -> None:
     name = options.destination
@@ -80,13 +83,13 @@ def _has_earlier_output(options: Options) -> bool:
 def _is_named_like(name: str, others: Sequence[str]) -> bool:
     """Tell whether `name` starts and ends with all the words that `others` share.
 
-    Digits and the names of splits do not count, since they tell the files of one pattern apart.
+    Numbers and the names of splits do not count, since they tell the files of one pattern apart.
     """
 
     def shared_ends(names: Sequence[str]) -> list[Sequence[str]]:
         words = [
             [word for word in re.findall(r"[^\W\d_]+|\D", name) if not is_split_name(word)]
-            for name in names
+            for name in (_LETTERED_NUMBER.sub("0", name) for name in names)
         ]
         return [os.path.commonprefix([each[::step] for each in words]) for step in (1, -1)]  # noqa: RUF071
 
