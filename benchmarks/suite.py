@@ -23,7 +23,7 @@ TITLES_AND_UNITS = {
     **{name: (module.TITLE, module.UNIT) for name, module in _MODULES.items()},
 }
 # What the README quotes.
-DEFAULT_JOBS = ("drop-in", "read", "shuffle", "jpeg", "write", "rlds-write")
+DEFAULT_JOBS = ("drop-in", "read", "shuffle", "jpeg", "write", "write-shards")
 
 
 def fill(chosen: Mapping[str, Table], bench: Bench) -> None:

@@ -62,7 +62,7 @@ def test_every_public_name_exists():
     assert not hasattr(tfrio, "no_such_name")
 
 
-def test_import_loads_no_package_but_numpy():
+def test_import_loads_only_numpy_and_the_lazy_loader():
     printed = run_python("""
         import sys, numpy
         before = set(sys.modules)
@@ -70,7 +70,7 @@ def test_import_loads_no_package_but_numpy():
         packages = {name.partition(".")[0] for name in set(sys.modules) - before}
         print(sorted(packages - sys.stdlib_module_names - {"numpy"}))
     """)
-    assert printed.strip() == "['tfrio']"
+    assert printed.strip() == "['lazy_loader', 'tfrio']"
 
 
 def test_a_daemon_thread_that_reads_does_not_crash_the_exit(tmp_path):
