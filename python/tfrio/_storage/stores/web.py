@@ -52,7 +52,6 @@ _BYTES_A_TRIP = 2 << 20
 _Result = TypeVar("_Result")
 
 
-@functools.cache
 def exact_client(fs: Any) -> Any:
     """Return a client with the options of `fs`, which follows a redirect as it is spelled."""
     session = {"requote_redirect_url": False, **fs.client_kwargs}
