@@ -7,7 +7,7 @@ import struct
 import zlib
 
 from support import frame
-from tfrio._compression.options import TFRecordOptions
+from tfrio import TFRecordOptions
 from tfrio._write.deflate import Deflater, deflate
 
 

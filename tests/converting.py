@@ -5,7 +5,7 @@ import io
 from typing import NamedTuple
 
 import tfrio
-from tfrio._cli import main
+from support import main
 
 
 class Result(NamedTuple):
@@ -21,6 +21,11 @@ def run_convert(*arguments):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         status = main(["convert", *map(str, arguments)])
     return Result(status, out.getvalue(), err.getvalue())
+
+
+def read_text_in_blocks_of(size, monkeypatch):
+    """Make a small table span many blocks."""
+    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", size)
 
 
 def read_back(paths):

@@ -12,7 +12,6 @@ import time
 import pytest
 
 from support import require
-from tfrio._storage.clients import filesystem
 
 
 @functools.cache
@@ -46,7 +45,13 @@ def s3_options():
         "endpoint_url": f"http://127.0.0.1:{port}",
         "default_block_size": 5 << 20,
     }
-    fs = filesystem("s3://bucket", options)[0]
+    fs = client(options)
     fs.invalidate_cache()
     fs.mkdir("bucket")
     return options
+
+
+def client(options):
+    import fsspec
+
+    return fsspec.url_to_fs("s3://bucket", **options)[0]

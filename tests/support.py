@@ -1,5 +1,6 @@
 """What many tests need: optional peers, real files, fresh processes and framing by hand."""
 
+import importlib.metadata
 import importlib.util
 import os
 import struct
@@ -42,6 +43,11 @@ def run_python(source, *arguments, env=None, timeout=120):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def main(arguments):
+    """Run the installed `tfrio` command in this process, and return its exit status."""
+    return importlib.metadata.distribution("tfrio").entry_points["tfrio"].load()(arguments)
 
 
 def header(length):

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import tfrio
-from support import CORPUS, frame, needs_corpus
-from tfrio._cli import main, progress
+from support import CORPUS, frame, main, needs_corpus
+from tfrio._cli import progress
 
 COMMAND = [sys.executable, "-m", "tfrio"]
 RECORDS = [

@@ -12,8 +12,7 @@ import pytest
 
 import tfrio
 import tfrio.image
-from support import frame, require
-from tfrio._cli import main
+from support import frame, main, require
 from tfrio._survey.profile import Numbers
 
 require("PIL")

@@ -5,8 +5,7 @@ import sys
 import pytest
 
 import tfrio
-from support import frame, require
-from tfrio._cli import main
+from support import frame, main, require
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import tfrio
-from support import frame, require
-from tfrio._cli import main, progress
+from support import frame, main, require
+from tfrio._cli import progress
 
 RECORDS = [tfrio.encode_example({"id": n}) for n in range(30)]
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import tfrio
-from support import frame
-from tfrio._cli import main
+from support import frame, main
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from converting import assert_refused, column, convert, typed
+from converting import assert_refused, column, convert, read_text_in_blocks_of, typed
 
 
 def convert_cells(folder, cells, *options, delimiter=","):
@@ -192,7 +192,7 @@ def test_every_spelling_of_a_float32_gives_it_back(tmp_path):
 
 
 def test_a_change_of_type_in_the_last_row(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", 2**14)
+    read_text_in_blocks_of(2**14, monkeypatch)
     text = "a,b\n" + "1,2\n" * 20_000 + "1.5,two\n"
     assert_refused(convert(tmp_path, text), "line 20002: column 'b'", "'two'")
     records = convert(tmp_path, text, "--type", "b=string").records

@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 
 import tfrio
-from converting import assert_refused, column, convert, read_back, run_convert, typed
+from converting import (
+    assert_refused,
+    column,
+    convert,
+    read_back,
+    read_text_in_blocks_of,
+    run_convert,
+    typed,
+)
 from support import require
 
 require("pyarrow")
@@ -41,7 +49,7 @@ def table(form, values):
     ids=["ids", "ids and NaN", "a late id", "times", "round numbers", "a late fraction"],
 )
 def test_ids_and_times_keep_every_digit(tmp_path, monkeypatch, form, values, stored):
-    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", 2**10)
+    read_text_in_blocks_of(2**10, monkeypatch)
     result = convert(tmp_path, table(form, values))
     assert (repr(column(result, "x")), result.err) == (repr(stored), "")
 

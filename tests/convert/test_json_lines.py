@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from converting import assert_refused, convert, typed
+from converting import assert_refused, convert, read_text_in_blocks_of, typed
 from support import require
 
 require("pyarrow")
@@ -13,7 +13,7 @@ require("pyarrow")
 
 @pytest.fixture(params=[2**20, 8], ids=["one block", "many blocks"])
 def from_lines(request, monkeypatch, tmp_path):
-    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", request.param)
+    read_text_in_blocks_of(request.param, monkeypatch)
     return lambda lines, *options: convert(tmp_path, "\n".join(lines), *options, name="t.jsonl")
 
 

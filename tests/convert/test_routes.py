@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tfrio
-from converting import assert_refused, convert, read_back, run_convert
+from converting import assert_refused, convert, read_back, read_text_in_blocks_of, run_convert
 from support import frame, require, run_python
 
 require("pyarrow")
@@ -179,9 +179,9 @@ def test_any_records_are_recompressed_and_resharded(tmp_path):
 
 def test_records_are_copied_without_pyarrow(tmp_path, records):
     script = """
-        import sys
+        import importlib.metadata, sys
         sys.modules["pyarrow"] = None
-        from tfrio._cli import main
+        main = importlib.metadata.distribution("tfrio").entry_points["tfrio"].load()
         print(main(["convert", *sys.argv[1:]]), main(["convert", sys.argv[1], "t.parquet"]))
     """
     assert run_python(script, records, tmp_path / "copy").splitlines()[-1] == "0 1"
@@ -228,7 +228,7 @@ def test_damaged_input_changes_nothing(tmp_path, records, output):
 
 
 def test_a_late_failure_leaves_no_shards(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", 64)
+    read_text_in_blocks_of(64, monkeypatch)
     result = convert(tmp_path, "x\n" + "1.5\n" * 100 + "1e39\n", "--shards", 2)
     assert_refused(result, "beyond the range of float32")
     assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from converting import assert_refused, column, convert, typed
+from converting import assert_refused, column, convert, read_text_in_blocks_of, typed
 from support import require
 
 require("pyarrow")
@@ -82,7 +82,7 @@ TITLES = [
 
 @pytest.fixture(params=[2**20, 16], ids=["one block", "many blocks"], autouse=True)
 def block_size(request, monkeypatch):
-    monkeypatch.setattr("tfrio._cli.convert.text.BLOCK_SIZE", request.param)
+    read_text_in_blocks_of(request.param, monkeypatch)
 
 
 @pytest.mark.parametrize("form", TEXT_FORMS)

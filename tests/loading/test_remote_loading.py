@@ -5,8 +5,7 @@ import pytest
 
 import tfrio
 from numbered import FEATURES, ids, write_shards
-from s3_server import s3_options  # noqa: F401
-from tfrio._storage.clients import filesystem
+from s3_server import client, s3_options  # noqa: F401
 
 
 @pytest.fixture
@@ -15,7 +14,7 @@ def options(request):
 
 
 def upload(paths, options):
-    fs, _ = filesystem("s3://bucket", options)
+    fs = client(options)
     urls = [f"s3://bucket/{path.parent.name}/{path.name}" for path in paths]
     for path, url in zip(paths, urls, strict=True):
         fs.pipe_file(url, path.read_bytes())

@@ -9,7 +9,7 @@ from unittest import mock
 
 from google.protobuf.message import Message
 
-from tfrio._cli import main
+from support import main
 
 # Each public module, with the packages that it needs.
 MODULES = {

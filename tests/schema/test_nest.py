@@ -1,15 +1,27 @@
 """Stacking examples into a batch, and picking rows of a Ragged."""
 
+import io
 from collections import namedtuple
 
 import numpy as np
 import pytest
 
 import tfrio
+from support import frame
 from tfrio import Ragged, RaggedFeature
-from tfrio._arrays.nest import stack
 
 Pair = namedtuple("Pair", "left right")
+
+
+def stack(examples):
+    """Return the batch that a loader makes of what a transform gave."""
+
+    def transform(record, rng):
+        return {"given": examples[record["number"][0]]}
+
+    file = io.BytesIO(frame(*(tfrio.encode_example({"number": n}) for n in range(len(examples)))))
+    [batch] = tfrio.Loader(file, batch_size=len(examples), transform=transform)
+    return batch["given"]
 
 
 def test_leaves_are_stacked_and_the_nest_is_kept():
