@@ -39,11 +39,8 @@ def loss_of(model: torch.nn.Module, batch: dict[str, torch.Tensor]) -> torch.Ten
     return torch.nn.functional.cross_entropy(model(tokens[:, :-1][counts]), tokens[:, 1:][counts])
 
 
-def train(rank: int, ranks: int, folder: str, steps: int | None) -> None:
+def train(folder: str, steps: int | None) -> None:
     """Train for so many steps or to the end of the epoch, from the checkpoint if there is one."""
-    group = Path(folder, f"group-of-{ranks}").absolute().as_uri()
-    dist.init_process_group("gloo", group, rank=rank, world_size=ranks)
-    torch.set_num_threads(1)
     model = torch.nn.parallel.DistributedDataParallel(
         torch.nn.Sequential(torch.nn.Embedding(VOCABULARY, 16), torch.nn.Linear(16, VOCABULARY))
     )
@@ -60,16 +57,25 @@ def train(rank: int, ranks: int, folder: str, steps: int | None) -> None:
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    if rank == 0:  # One rank's loader state serves any number of ranks.
+    if dist.get_rank() == 0:  # One rank's loader state serves any number of ranks.
         torch.save({name: part.state_dict() for name, part in parts.items()}, checkpoint)
+        ranks = dist.get_world_size()
         print(f"{ranks} ranks, {len(losses)} steps: loss from {losses[0]:.2f} to {losses[-1]:.2f}")
+
+
+def run_rank(rank: int, ranks: int, folder: str, steps: int | None) -> None:
+    torch.set_num_threads(1)
+    group = Path(folder, f"group-of-{ranks}").absolute().as_uri()
+    dist.init_process_group("gloo", group, rank=rank, world_size=ranks)
+    # PyTorch can deadlock if the model outlives its process group.
+    train(folder, steps)
     dist.destroy_process_group()
 
 
 def stop_and_resume(folder: str) -> None:
     for ranks, steps in ((2, 6), (3, None)):
         torch.multiprocessing.start_processes(
-            train, (ranks, folder, steps), ranks, start_method="fork"
+            run_rank, (ranks, folder, steps), ranks, start_method="fork"
         )
 
 

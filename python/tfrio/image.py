@@ -21,7 +21,7 @@ _ATTEMPTS_AT_A_CROP = 10
 
 
 def shape(data: BytesLike) -> tuple[int, int, int]:
-    """Return an encoded image's `(height, width, channels)`, from its header alone.
+    """Return the `(height, width, channels)` of the image in `data`, from its header alone.
 
     Raises:
         ParseError: The bytes are no image.

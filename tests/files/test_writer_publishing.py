@@ -145,7 +145,7 @@ def test_writers_that_are_open_at_exit_publish_unless_the_program_has_failed():
     assert read(failed.stderr.split("the records so far are in ")[-1].split()[0]) == [b"a"]
     assert [name for name in names() if name[0] != "."] == ["child", "child-00000-of-00001"]
     assert run(script % False).returncode == 0
-    assert read("main*") == [b"a", b"a"]
+    assert read("main") == read("main@1") == [b"a"]
 
 
 @pytest.mark.slow

@@ -12,6 +12,15 @@ from release.samples import RELEASES
 from support import require
 
 STORED = RELEASES[-1]
+# Each has its upgrade step in the changelog.
+INTENDED_BREAKS = {
+    "tfrio": [
+        "tfrio.ImageFeature: the default of dtype was 'uint8', is None",
+        "tfrio.Loader: the default of rank was 0, is None",
+        "tfrio.Loader: the default of world_size was 1, is None",
+        "tfrio.TFRecordWriter: the default of atomic was False, is None",
+    ]
+}
 
 
 def released(name):
@@ -21,7 +30,8 @@ def released(name):
 @pytest.mark.parametrize("module", surface.MODULES)
 def test_the_names_stay(module):
     require(*surface.MODULES[module])
-    assert surface.breaks(released(module), surface.python_surface(module)) == []
+    found = surface.breaks(released(module), surface.python_surface(module))
+    assert found == INTENDED_BREAKS.get(module, [])
 
 
 def test_the_command_line_stays():

@@ -66,8 +66,10 @@ def robot(tmp_path):
 
 
 def test_the_bytes_do_not_depend_on_the_processes(robot, folder):
+    # The workers could not import this module to find `episode`.
+    made = [episode(number) for number in range(6)]
     found = write(
-        folder, {"train": range(6)}, EPISODES, make=lambda n: episode(n), name="robot", processes=2
+        folder, {"train": range(6)}, EPISODES, make=lambda n: made[n], name="robot", processes=2
     )
     assert contents(folder) == contents(robot)
     assert found == info(folder) and found[:3] == ("robot", "1.0.0", {"train": 6})

@@ -20,13 +20,15 @@ class ShardedWriter(BaseWriter):
     """Writes records to `prefix-00000-of-0000N` and so on, with the methods of `TFRecordWriter`.
 
     The files appear when the writer is closed or dropped, in place of all earlier shards of the
-    same prefix. An exception discards them. The other arguments are as for `TFRecordWriter`.
+    same prefix. An exception discards them.
 
     Args:
         prefix: A path or a URL. `train@4.gz` means four GZIP shards whose names end in `.gz`.
         shards: Send records in turn to this many files.
         max_records: Or keep their order, and start a new file after this many.
         max_bytes: Or after this many bytes, counted before compression. Both limits may be given.
+        options: As for `TFRecordWriter`, and so are `features`, `sequence_features`, `index`,
+            `storage_options` and `threads`.
 
     Raises:
         OSError: The folder cannot be written to.

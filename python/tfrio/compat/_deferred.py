@@ -39,6 +39,7 @@ class Deferred:
         self._compute, self._inputs = compute, _map(lambda leaf: leaf, inputs)
 
     def eval(self, feed_dict: Any = None, session: Session | None = None) -> Any:
+        """Run this with `feed_dict`, in `session` or else the default one."""
         if not (session or _default_sessions):
             raise ValueError("there is no default session: use `with tf.Session():`")
         return (session or _default_sessions[-1]).run(self, feed_dict)
@@ -104,6 +105,7 @@ class Placeholder(Deferred):
         super().__init__(unfed)
 
     def set_shape(self, shape: Any) -> None:
+        """Require `shape` of what is fed. None stands for any."""
         self.shape = None if shape is None else TensorShape(np.ravel(shape).tolist())
 
     def get_shape(self) -> TensorShape | None:

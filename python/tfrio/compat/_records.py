@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tfrio
 from tfrio import DataLossError
 from tfrio._compression import Options, Span, as_options, compression_of
 from tfrio._index import FileSet
+from tfrio._schema import Features
 from tfrio._storage import Paths
 from tfrio.compat._dataset import Dataset, flat_paths
 from tfrio.compat._tensor import Tensor
@@ -22,18 +23,40 @@ _FRAMING_SIZE = 16
 class TFRecordWriter(tfrio.TFRecordWriter):
     """Writes `path` in place, and compresses only as `options` say, whatever the name.
 
-    `more` are the other arguments of `tfrio.TFRecordWriter`.
+    `features`, `sequence_features`, `append`, `atomic`, `index`, `storage_options` and `threads`
+    are as for `tfrio.TFRecordWriter`.
     """
 
-    def __init__(self, path: Any, options: Options = None, **more: Any) -> None:
+    def __init__(
+        self,
+        path: Any,
+        options: Options = None,
+        *,
+        features: Features | None = None,
+        sequence_features: Features | None = None,
+        append: bool = False,
+        atomic: bool | None = False,
+        index: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> None:
         settings = as_options(options)
-        if settings.compression_type is None and not more.get("append"):
+        if settings.compression_type is None and not append:
             settings = dataclasses.replace(settings, compression_type="")
-        more.setdefault("atomic", False)
-        if not settings.compression_type:
+        if threads is None and not settings.compression_type:
             # Scripts fill the cores themselves, and then a helper thread is only waited for.
-            more.setdefault("threads", 1)
-        super().__init__(path, settings, **more)
+            threads = 1
+        super().__init__(
+            path,
+            settings,
+            features=features,
+            sequence_features=sequence_features,
+            append=append,
+            atomic=atomic,
+            index=index,
+            storage_options=storage_options,
+            threads=threads,
+        )
 
 
 class DatasetWriter:
