@@ -44,6 +44,7 @@ def shown_by(command, folder):
     ).stdout
 
 
+@pytest.mark.slow
 @each([p for p in RUN_HERE if blocks(p, "python") or blocks(p, "console")])
 def test_code_runs_and_commands_print_what_is_shown(page, tmp_path):
     """A page's Python runs as one script in an empty folder, and then its commands run there."""
@@ -77,6 +78,7 @@ def test_the_readme_lists_every_page_and_the_examples_are_listed():
         assert set(ROOT.glob(pattern)) - linked == set()
 
 
+@pytest.mark.slow
 def test_the_reference_is_current(tmp_path):
     require("griffe")
     generated = run(ROOT / "docs/tools/reference.py", tmp_path)
@@ -93,5 +95,6 @@ def test_a_docstrings_example_prints_what_it_shows(example, tmp_path, monkeypatc
     assert results.attempted and not results.failed
 
 
+@pytest.mark.slow
 def test_quickstart_prints_its_speed(tmp_path):
     assert re.search(r"read +[\d,]+ records/s", run(ROOT / "examples/quickstart.py", tmp_path))

@@ -48,6 +48,7 @@ def test_items_are_drawn_no_further_than_their_number_and_bytes_allow(size, draw
     assert next(items) == drawn
 
 
+@pytest.mark.slow
 def test_an_interrupt_in_a_later_job_does_not_wait_for_an_earlier_one():
     is_running, may_end = threading.Event(), threading.Event()
 
@@ -165,6 +166,7 @@ def test_default_threads_are_a_share_of_the_cores(
     assert thread_count(50, **arguments) == 50
 
 
+@pytest.mark.slow
 def test_importing_leaves_the_allocator_as_it_was():
     source = """
         import sys

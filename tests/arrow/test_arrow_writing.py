@@ -100,6 +100,7 @@ COLUMNS = {
 ROWS = st.fixed_dictionaries({name: st.none() | values for name, (_, values) in COLUMNS.items()})
 
 
+@pytest.mark.slow
 @given(st.lists(ROWS, max_size=12), st.integers(0, 3), st.integers(1, 5))
 def test_round_trip(rows, start, batch_size):
     schema = pa.schema({name: type for name, (type, _) in COLUMNS.items()})

@@ -57,6 +57,7 @@ def test_pandas(tmp_path):
         tfrio.arrow.write(frame.assign(month=pd.Period("2020-01")), tmp_path / "out")
 
 
+@pytest.mark.peer
 def test_polars(tmp_path):
     require("polars")
     import polars as pl
@@ -68,6 +69,7 @@ def test_polars(tmp_path):
     assert back.cast({"name": pl.String}).equals(frame)
 
 
+@pytest.mark.peer
 def test_duckdb(tmp_path):
     require("duckdb")
     import duckdb

@@ -255,6 +255,7 @@ def test_progress_shows_on_terminals_only(run, monkeypatch, terminal):
     assert ("verifying" in screen.getvalue()) == terminal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["-", "/dev/stdin"])
 def test_a_pipe_can_be_inspected_even_in_an_ascii_locale(path):
     done = subprocess.run(
@@ -268,6 +269,7 @@ def test_a_pipe_can_be_inspected_even_in_an_ascii_locale(path):
     assert {"records 21", r"\xe9 int64 1 4.8%"} <= set(result.lines)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_one_line(run):
     reading, writing = os.pipe()
     os.close(reading)

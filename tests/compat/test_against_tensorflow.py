@@ -12,6 +12,7 @@ import tfrio
 from support import ROOT, require, run_python
 
 require("tensorflow")
+pytestmark = pytest.mark.peer
 
 SCRIPT = Path(__file__).with_name("either_import.py").read_text(encoding="utf-8")
 

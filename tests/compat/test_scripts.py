@@ -51,6 +51,7 @@ def outputs(tmp_path_factory):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(len(SCRIPTS)), ids=[script.stem for script in SCRIPTS])
 def test_a_script_prints_the_same(outputs, number):
     if SCRIPTS[number].stem in ("detection", "recoding") and tfrio.kernels()["jpeg"] == "pillow":

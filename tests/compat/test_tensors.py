@@ -177,6 +177,7 @@ def test_decode_raw_refuses(arguments, error, reason):
         tfrio.decode_raw(*arguments)
 
 
+@pytest.mark.peer
 def test_bfloat16_is_stored_as_float32():
     require("ml_dtypes")
     from ml_dtypes import bfloat16

@@ -204,6 +204,7 @@ def test_the_standard_zlib_is_enough(tmp_path):
     assert run_python(script, tmp_path / "a") == "[b'x']\n"
 
 
+@pytest.mark.peer
 def test_tensorflow_reads_ours_and_we_read_its(tmp_path):
     require("tensorflow")
     for compression, level in itertools.product(["GZIP", "ZLIB"], [1, -1]):

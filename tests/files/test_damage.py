@@ -64,6 +64,7 @@ def test_every_cut_of_a_plain_file_is_reported_unless_between_records(source):
             assert ranges(damage) == [(STARTS[whole], size)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", ["GZIP", "ZLIB"])
 def test_no_flip_or_cut_of_a_compressed_file_gives_wrong_data_or_silent_loss(source, compression):
     sound = COMPRESS[compression](PLAIN)

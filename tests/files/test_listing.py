@@ -353,6 +353,7 @@ def test_another_path_keeps_the_rest_of_a_url(url, own, path, expected):
     assert with_paths(url, own, [path]) == [expected]
 
 
+@pytest.mark.peer
 def test_an_array_record_file_is_named(tmp_path):
     require("array_record")
     from array_record.python.array_record_module import ArrayRecordWriter
@@ -378,6 +379,7 @@ def test_no_damaged_byte_makes_records_look_like_something_else():
             assert found is None or found.may_stand_for_records
 
 
+@pytest.mark.peer
 def test_gfile_globs_as_tensorflow_does(tmp_path):
     require("tensorflow")
     import tensorflow as tf

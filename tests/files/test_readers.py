@@ -40,6 +40,7 @@ def mixed(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 @threaded
 def test_batches_run_across_files(mixed, threads):
     for size in (1, 7, 5000, 2**40):
@@ -134,6 +135,7 @@ def test_without_checksums_a_flip_passes_but_a_cut_does_not():
         tfrio.count_records(io.BytesIO(data[:-1]), check_crc=False)
 
 
+@pytest.mark.slow
 @threaded
 @pytest.mark.parametrize("keep", [0, 0.5, 0.50001])
 def test_a_file_that_shrinks_while_it_is_read(tmp_path, threads, keep):
@@ -165,6 +167,7 @@ def test_a_file_that_vanishes_before_its_turn(tmp_path, threads):
         next(batches)
 
 
+@pytest.mark.slow
 @threaded
 def test_stopping_early_leaves_no_thread_or_file(mixed, threads):
     gc.collect()
@@ -192,6 +195,7 @@ def test_an_iterator_refuses_a_second_thread_and_loses_nothing():
     assert set(refusals) == {"this iterator is already running"}
 
 
+@pytest.mark.slow
 @without_asan
 def test_memory_does_not_grow_with_the_file(tmp_path):
     block = frame(*examples(range(1000), padding=1000))

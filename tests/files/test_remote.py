@@ -58,6 +58,7 @@ def failing(records):
     raise KeyError
 
 
+@pytest.mark.slow
 def test_round_trip_by_name_pattern_and_folder(remote):
     remote.write("a.tfrecord", RECORDS, index=True)
     remote.write("b", RECORDS, options="GZIP")
@@ -71,6 +72,7 @@ def test_round_trip_by_name_pattern_and_folder(remote):
         remote.read("absent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 10], ids=["one request", "several parts"])
 def test_an_exception_publishes_nothing(remote, copies):
     remote.write("a", [b"old"])
@@ -95,6 +97,7 @@ def test_append_and_repair(remote):
     assert remote.read("mended") == [b"a", b"c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [{"shards": 2}, {"max_records": 300}])
 def test_shards(remote, arguments):
     remote.write("t", RECORDS[:3], tfrio.ShardedWriter, shards=3)
@@ -109,6 +112,7 @@ def test_shards(remote, arguments):
     assert sorted(remote.read("t@2")) == sorted(RECORDS)
 
 
+@pytest.mark.peer
 def test_a_failed_range_is_raised_and_credentials_stay_out_of_sight(s3):
     s3.write("a", [b"hello"])
     [file] = pickle.loads(pickle.dumps(resolve(f"{s3.url}/a", **s3.options)))
@@ -118,6 +122,7 @@ def test_a_failed_range_is_raised_and_credentials_stay_out_of_sight(s3):
         fetch_ranges([file, file.sibling("bsent")], [0, 0], [5, 5])
 
 
+@pytest.mark.peer
 def test_the_first_record_does_not_fetch_the_whole_object(s3):
     s3.write("a", RECORDS * 5)
     options = s3.options["storage_options"]
@@ -127,6 +132,7 @@ def test_the_first_record_does_not_fetch_the_whole_object(s3):
         assert 0 < server.sent < 1 << 20
 
 
+@pytest.mark.peer
 def test_fork_and_exit(s3):
     script = """
         import json, os, sys

@@ -86,6 +86,7 @@ def counted(fault, faults):
     return choose
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranges", [True, False])
 @pytest.mark.filterwarnings("ignore:.*ignores Range")
 def test_an_epoch_over_http_survives_one_fault_in_ten(tmp_path, server, ranges):
@@ -100,6 +101,7 @@ def test_an_epoch_over_http_survives_one_fault_in_ten(tmp_path, server, ranges):
     assert len(faults) > 5
 
 
+@pytest.mark.peer
 def test_an_epoch_on_s3_survives_one_fault_in_ten(tmp_path, bucket):
     paths, faults = write_shards(tmp_path, [10, 14]), []
     for path in paths:
@@ -114,6 +116,7 @@ def test_an_epoch_on_s3_survives_one_fault_in_ten(tmp_path, bucket):
     assert len(faults) > 5
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("compression", ["", "GZIP"])
 def test_a_windowed_epoch_on_s3_survives_faults(tmp_path, bucket, compression):
     # Records this large make a block each.
@@ -199,6 +202,7 @@ def test_a_change_is_noticed_by_a_client_that_remembers_listings(tmp_path):
         next(store.stream(version, 0))
 
 
+@pytest.mark.peer
 def test_a_store_that_ignores_range_is_refused(bucket):
     bucket.put("/a", DATA)
     bucket.server.ranges = False
@@ -254,6 +258,7 @@ def test_a_signed_url_needs_only_get(tmp_path, server):
         read(f"{server.url}/b?key=1")
 
 
+@pytest.mark.peer
 def test_a_client_that_retries_is_not_retried_again(bucket):
     bucket.put("/a", DATA)
     options = bucket.options | {"config_kwargs": {"retries": {"total_max_attempts": 2}}}
@@ -301,6 +306,7 @@ def changing(request, tmp_path):
     return file, replace
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("records", [RECORDS[::-1], [b"x"], None], ids=["equal", "short", "gone"])
 def test_a_reader_gets_the_version_that_it_opened_or_an_error(changing, records):
     file, replace = changing
@@ -339,6 +345,7 @@ def test_ctrl_c_ends_a_wait_for_a_silent_server(server):
             assert not worker.is_alive()
 
 
+@pytest.mark.slow
 def test_a_forked_child_leaves_its_parents_connections_alone(server):
     script = """
         import gc, os, sys
@@ -357,6 +364,7 @@ def test_a_forked_child_leaves_its_parents_connections_alone(server):
     assert server.sent == 3 * len(DATA)
 
 
+@pytest.mark.peer
 def test_credentials_that_may_only_get_objects(tmp_path, bucket):
     def refuse(request):
         return None if request.path.endswith("of-00001") else 403
@@ -369,6 +377,7 @@ def test_credentials_that_may_only_get_objects(tmp_path, bucket):
         bucket.read("/t-*")
 
 
+@pytest.mark.peer
 def test_an_empty_object_does_not_hide_the_folder_of_its_name(bucket):
     bucket.put("/d/a", DATA)
     bucket.put("/d", b"")
@@ -402,6 +411,7 @@ def test_the_root_of_a_wrapped_folder(tmp_path):
     assert read(f"dir://*::file://{tmp_path}") == RECORDS
 
 
+@pytest.mark.peer
 def test_gfile_on_s3(bucket, monkeypatch):
     import fsspec.config
 

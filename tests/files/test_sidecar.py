@@ -286,6 +286,7 @@ def test_remote_files_are_fetched_and_inflated_ahead(tmp_path):
         assert server.sent < 1.05 * sum(path.stat().st_size for path in tmp_path.iterdir())
 
 
+@pytest.mark.peer
 def test_a_folder_of_indexes_may_be_remote(tmp_path, scans, s3_options):  # noqa: F811
     paths = write_shards(tmp_path, [3, 4], compressed=True)
     for _ in range(2):

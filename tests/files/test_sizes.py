@@ -56,6 +56,7 @@ def test_a_large_default_is_not_decoded_far_ahead(tmp_path):
     assert int(run_python(source, path)) < 32 << 20
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(available_memory() < 10 * GIB, reason="needs 10 GiB of memory")
 def test_a_record_over_2_gib_is_read_only_with_a_raised_limit(tmp_path):
     values = np.zeros(GIB // 2 + 16, np.float32)

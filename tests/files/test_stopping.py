@@ -35,6 +35,7 @@ def path(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_exit_is_clean_while_a_worker_waits_for_standard_input():
     source = """
         for batch in tfrio.read_batches(sys.stdin.buffer, FEATURES, 10, threads=2):
@@ -109,6 +110,7 @@ def test_a_loop_stopped_at_exit_does_not_seem_to_have_finished(path):
     assert run_python(source, path) == "SystemExit\n"
 
 
+@pytest.mark.slow
 def test_an_interrupt_ends_the_wait_for_a_silent_pipe(path):
     source = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -155,6 +157,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 def test_a_reader_that_reports_damage_to_its_owner_is_collected(path, read):
     class Owner:

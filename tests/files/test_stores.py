@@ -92,6 +92,7 @@ def store(request, tmp_path):
             yield upload
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("compression", "index"), [("", True), ("", False), ("GZIP", True)])
 def test_opening_takes_four_requests_and_a_read_one(tmp_path, store, compression, index):
     with tfrio.TFRecordWriter(tmp_path / "a", compression, index=index) as writer:
@@ -106,6 +107,7 @@ def test_opening_takes_four_requests_and_a_read_one(tmp_path, store, compression
     assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 def test_names_with_the_characters_of_urls(tmp_path, store):
     names = ["#1", "100%", "a b", "a%20b", "what?", "é"]
     (tmp_path / "run#1").mkdir()

@@ -382,6 +382,7 @@ for number in itertools.count():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_a_killed_writer_leaves_a_sound_prefix_or_the_old_file(tmp_path, seed):
     (tmp_path / "kept").mkdir()
@@ -405,6 +406,7 @@ def test_a_killed_writer_leaves_a_sound_prefix_or_the_old_file(tmp_path, seed):
         assert list(tfrio.read_records(tmp_path / "mended")) == [*records, b"more"]
 
 
+@pytest.mark.slow
 def test_a_record_that_readers_would_refuse_is_written_with_a_warning():
     with tfrio.TFRecordWriter(os.devnull) as writer:
         with pytest.warns(RuntimeWarning, match="2147483649 bytes.*max_record_size"):

@@ -122,6 +122,7 @@ def at_every_line(fault, job):
         yield error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("compression", "threads"), [("", 2), ("GZIP", 1)])
 @pytest.mark.parametrize("fault", [ctrl_c, exception])
 def test_an_interrupt_at_any_line_keeps_the_records_or_is_a_failure(
@@ -163,6 +164,7 @@ def test_an_interrupt_at_any_line_leaves_the_old_file_or_the_new(folder):
     assert outcomes == {frame(b"old"), frame(b"new")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compression", "layout"), [("", {"shards": 3}), ("GZIP", {"max_records": 2})], ids=str
 )
@@ -221,6 +223,7 @@ def ids_in(paths):
     return sorted(number for batch in batches for number in batch["id"].tolist())
 
 
+@pytest.mark.slow
 @compressions
 @any_threads
 @pytest.mark.parametrize("kind", ["file", "file object", "shards"])
@@ -312,6 +315,7 @@ def test_a_second_ctrl_c_ends_a_write_that_hangs():
             ctrl_c()
 
 
+@pytest.mark.peer
 def test_any_refused_change_on_s3_leaves_the_old_shards_or_the_new(s3_options):  # noqa: F811
     def job(records, options):
         with tfrio.ShardedWriter(

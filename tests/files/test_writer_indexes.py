@@ -115,6 +115,7 @@ def test_a_sidecar_is_extended_without_a_copy_of_its_offsets():
     assert peak < offsets.nbytes / 3
 
 
+@pytest.mark.peer
 def test_tensorflow_and_gzip_read_indexed_and_appended_files(tmp_path):
     require("tensorflow")
     for compression in ("GZIP", "ZLIB"):

@@ -36,6 +36,7 @@ def write(path, records, options=None, **arguments):
             writer.write(record)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", DECOMPRESS)
 @pytest.mark.parametrize("layout", [None, {"shards": 3}, {"max_records": 2500}], ids=str)
 def test_the_files_never_depend_on_the_threads(tmp_path, compression, layout):
@@ -127,6 +128,7 @@ def test_an_error_on_another_thread_is_raised_by_a_later_call_or_by_close(tmp_pa
     assert run_python(script, tmp_path / "a") == f"{errno.EFBIG} True 3\n{errno.EFBIG} True 4\n"
 
 
+@pytest.mark.slow
 def test_fork_and_exit_while_threads_are_at_work(tmp_path):
     script = """
         import os, sys, warnings
@@ -147,6 +149,7 @@ def test_fork_and_exit_while_threads_are_at_work(tmp_path):
     assert list(tfrio.read_records(tmp_path)) == [b"%d" % n * 1_100_000 for n in range(5)] * 2
 
 
+@pytest.mark.slow
 def test_a_dropped_writer_may_be_collected_on_its_own_thread(tmp_path, monkeypatch):
     def collecting(piece):
         if threading.current_thread() is not threading.main_thread() and not collected.is_set():

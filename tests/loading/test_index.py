@@ -37,6 +37,7 @@ def test_index_equals_a_real_one(tmp_path):
     assert [source.record(i) for i in range(len(source))] == list(tfrio.read_records(path))
 
 
+@pytest.mark.peer
 def test_tfrecord_package_reads_by_our_index(tmp_path):
     require("tfrecord")
     (path,) = write_shards(tmp_path, [10])

@@ -44,6 +44,7 @@ def take(loader, steps):
     return ids(itertools.islice(loader, steps))
 
 
+@pytest.mark.slow
 @every_mode
 @settings(max_examples=100)
 @given(shard_sizes, st.integers(1, 7), st.integers(1, 5), st.booleans(), st.data())
@@ -80,6 +81,7 @@ def test_once_each_in_step_and_resumed(compressed, options, counts, size, ranks,
             assert ids(loader) == epoch
 
 
+@pytest.mark.slow
 @every_mode
 @given(shard_sizes, st.integers(2, 5), st.integers(1, 3), st.integers(2, 4), st.booleans())
 def test_workers_divide_a_rank(compressed, options, counts, size, ranks, workers, drop):
@@ -104,6 +106,7 @@ def test_workers_divide_a_rank(compressed, options, counts, size, ranks, workers
                 assert interleaved == whole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["ordered", "permuted", "gzip"])
 @given(shard_sizes, st.lists(st.tuples(*[st.integers(1, 4)] * 3), max_size=3))
 def test_resume_with_other_ranks_and_batch_sizes(mode, counts, stages):
@@ -234,6 +237,7 @@ def test_no_thread_or_file_is_left(tmp_path, compressed, options, ending):
     assert (set(threading.enumerate()), len(os.listdir("/proc/self/fd"))) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["permuted", "gzip buffered"])
 def test_interrupt_fork_and_exit(tmp_path, mode):
     compressed, options = MODES[mode]

@@ -155,6 +155,7 @@ def test_wrong_arguments_are_named(tmp_path, wrong, message):
         tfrio.Loader(source, **{"batch_size": 1} | wrong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [None, "from"])
 @pytest.mark.parametrize("transform", [None, lambda example, rng: example])
 @pytest.mark.parametrize("fails", [False, True])

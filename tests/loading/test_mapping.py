@@ -92,6 +92,7 @@ def test_what_leaves_the_records_alone_is_no_change(path, change):
     assert source.batch(order)["id"].tolist() == order.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -116,6 +117,7 @@ def test_a_file_that_shrinks_is_an_error_whoever_handles_the_signal(path, before
     assert run_python(script(source), path).split() == ["right", "True", "right", "lost", "lost"]
 
 
+@pytest.mark.slow
 def test_threads_never_see_wrong_records_while_a_file_is_cut_and_restored(path):
     source = """
         content, source, outcomes = open(path, "rb").read(), tfrio.Source(path, FEATURES), set()
@@ -136,6 +138,7 @@ def test_threads_never_see_wrong_records_while_a_file_is_cut_and_restored(path):
     assert run_python(script(source), path).strip() == "['right']"
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_a_file_that_shrinks_is_an_error_in_a_data_loaders_workers(path, start):
     require("torch")
@@ -154,6 +157,7 @@ def test_a_file_that_shrinks_is_an_error_in_a_data_loaders_workers(path, start):
     assert run_python(script(source), path).split() == ["right", "lost"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("handler", ["", "faulthandler.enable()"])
 @pytest.mark.parametrize("cause", ["other[-1]", "os.kill(os.getpid(), signal.SIGBUS)"])
 def test_a_bus_error_that_is_not_ours_is_passed_on(path, handler, cause):

@@ -47,6 +47,7 @@ def test_every_source_has_its_share_at_every_draw(weights, first, key):
     assert np.abs(taken.cumsum(axis=1) - due).max() <= bound + 1e-9
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(
     st.lists(st.tuples(st.integers(1, 60), weights, st.booleans()), min_size=1, max_size=4).filter(

@@ -7,6 +7,7 @@ from numbered import write_shards
 from support import frame, run_python
 
 
+@pytest.mark.slow
 def test_ten_thousand_shards_with_few_descriptors(tmp_path):
     write_shards(tmp_path, [2] * 10_000)
     script = """
@@ -34,6 +35,7 @@ def ten_million(tmp_path_factory):
         file.unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("indexed", [False, True])
 def test_ten_million_records_in_little_memory_and_resumed_late(ten_million, indexed):
     if indexed:

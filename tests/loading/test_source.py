@@ -126,6 +126,7 @@ def test_threads_share_a_source(tmp_path):
     np.testing.assert_array_equal([batch["id"] for batch in batches], requests)
 
 
+@pytest.mark.peer
 def test_grain_recipe():
     require("grain")
     script = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"

@@ -20,6 +20,7 @@ def source(request, tmp_path_factory):
     return tfrio.Source(write_shards(folder, [7, 0, 13], request.param == "compressed"), FEATURES)
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_subsets_of_subsets_are_those_of_numpy(source, data):
     expected = np.arange(COUNT)
@@ -62,6 +63,7 @@ def test_wrong_subsets(source, index, error, message):
         source[index]
 
 
+@pytest.mark.peer
 def test_a_tensor_of_one_number_picks_a_subset_as_an_array_does(source):
     require("torch")
     import torch

@@ -21,7 +21,10 @@ from torchdata.stateful_dataloader import StatefulDataLoader  # noqa: E402
 
 from tfrio.torch import Dataset  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:'set_vital'")
+pytestmark = [
+    pytest.mark.peer,
+    pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:'set_vital'"),
+]
 
 COUNTS = [17, 0, 3, 30]
 MIXED = FEATURES | {

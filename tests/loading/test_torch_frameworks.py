@@ -11,6 +11,7 @@ from numbered import FEATURES, flat, ids, write_shards
 from support import ROOT, require, run_python
 
 require("torch", "torchdata", "lightning", "accelerate", "PIL")
+pytestmark = pytest.mark.peer
 
 RECORDS, STEPS = 96, 12
 ENVIRONMENT = {"GLOO_SOCKET_IFNAME": "lo", "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}

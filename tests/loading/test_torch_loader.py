@@ -19,6 +19,8 @@ from torch.utils.data import DataLoader, Subset  # noqa: E402
 
 from tfrio.torch import Loader, collate  # noqa: E402
 
+pytestmark = pytest.mark.peer
+
 COUNTS = [17, 0, 3, 30]
 MIXED = FEATURES | {
     "text": tfrio.FixedLenFeature([], "string"),

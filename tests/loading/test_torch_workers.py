@@ -21,9 +21,12 @@ from torchdata.stateful_dataloader import StatefulDataLoader  # noqa: E402
 
 from tfrio.torch import Dataset, _board, _pipe  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore:This DataLoader will create", "ignore:'set_vital'"
-)
+pytestmark = [
+    pytest.mark.peer,
+    pytest.mark.filterwarnings(
+        "error::UserWarning", "ignore:This DataLoader will create", "ignore:'set_vital'"
+    ),
+]
 FORK = multiprocessing.get_context("fork")
 
 

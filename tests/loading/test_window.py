@@ -53,6 +53,7 @@ def test_blocks_line_up_every_record_once(count, length, key, data):
     assert max(a, b - length + 1) <= first <= b and c < first + len(found) <= min(d + 1, c + length)
 
 
+@pytest.mark.slow
 @given(shard_sizes, st.booleans(), windows, st.integers(2, 7), st.integers(1, 5), st.data())
 def test_once_each_in_step_and_resumed_alike(counts, compressed, window, size, ranks, data):
     total = sum(counts)
@@ -72,6 +73,7 @@ def test_once_each_in_step_and_resumed_alike(counts, compressed, window, size, r
         assert [ids(loader) for loader in resumed] == [epoch[stop:] for epoch in epochs]
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(shard_sizes, st.booleans(), windows, stages, st.booleans())
 def test_resuming_again_and_again_on_other_ranks(counts, compressed, window, stages, is_large):
@@ -190,6 +192,7 @@ def large(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["plain", "gzip"])
 def test_a_rank_fetches_its_share_in_large_requests(large, name):
     require("aiohttp")

@@ -183,6 +183,7 @@ def test_a_pickled_spec_equals_a_new_one(release, name):
     assert {pickle.loads(pickled(release, name))} == {samples.specs()[name]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Ragged", "Sparse", "Report"])
 def test_unpickling_may_be_the_first_use_of_the_package(release, name):
     script = "import pickle, sys; print(type(pickle.loads(bytes.fromhex(sys.argv[1]))).__name__)"

@@ -46,6 +46,7 @@ def spark_source():
     return registered[0]
 
 
+@pytest.mark.peer
 def test_spark_finds_the_format_and_its_paths(spark_source):
     path = str(STORED / "files" / "shard-0.tfrecord")
     assert spark_source.name() == "tfrio"
@@ -53,6 +54,7 @@ def test_spark_finds_the_format_and_its_paths(spark_source):
     assert spark_source({"paths": json.dumps([path])}).schema().names == ["id"]
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize(
     ("option", "allowed"),
     [

@@ -9,6 +9,7 @@ import tfrio
 from support import require, run_python
 
 require("tensorflow")
+pytestmark = pytest.mark.peer
 
 DATA_SETS = 40
 RECORDS = 6

@@ -149,6 +149,7 @@ def test_a_wrong_out_is_refused(out):
     assert not isinstance(caught.value, ParseError)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("feature", "spec"),
     [

@@ -89,6 +89,7 @@ def test_text_with_no_utf8_form_is_refused():
         tfrio.encode_example({"a": "\ud800"})
 
 
+@pytest.mark.peer
 def test_pytorch_tensors():
     require("torch")
     import torch

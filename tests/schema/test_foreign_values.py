@@ -14,6 +14,8 @@ import pandas as pd  # noqa: E402
 import polars as pl  # noqa: E402
 import pyarrow as pa  # noqa: E402
 
+pytestmark = pytest.mark.peer
+
 LIST_COLUMNS = {
     "arrow": pa.array,
     "arrow large": lambda rows: pa.array(rows, pa.large_list(pa.int64())),

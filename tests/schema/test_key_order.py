@@ -24,6 +24,7 @@ def usual_records():
     return [example(a=ints(i), x=ints(0), b=ints(i << 20)) for i in range(ROWS)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("record", "values"), ODD_RECORDS.values(), ids=ODD_RECORDS)
 def test_a_record_that_breaks_the_order_is_read_as_it_is(record, values):
     for row in ODD_ROWS:

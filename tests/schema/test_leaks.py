@@ -1,3 +1,5 @@
+import pytest
+
 from support import run_python
 
 # The smallest allocation, leaked on any one path, would come to 1.2 MB.
@@ -47,6 +49,7 @@ SOURCE = """
 """
 
 
+@pytest.mark.slow
 def test_a_million_reads_writes_and_failures_leak_nothing():
     bytes_gained, references_gained = map(int, run_python(SOURCE, timeout=280).split())
     assert bytes_gained < 1_000_000

@@ -12,6 +12,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPECTED)
 def test_example(tmp_path, name):
     command = [sys.executable, ROOT / "examples" / f"{name}.py"]

@@ -18,7 +18,7 @@ from pyspark.sql import SparkSession  # noqa: E402
 
 import tfrio.spark  # noqa: E402
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.peer, pytest.mark.timeout(900)]
 
 ROWS = 3000
 

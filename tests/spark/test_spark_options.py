@@ -15,6 +15,8 @@ from pyspark.sql.types import ArrayType, BinaryType, LongType, StructType  # noq
 
 from tfrio.spark._source import TFRecordSource  # noqa: E402
 
+pytestmark = pytest.mark.peer
+
 IDS = StructType().add("id", LongType())
 STEPS = StructType().add("steps", ArrayType(ArrayType(LongType())))
 

@@ -17,6 +17,8 @@ from pyspark.sql.types import LongType, StructField, StructType, TimestampType  
 from tfrio._storage.files import LocalFile  # noqa: E402
 from tfrio.spark._source import TFRecordSource  # noqa: E402
 
+pytestmark = pytest.mark.peer
+
 IDS = StructType([StructField("id", LongType())])
 
 

@@ -9,6 +9,8 @@ import pytest
 import tfrio
 from support import CORPUS, needs_corpus, run_python
 
+pytestmark = pytest.mark.peer
+
 FOLDERS = ["tensors", "media", "sequences", "episodes", "legacy", "proto", "proto_text"]
 # TensorFlow decodes JPEG by a quicker and less exact transform.
 JPEG_TOLERANCE = 4

@@ -13,6 +13,7 @@ WITHOUT_TENSORFLOW = """
 """
 
 
+@pytest.mark.peer
 def test_two_rlds_folders_train_a_policy_without_tensorflow(built, tmp_path):
     require("torch")
     root, expected = built
@@ -29,6 +30,7 @@ def test_two_rlds_folders_train_a_policy_without_tensorflow(built, tmp_path):
     assert re.findall(r"drawn (.*)", output) == ["[240, 80]"] * 5
 
 
+@pytest.mark.slow
 def test_recordings_become_an_rlds_folder_which_is_then_filtered(tmp_path):
     actions = np.arange(21.0).reshape(3, 7)
     for number in range(5):

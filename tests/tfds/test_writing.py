@@ -82,6 +82,7 @@ def test_an_iterable_needs_no_length(folder):
     assert ids(folder / "2.10.0", "train") == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.peer
 def test_a_store_gets_splits_too(s3_options):  # noqa: F811
     url, store = "s3://bucket/sets/my-data", {"storage_options": s3_options}
     write(url, {"train": range(4), "test": [7]}, make=with_id, **store)
