@@ -61,8 +61,10 @@ void compare_resize_kernels(Bytes input, const Choices& choices) {
     resize(kernel, canvas, {0, 1.0 * crop.height}, {0, 1.0 * crop.width}, out.pixels());
     return out;
   };
-  require(resized(image::kPortable) == resized(image::supported_kernels().back()),
-          "the resize kernels agree");
+  const Picture expected = resized(image::kPortable);
+  for (const image::Kernel& kernel : image::supported_kernels()) {
+    require(resized(kernel) == expected, "the resize kernels agree");
+  }
 }
 
 void decode(Bytes jpeg, const Choices& choices) try {

@@ -58,7 +58,7 @@ struct Pixels {
 // Uninitialised pixels with spare bytes after each row, which vector kernels may read and write.
 class Canvas {
  public:
-  static constexpr size_t kSpareBytes = 32;
+  static constexpr size_t kSpareBytes = 64;
 
   explicit Canvas(Shape shape)
       : memory_(shape.height * (shape.row_size() + kSpareBytes)),

@@ -90,6 +90,7 @@ std::vector<Kernel> supported_kernels() {
   std::vector<Kernel> kernels{kPortable};
 #if defined(__x86_64__)
   if (cpu::features().avx2) kernels.push_back(kAvx2);
+  if (cpu::features().avx512) kernels.push_back(kAvx512);
 #elif defined(__aarch64__)
   kernels.push_back(kNeon);
 #endif

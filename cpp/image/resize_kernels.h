@@ -38,8 +38,8 @@ std::vector<Kernel> supported_kernels();
 void resize(const Kernel& kernel, const Canvas& from, Interval rows, Interval columns, Pixels to);
 
 extern const Kernel kPortable;
-extern const Kernel kAvx2;  // x86-64
-extern const Kernel kNeon;  // ARMv8
+extern const Kernel kAvx2, kAvx512;  // x86-64
+extern const Kernel kNeon;           // ARMv8
 
 // For a byte shuffle: picks `pick(i)` for byte i.
 template <typename Pick>

@@ -18,7 +18,7 @@ from tfrio._pool import JobQueue, ordered_map
 _Result = TypeVar("_Result")
 
 # Enough that the threads end at about the same time, however much the images' sizes vary.
-_JOBS_A_THREAD = 16
+_JOBS_A_THREAD = 32
 
 
 def decode_batch(

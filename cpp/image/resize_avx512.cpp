@@ -1,0 +1,99 @@
+// Resizing rows with AVX-512, whose byte permutation gathers the inputs of 16 values at once.
+#if defined(__x86_64__)
+
+#include "base/cpu.h"
+#include "base/x86_intrinsics.h"
+#include "image/resize_kernels.h"
+
+namespace tfrio::image {
+namespace {
+
+constexpr size_t kLanes = 16, kWindow = 64, kRowsAtOnce = 4;
+static_assert(kWindow <= Canvas::kSpareBytes);
+
+struct alignas(64) Lanes : std::array<int32_t, kLanes> {};
+
+// A filter cut into strips of as many whole pixels as fill the lanes.
+struct Strips {
+  Strips(const Filter& filter, Shape to);
+
+  size_t pixels, pairs;
+  bool fit_window = true;
+  std::vector<size_t> starts;  // Where each strip's inputs begin in a row.
+  // For each strip: where each lane finds a pair of taps in the window, then each pair's weights.
+  std::vector<Lanes> table;
+};
+
+Strips::Strips(const Filter& filter, Shape to)
+    : pixels(kLanes / to.channels), pairs((filter.taps + 1) / 2) {
+  table.reserve((to.width / pixels + 1) * (1 + pairs));
+  for (size_t x = 0; x < to.width && fit_window; x += pixels) {
+    const size_t start = starts.emplace_back(filter.first_input[x] * to.channels);
+    Lanes* const strip = &*table.insert(table.end(), 1 + pairs, Lanes{});
+    for (size_t output = x, lane = 0; output < std::min(x + pixels, to.width); ++output) {
+      for (size_t channel = 0; channel < to.channels; ++channel, ++lane) {
+        const size_t first = filter.first_input[output] * to.channels + channel - start;
+        fit_window &= first + to.channels < kWindow;
+        strip[0][lane] = first | (first + to.channels) << 16;
+        for (size_t pair = 0; pair < pairs; ++pair) {
+          strip[1 + pair][lane] = load<int32_t>(filter.weights_of(output) + 2 * pair);
+        }
+      }
+    }
+  }
+}
+
+TFRIO_BEGIN_TARGET("avx512f,avx512bw,avx512vbmi")
+
+void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels to) {
+  constexpr __mmask64 kLowBytes = 0x5555'5555'5555'5555;
+  const __m512i half = _mm512_set1_epi32(filter.half()), bits = _mm512_set1_epi32(filter.bits);
+  const size_t channels = to.shape.channels, pairs = strips.pairs, step = strips.pixels * channels;
+  for (size_t done = 0; done < to.shape.height; done += kRowsAtOnce) {
+    const size_t y = std::min(done, to.shape.height - kRowsAtOnce);  // The last ones overlap.
+    const Lanes* next = strips.table.data();
+    uint8_t* out = to.row(y);
+    for (const size_t start : strips.starts) {
+      const uint8_t* in = from.row(y) + start;
+      const __m512i places = _mm512_load_si512(next++);
+      __m512i sums[kRowsAtOnce];
+      for (__m512i& sum : sums) sum = half;
+      for (size_t pair = 0; pair < pairs; ++pair, in += 2 * channels) {
+        const __m512i weights = _mm512_load_si512(next++);
+#pragma GCC unroll 8
+        for (size_t row = 0; row < kRowsAtOnce; ++row) {
+          const __m512i window = _mm512_loadu_si512(in + row * from.stride);
+          const __m512i taps = _mm512_maskz_permutexvar_epi8(kLowBytes, places, window);
+          sums[row] = _mm512_add_epi32(sums[row], _mm512_madd_epi16(taps, weights));
+        }
+      }
+#pragma GCC unroll 8
+      for (size_t row = 0; row < kRowsAtOnce; ++row) {
+        store(out + row * to.stride, _mm512_cvtepi32_epi8(_mm512_srav_epi32(sums[row], bits)));
+      }
+      out += step;
+    }
+  }
+}
+
+TFRIO_END_TARGET
+
+void across(Pixels from, const Filter& filter, Pixels to) {
+  // Fewer rows do not repay the table, and no strip of a wider filter fits the window.
+  constexpr size_t kLeastRows = 4 * kRowsAtOnce, kMostTaps = 16;
+  if (to.shape.height >= kLeastRows && filter.taps <= kMostTaps) {
+    const Strips strips(filter, to.shape);
+    if (strips.fit_window) return resize_rows(from, filter, strips, to);
+  }
+  kAvx2.across(from, filter, to);
+}
+
+void down(Pixels from, const Filter& filter, Pixels to) { kAvx2.down(from, filter, to); }
+
+}  // namespace
+
+const Kernel kAvx512{"avx512", across, down};
+
+}  // namespace tfrio::image
+
+#endif
