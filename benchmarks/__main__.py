@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add_filter("--workloads", WORKLOADS, WORKLOADS, "+")
     add_filter("--peers", _PEERS, _PEERS, "*")
     add("--scale", type=float, default=1.0, help="multiply the number of records (1)")
-    add("--seconds", type=float, default=0.2, help="the least time of one repeat (0.2)")
+    add("--seconds", type=float, default=0.1, help="the least time of one repeat (0.1)")
     add("--repeats", type=int, default=3, help="timed runs for each figure (3)")
     add("--tiny", action="store_true", help="a few records once, to check that everything works")
     add("--output", type=Path, default=ROOT / "build" / "benchmarks", help="(build/benchmarks)")

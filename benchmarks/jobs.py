@@ -65,6 +65,7 @@ def _beside_tensorflow(title: str, operation: str) -> Job:
 _read = Side("tfrio", "read_batches", threads=2)
 _write = Side("tfrio", "write_batches", threads=2)
 _tensorflow = Side("tensorflow", "read_batches", threads=2, settings=("parallel", "map"))
+_tensorflow_writing = Side("tensorflow", "write_examples")
 
 
 def _shuffle(title: str, storage: Storage) -> Job:
@@ -93,18 +94,22 @@ JOBS = {
     ),
     "shuffle": _shuffle("Shuffling 1,024 shards", Storage(shards=1024)),
     "write": Job(
-        "Writing from NumPy",
+        "Writing batches of arrays",
         ALL,
-        {
-            "tfrio, write_batch": _write,
-            "tfrio, write_batch on 1 thread": replace(_write, threads=1),
-            "tfrio, write_example": Side("tfrio", "write_examples"),
-        },
-        {
-            TENSORFLOW: Side("tensorflow", "write_examples"),
-            "tfrecord": Side("tfrecord", "write_examples"),
-            LIMIT: Side("plain", "write_bytes"),
-        },
+        {TFRIO: _write},
+        {TENSORFLOW: _tensorflow_writing, "tfrecord": Side("tfrecord", "write_examples")},
+    ),
+    "write-threads": Job(
+        "Writing batches, by threads",
+        ALL,
+        {ONE: replace(_write, threads=1), TWO: _write},
+        {LIMIT: Side("plain", "write_bytes")},
+    ),
+    "write-examples": Job(
+        "Writing a record at a time",
+        ALL,
+        {TFRIO: Side("tfrio", "write_examples")},
+        {TENSORFLOW: _tensorflow_writing},
     ),
     "shuffle-one-file": _shuffle("Shuffling one file", Storage()),
     "source": Job(

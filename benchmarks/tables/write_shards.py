@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,13 +25,16 @@ def _make(path: Path) -> dict[str, Any]:
 
 def building(prefix: Path, paths: list[Path], processes: int) -> Callable[[], int]:
     features = {"image": tfrio.ImageFeature((256, 256, 3), fit="crop", format="jpeg")}
-    shards = min(_SHARDS, len(paths))
+    # The first pass is not timed, and two photographs are enough to warm up.
+    passes = itertools.chain([paths[:2]], itertools.repeat(paths))
 
     def build() -> int:
+        items = next(passes)
+        shards = min(_SHARDS, len(items))
         tfrio.write_shards(
-            prefix, paths, _make, shards=shards, features=features, processes=processes
+            prefix, items, _make, shards=shards, features=features, processes=processes
         )
-        return len(paths)
+        return len(items)
 
     return build
 

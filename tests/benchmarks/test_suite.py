@@ -28,9 +28,10 @@ def run_tiny(tmp_path, *options):
 
 @pytest.mark.slow
 def test_every_workload_is_read_and_written_and_a_missing_peer_is_named(tmp_path):
-    printed, results = run_tiny(tmp_path, "--jobs", "read", "write", "--peers", "plain", "dali")
+    jobs = {"read": 3, "write-threads": 3, "write-examples": 1}
+    printed, results = run_tiny(tmp_path, "--jobs", *jobs, "--peers", "plain", "dali")
     assert "Not installed: dali" in printed
-    for job, sides in ("read", 3), ("write", 4):
+    for job, sides in jobs.items():
         assert [len(row) for row in results["tables"][job]["rows"].values()] == [7] * sides
 
 
