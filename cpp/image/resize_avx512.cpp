@@ -1,4 +1,4 @@
-// Resizing rows with AVX-512, whose byte permutation gathers the inputs of 16 values at once.
+// Resizing with AVX-512, whose byte permutation gathers the inputs of 16 values at once.
 #if defined(__x86_64__)
 
 #include "base/cpu.h"
@@ -45,6 +45,10 @@ Strips::Strips(const Filter& filter, Shape to)
 
 TFRIO_BEGIN_TARGET("avx512f,avx512bw,avx512vbmi")
 
+inline __m512i add_weighted(__m512i sums, __m512i pairs, __m512i weights) {
+  return _mm512_add_epi32(sums, _mm512_madd_epi16(pairs, weights));
+}
+
 void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels to) {
   constexpr __mmask64 kLowBytes = 0x5555'5555'5555'5555;
   const __m512i half = _mm512_set1_epi32(filter.half()), bits = _mm512_set1_epi32(filter.bits);
@@ -64,7 +68,7 @@ void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels
         for (size_t row = 0; row < kRowsAtOnce; ++row) {
           const __m512i window = _mm512_loadu_si512(in + row * from.stride);
           const __m512i taps = _mm512_maskz_permutexvar_epi8(kLowBytes, places, window);
-          sums[row] = _mm512_add_epi32(sums[row], _mm512_madd_epi16(taps, weights));
+          sums[row] = add_weighted(sums[row], taps, weights);
         }
       }
 #pragma GCC unroll 8
@@ -72,6 +76,37 @@ void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels
         store(out + row * to.stride, _mm512_cvtepi32_epi8(_mm512_srav_epi32(sums[row], bits)));
       }
       out += step;
+    }
+  }
+}
+
+void down(Pixels from, const Filter& filter, Pixels to) {
+  const size_t size = to.shape.row_size(), taps = filter.taps;
+  if (size < sizeof(__m512i)) return kAvx2.down(from, filter, to);
+  const __m512i half = _mm512_set1_epi32(filter.half()), bits = _mm512_set1_epi32(filter.bits);
+  const __m512i zero = _mm512_setzero_si512();
+  for (size_t y = 0; y < to.shape.height; ++y) {
+    const int16_t* weights = filter.weights_of(y);
+    const uint8_t* first_row = from.row(filter.first_input[y]);
+    for (size_t done = 0; done < size; done += sizeof(__m512i)) {
+      const size_t offset = std::min(done, size - sizeof(__m512i));  // The last one overlaps.
+      __m512i sums[] = {half, half, half, half};
+      for (size_t tap = 0; tap < taps; tap += 2) {
+        const uint8_t* in = first_row + tap * from.stride + offset;
+        const __m512i upper = _mm512_loadu_si512(in);
+        const __m512i lower = tap + 1 < taps ? _mm512_loadu_si512(in + from.stride) : zero;
+        const __m512i low = _mm512_unpacklo_epi8(upper, lower);
+        const __m512i high = _mm512_unpackhi_epi8(upper, lower);
+        const __m512i both = _mm512_set1_epi32(load<int32_t>(weights + tap));
+        sums[0] = add_weighted(sums[0], _mm512_unpacklo_epi8(low, zero), both);
+        sums[1] = add_weighted(sums[1], _mm512_unpackhi_epi8(low, zero), both);
+        sums[2] = add_weighted(sums[2], _mm512_unpacklo_epi8(high, zero), both);
+        sums[3] = add_weighted(sums[3], _mm512_unpackhi_epi8(high, zero), both);
+      }
+      for (__m512i& sum : sums) sum = _mm512_srav_epi32(sum, bits);
+      _mm512_storeu_si512(to.row(y) + offset,
+                          _mm512_packus_epi16(_mm512_packs_epi32(sums[0], sums[1]),
+                                              _mm512_packs_epi32(sums[2], sums[3])));
     }
   }
 }
@@ -87,8 +122,6 @@ void across(Pixels from, const Filter& filter, Pixels to) {
   }
   kAvx2.across(from, filter, to);
 }
-
-void down(Pixels from, const Filter& filter, Pixels to) { kAvx2.down(from, filter, to); }
 
 }  // namespace
 
