@@ -422,3 +422,14 @@ def test_the_detection_example():
         "labels: [[], [1], [1, 1]]",
         f"boxes: {[[], [first], [first, second]]}",
     ]
+
+
+@pytest.mark.parametrize(("options", "is_gzip"), [(None, True), ("", False)])
+def test_a_prefix_names_its_compression(options, is_gzip):
+    [built] = tfrio.write_shards("built.gz", [b"a"], options=options, processes=1)
+    with tfrio.ShardedWriter("written.gz", options, shards=1) as writer:
+        writer.write(b"a")
+    assert [built, *writer.paths] == ["built.gz-00000-of-00001", "written.gz-00000-of-00001"]
+    for path in built, *writer.paths:
+        assert Path(path).read_bytes().startswith(b"\x1f\x8b") == is_gzip
+        assert list(tfrio.read_records(path)) == [b"a"]

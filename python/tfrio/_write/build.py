@@ -23,7 +23,7 @@ from tfrio._schema import Features
 from tfrio._storage import Path, Transaction
 from tfrio._write import receipts
 from tfrio._write.checksum import checksum_of_code, checksum_of_data
-from tfrio._write.names import ShardNames, options_for
+from tfrio._write.names import ShardNames
 from tfrio._write.recipe import Recipe
 from tfrio._write.shards import Rolling, RoundRobin, Shard
 from tfrio._write.workers import on_executor, on_processes, share_of_cores
@@ -81,7 +81,7 @@ def write_shards(
         ['data/squares-00000-of-00002', 'data/squares-00001-of-00002']
     """
     names, shards = ShardNames.parse(prefix, shards, storage_options)
-    settings = options_for(names.extension, options)
+    settings = names.options(options)
     recipe = Recipe(make, settings, bool(index), features, sequence_features)
     with Build(names.transaction(), processes, executor, resume) as build:
         staged = build.stage(items, recipe, shards, label=names.prefix.basename)

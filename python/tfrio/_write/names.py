@@ -55,6 +55,10 @@ class ShardNames:
             raise ValueError(f"prefix must end in a file name, as in 'data/train': {str(file)!r}")
         return cls(file, extension), shards
 
+    def options(self, given: Options) -> TFRecordOptions:
+        """Return `given`, with the compression of a prefix such as `train.gz` or `train@4.gz`."""
+        return options_for(self.extension or self.prefix.basename, given)
+
     def paths(self, count: int) -> list[str]:
         return [self.prefix.sibling(self._suffix(number, count)).name for number in range(count)]
 

@@ -11,7 +11,7 @@ from tfrio._compression import Options
 from tfrio._schema import Features
 from tfrio._storage import Path
 from tfrio._write.base import BaseWriter
-from tfrio._write.names import ShardNames, options_for
+from tfrio._write.names import ShardNames
 from tfrio._write.record_file import Sink
 from tfrio._write.shards import UNLIMITED, Rolling, RoundRobin, ShardFiles
 
@@ -62,7 +62,7 @@ class ShardedWriter(BaseWriter):
                 "give either a number of shards, as shards=N or as prefix@N, "
                 "or else max_records, max_bytes or both"
             )
-        settings = options_for(names.extension, options)
+        settings = names.options(options)
         files = ShardFiles(names.transaction(), "shard", settings, index, threads)
         sink: Sink
         if has_limit:
