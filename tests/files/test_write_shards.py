@@ -320,7 +320,7 @@ def test_a_run_that_is_ended_publishes_nothing_and_leaves_no_worker(end):
 
 RANDOM_KILLS = """
     import concurrent.futures as futures, multiprocessing, os, random, signal, sys, threading, time
-    import loky, tfrio
+    import contextlib, loky, tfrio
 
     def make(number):
         time.sleep(0.001)
@@ -339,6 +339,9 @@ RANDOM_KILLS = """
             except futures.BrokenExecutor:
                 print("killed")
             timer.join()
+            # The executor would hang if it were shut down before it has noticed the death.
+            with contextlib.suppress(futures.BrokenExecutor):
+                executor.submit(time.sleep, 60).result()
 
     def kill_the_caller(seconds):
         (caller := fork.Process(target=run, args=["broken"], kwargs={"processes": 1})).start()

@@ -149,6 +149,37 @@ def test_writers_that_are_open_at_exit_publish_unless_the_program_has_failed():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_failed_child_replaces_no_file(method):
+    Path("child.py").write_text(
+        textwrap.dedent("""
+            import sys, tfrio
+            kept = []
+            def work(name):
+                writer = tfrio.TFRecordWriter(name)
+                writer.write(b"new")
+                if "kept" in name:
+                    kept.append(writer)
+                assert "raises" not in name
+                sys.exit("exits" in name)
+        """)
+    )
+    cases = ["raises", "raises-kept", "exits", "exits-kept", "good", "good-kept"]
+    for name in cases:
+        Path(name).write_bytes(frame(b"old"))
+    script = f"""
+        import multiprocessing, child
+        context = multiprocessing.get_context("{method}")
+        for name in {cases}:
+            process = context.Process(target=child.work, args=[name])
+            process.start()
+            process.join()
+    """
+    assert run(script).returncode == 0
+    assert [read(name) for name in cases] == [[b"old"]] * 4 + [[b"new"]] * 2
+
+
+@pytest.mark.slow
 def test_writers_whose_work_all_falls_at_exit_need_no_late_import():
     script = """
         import tfrio

@@ -68,11 +68,10 @@ def test_leaves_are_stacked_or_listed_and_no_schema_gives_whole_examples(tmp_pat
 
 def meeting(count):
     """Return a transform that fails unless `count` threads are in it at once."""
-    together, threads = threading.Barrier(count, timeout=20), set()
+    together, calls = threading.Barrier(count, timeout=20), itertools.count()
 
     def meet(example, rng):
-        if threading.current_thread() not in threads:
-            threads.add(threading.current_thread())
+        if next(calls) < count:
             together.wait()
         return example
 

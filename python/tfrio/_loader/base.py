@@ -179,3 +179,7 @@ def _other_processes() -> str | None:
     if group and group.is_available() and group.is_initialized() and group.get_world_size() > 1:
         return f"torch.distributed has {group.get_world_size()} ranks"
     return None
+
+
+# Python 3.10's `get_type_hints` would fail on it.
+del BaseLoader.__annotations__["_"]

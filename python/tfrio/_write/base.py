@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import warnings
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
 from tfrio import _core
 from tfrio._pool import is_worker
 from tfrio._schema import Features, Storage
+from tfrio._write.exiting import drop_at_exit, last_uncaught, note_failure_of_child
 from tfrio._write.record_file import Sink
 
 
@@ -36,13 +35,13 @@ class BaseWriter(_core.Writer):
         self._storage = None
         if features is not None or sequence_features is not None:
             self._storage = Storage(features, sequence_features, sink.backlog.most_threads)
-        self._error_before = _last_uncaught()
+        self._error_before = last_uncaught()
         steps = sink.write, sink.flush, sink.commit, sink.abort
         encoding = sink.backlog.encoders, sink.backlog.encoding_threads
         super().__init__(*steps, sink.is_atomic, *encoding, threading.main_thread().ident or 0)
         try:
             sink.start()
-            _drop_at_exit(self)
+            drop_at_exit(self)
             self._is_built = True
         except BaseException:
             self._discard()
@@ -96,8 +95,9 @@ class BaseWriter(_core.Writer):
 
     def _drop(self, error: BaseException | None = None) -> None:
         """End a writer that was never closed, as a `with` block around the program would."""
-        if error is None and _last_uncaught() is not self._error_before:
-            error = _last_uncaught()
+        note_failure_of_child()
+        if error is None and last_uncaught() is not self._error_before:
+            error = last_uncaught()
         if not self._needs_close and (error is None or not self._is_atomic):
             self.__exit__(None, error, None)
         elif self._discard():
@@ -123,22 +123,3 @@ class BaseWriter(_core.Writer):
 
 def _or_empty(mapping: Mapping[str, Any] | None) -> Mapping[str, Any]:
     return {} if mapping is None else mapping
-
-
-def _last_uncaught() -> BaseException | None:
-    """Return the exception that last ended the program, or a notebook's cell."""
-    return getattr(sys, "last_value", None)
-
-
-def _drop_at_exit(writer: BaseWriter) -> None:
-    # Finalizers run at exit in reverse order, so this precedes that of a remote session.
-    weakref.finalize(writer, _drop_if_alive, weakref.ref(writer))
-    # A child of `multiprocessing` may end without running those, but runs finalizers of its own.
-    if (children := sys.modules.get("multiprocessing.util")) and children.process.parent_process():
-        children.Finalize(writer, _drop_if_alive, [weakref.ref(writer)], exitpriority=0)
-
-
-def _drop_if_alive(reference: weakref.ref[BaseWriter]) -> None:
-    if (writer := reference()) is not None and writer._is_open:
-        error = sys.exc_info()[1]
-        writer._drop(None if isinstance(error, SystemExit) and not error.code else error)

@@ -13,6 +13,7 @@ from tfrio._compression import TFRecordOptions
 from tfrio._index import Layout, beside
 from tfrio._storage import INDEX_SUFFIX, File, absolute, open_output
 from tfrio._write.backlog import Backlog
+from tfrio._write.exiting import last_uncaught
 from tfrio._write.record_file import RecordFile, index_of
 
 _FOOTER_SIZE = 4
@@ -126,6 +127,6 @@ class LoneFile(RecordFile):
 def _add_note(error: BaseException, note: str) -> None:
     """Attach `note`, and print it if no traceback is going to."""
     vars(error).setdefault("__notes__", []).append(note)
-    is_past = error is getattr(sys, "last_value", None)
+    is_past = error is last_uncaught()
     if is_past or isinstance(error, SystemExit) or sys.version_info < (3, 11):
         print(note, file=sys.stderr)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,7 +20,7 @@ from tfrio.torch._frameworks import (
 )
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Loader(InProcessGroup, _loader.Loader):
     """The batches of `tfrio.Loader` with every number as a tensor, to be iterated directly.
 
@@ -39,7 +39,6 @@ class Loader(InProcessGroup, _loader.Loader):
         DataLossError: As for `tfrio.Loader`, and so are `ParseError` and `ValueError`.
     """
 
-    _: KW_ONLY
     device: torch.device | str | int | None = None
     pin_memory: bool = False
 
