@@ -86,6 +86,7 @@ def test_the_reference_is_current(tmp_path):
     assert stored == generated, "run: python docs/tools/reference.py > docs/reference.md"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", blocks(REFERENCE, "pycon"), ids=lambda code: code[4:44])
 def test_a_docstrings_example_prints_what_it_shows(example, tmp_path, monkeypatch):
     require(*PEERS.intersection(re.findall(r"tfrio\.(\w+)", example)))

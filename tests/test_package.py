@@ -73,6 +73,7 @@ def test_import_loads_only_numpy_and_the_lazy_loader():
     assert printed.strip() == "['lazy_loader', 'tfrio']"
 
 
+@pytest.mark.slow
 def test_a_daemon_thread_that_reads_does_not_crash_the_exit(tmp_path):
     with tfrio.TFRecordWriter(tmp_path / "data", "GZIP") as writer:
         writer.write_batch({"id": np.arange(50_000)})

@@ -29,6 +29,7 @@ def messages_of(path):
         yield kept, dict(message.feature_lists.feature_list)
 
 
+@pytest.mark.slow
 @needs_corpus
 @pytest.mark.parametrize("name", corpus_examples())
 def test_real_files_go_to_parquet_and_back(tmp_path, name):

@@ -155,6 +155,7 @@ def test_a_large_string_is_copied_only_into_the_result():
     assert tfrio.decode_sequence_example(serialized)[0]["ab"][0] == image
 
 
+@pytest.mark.slow
 def test_messages_and_their_failures_leak_nothing():
     image = bytes(10_000)
 

@@ -49,6 +49,7 @@ def test_a_seed_fixes_the_order(edit):
     assert edit(PAYLOADS, "--shuffle", "--seed", 2**40).records != shuffled
 
 
+@pytest.mark.slow
 def test_every_order_is_as_likely_on_disk(little_memory):
     records, random = PAYLOADS[:4], np.random.RandomState(0)
     orders = collections.Counter(

@@ -100,6 +100,7 @@ def test_numbers_in_quotes_stay_text_unless_a_type_is_given(from_lines):
     ]
 
 
+@pytest.mark.slow
 def test_a_key_costs_no_object_that_the_garbage_collector_walks(tmp_path, monkeypatch):
     """Its walks made ten times the keys cost twenty times as much."""
     counts = []

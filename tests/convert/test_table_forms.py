@@ -85,6 +85,7 @@ def block_size(request, monkeypatch):
     read_text_in_blocks_of(request.param, monkeypatch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", TEXT_FORMS)
 @pytest.mark.parametrize(
     ("name", "text"),
@@ -248,6 +249,7 @@ def test_an_unclosed_quote_in_a_csv_is_named(tmp_path):
     assert column(convert(tmp_path, text, "--quoting", "none"), "n") == [1, 2, 3]
 
 
+@pytest.mark.slow
 @given(
     texts=st.lists(st.text('ab",;\t\r\n é', max_size=8).map("x".__add__), min_size=1, max_size=6),
     delimiter=st.sampled_from(",;\t"),

@@ -49,6 +49,7 @@ def in_order(paths, threads, **options):
     return list(_core.RecordReader(fileset.segments(threads), fileset.options()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_any_writers_file_has_random_access(tmp_path, writer, inflated):
     path = write(tmp_path, writer)
@@ -163,6 +164,7 @@ def test_damage_under_an_index_costs_its_block_and_changes_no_record(tmp_path, w
     assert kept == records()[:first] + records()[first + len(damage) :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_damage_gives_the_same_on_any_threads(tmp_path, seed):
     rng = random.Random(seed)
@@ -176,6 +178,7 @@ def test_damage_gives_the_same_on_any_threads(tmp_path, seed):
     assert together == alone and len(alone) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_damage_without_an_index_keeps_what_came_before(tmp_path, seed):
     path, rng = write(tmp_path, "gzip"), random.Random(seed)

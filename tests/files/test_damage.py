@@ -40,6 +40,7 @@ def ranges(damage):
     return [(stretch.start, stretch.end) for stretch in damage]
 
 
+@pytest.mark.slow
 def test_every_flip_in_a_plain_file_costs_exactly_its_record(source):
     for bit in range(8 * len(PLAIN)):
         data, hit = flipped(PLAIN, bit), record_at(bit // 8)

@@ -32,6 +32,7 @@ def file_of(tmp_path, records):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch_size", [1, 7])
 @pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
 def test_strings_come_whole_however_they_share_a_record(tmp_path, threads, sizes, batch_size):

@@ -85,6 +85,7 @@ def test_an_exception_publishes_nothing(remote, copies):
     assert remote.read("a") == RECORDS * copies
 
 
+@pytest.mark.slow
 def test_append_and_repair(remote):
     remote.fs.pipe(f"{remote.path}/cut", frame(b"a", b"b")[:-1])
     with pytest.raises(tfrio.DataLossError, match="repair"):

@@ -28,6 +28,7 @@ def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", DECOMPRESS)
 @pytest.mark.parametrize("shards", [1, 7, 300])
 def test_records_are_dealt_in_turn(tmp_path, compression, shards):
@@ -94,6 +95,7 @@ def test_a_run_replaces_the_earlier_shards_of_its_prefix_alone(tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [{"shards": 2}, {"shards": 300}, {"max_records": 1000}])
 def test_a_failed_job_changes_nothing(tmp_path, arguments):
     def failing():
@@ -157,6 +159,7 @@ def test_wrong_prefixes(tmp_path):
         tfrio.ShardedWriter(io.BytesIO(), shards=2)
 
 
+@pytest.mark.slow
 def test_thousands_of_shards_under_a_low_limit_on_open_files(tmp_path):
     script = """
         import os, resource, sys

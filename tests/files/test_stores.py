@@ -123,6 +123,7 @@ def test_names_with_the_characters_of_urls(tmp_path, store):
     assert list(map(source.record, range(len(names)))) == wanted
 
 
+@pytest.mark.slow
 def test_the_hub_is_listed_once_and_a_change_is_noticed(tmp_path, hub):
     url, options, server = hub
     for number in range(3):

@@ -281,6 +281,7 @@ def test_a_signal_handler_may_close_the_writer(tmp_path):
     assert tfrio.verify(tmp_path / "a") == (writer.records_written, [])
 
 
+@pytest.mark.slow
 def test_a_signal_handler_waits_for_the_threads_that_encode_a_batch(tmp_path):
     def close_and_exit(number, frame):
         writer.close()

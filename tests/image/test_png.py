@@ -45,6 +45,7 @@ def any_pillow_setting(request, monkeypatch):
     monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("any_pillow_setting")
 @pytest.mark.parametrize("interlaced", [0, 1])
 @pytest.mark.parametrize(

@@ -54,6 +54,7 @@ def random_subset(rng, folder, counter, lost):
     return source[index], np.array(numbers, int)[index].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_the_sound_records_come_alike_with_and_without_a_transform(tmp_path_factory, seed):
     rng, counter, lost = random.Random(seed), itertools.count(), set()

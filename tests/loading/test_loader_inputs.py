@@ -107,6 +107,7 @@ def test_a_folder_keeps_the_indexes_and_a_stale_one_is_an_error(tmp_path, compre
     assert len(flat(ids(tfrio.Loader(paths, FEATURES, 5, index=False, **options)))) == 12
 
 
+@pytest.mark.slow
 @every_mode
 @pytest.mark.parametrize("on_damage", [None, print])
 @pytest.mark.parametrize("is_under_way", [False, True])

@@ -49,6 +49,7 @@ def path(tmp_path):
     return write_shards(tmp_path, [COUNT])[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("atomic", [False, True], ids=["rewritten", "replaced"])
 @pytest.mark.parametrize("index", [False, True], ids=["scanned", "indexed"])
 @pytest.mark.parametrize("padding", [0, 40_000])

@@ -114,6 +114,7 @@ def test_one_of_several_processes_needs_its_rank(make, monkeypatch, name):
     assert len(ids(make())) == 10
 
 
+@pytest.mark.slow
 @every_mode
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("transform", [None, lambda example, rng: {"id": rng.integers(1000)}])

@@ -208,6 +208,7 @@ def test_a_rank_fetches_its_share_in_large_requests(large, name):
         assert ids(local) == whole
 
 
+@pytest.mark.slow
 def test_resuming_late_on_other_ranks_fetches_about_one_window(large):
     require("aiohttp")
     local = on_ranks(large / "plain", 100, 4, features=FEATURES, shuffle_window=4000)[0]
@@ -253,6 +254,7 @@ def test_a_few_records_left_in_many_lanes_are_fetched_alone(large):
         assert server.sent < 100 * RECORD_SIZE
 
 
+@pytest.mark.slow
 def test_memory_is_bounded_by_the_window(large):
     script = r"""
         import re, sys, tfrio

@@ -120,12 +120,14 @@ def remaining(release, name, loader):
     return samples.ids(loader)
 
 
+@pytest.mark.slow
 @each_stored(EPOCHS, samples.LOADERS)
 def test_a_loader_resumes(release, name):
     loader = samples.loader(samples.LOADERS[name])
     assert remaining(release, name, loader) == EPOCHS[release][name]["rest"]
 
 
+@pytest.mark.slow
 @each_stored(EPOCHS, samples.LOADERS)
 def test_a_resumed_epoch_resumes_again(release, name):
     first, second = (samples.loader(samples.LOADERS[name]) for _ in range(2))

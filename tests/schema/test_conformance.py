@@ -7,11 +7,13 @@ from conformance import CASES, check
 from support import run_python
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_case(name):
     check(CASES[name])
 
 
+@pytest.mark.slow
 def test_all_cases_on_the_portable_kernels():
     source = """
         import tfrio

@@ -163,6 +163,7 @@ def test_features_that_share_a_key_must_agree_on_it(write_batch):
 KEYED = ["RowSplits", "RowLengths", "RowStarts", "RowLimits"]
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(st.lists(st.lists(st.integers(0, 9), max_size=2), max_size=2), max_size=2)),
     st.sampled_from(KEYED),
@@ -188,6 +189,7 @@ READABLE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READABLE)
 def test_what_a_schema_reads_it_can_write(write_batch, name):
     features = {key: build_feature(spec) for key, spec in CASES[name]["features"].items()}

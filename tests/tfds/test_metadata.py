@@ -267,6 +267,7 @@ BAD_INFO = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("message", BAD_FEATURES)
 def test_bad_features(tmp_path, message):
     bad = BAD_FEATURES[message]
