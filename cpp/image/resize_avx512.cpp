@@ -9,6 +9,7 @@ namespace tfrio::image {
 namespace {
 
 constexpr size_t kLanes = 16, kWindow = 64, kRowsAtOnce = 4;
+// Every load and store of a strip starts inside a row, and may run on into its spare bytes.
 static_assert(kWindow <= Canvas::kSpareBytes);
 
 struct alignas(64) Lanes : std::array<int32_t, kLanes> {};
@@ -50,6 +51,7 @@ inline __m512i add_weighted(__m512i sums, __m512i pairs, __m512i weights) {
 }
 
 void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels to) {
+  // Bytes 0 and 2 of a lane place its two taps. Zeroing bytes 1 and 3 widens them to 16 bits.
   constexpr __mmask64 kLowBytes = 0x5555'5555'5555'5555;
   const __m512i half = _mm512_set1_epi32(filter.half()), bits = _mm512_set1_epi32(filter.bits);
   const size_t channels = to.shape.channels, pairs = strips.pairs, step = strips.pixels * channels;
@@ -75,7 +77,7 @@ void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels
       for (size_t row = 0; row < kRowsAtOnce; ++row) {
         store(out + row * to.stride, _mm512_cvtepi32_epi8(_mm512_srav_epi32(sums[row], bits)));
       }
-      out += step;
+      out += step;  // With three channels, the next strip overwrites this one's last byte.
     }
   }
 }
@@ -114,7 +116,7 @@ void down(Pixels from, const Filter& filter, Pixels to) {
 TFRIO_END_TARGET
 
 void across(Pixels from, const Filter& filter, Pixels to) {
-  // Fewer rows do not repay the table, and no strip of a wider filter fits the window.
+  // Fewer rows do not repay the table, and a wider filter's strips seldom fit the window.
   constexpr size_t kLeastRows = 4 * kRowsAtOnce, kMostTaps = 16;
   if (to.shape.height >= kLeastRows && filter.taps <= kMostTaps) {
     const Strips strips(filter, to.shape);
