@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +17,10 @@ os.environ.update(
 # A shell starts a background job with SIGINT ignored, and its children inherit that. Once there is
 # a handler, the tests and the interpreters that they start get KeyboardInterrupt again.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A forked worker may collect a DataLoader's old iterator during an import, and its `__del__` raises
+# there. pytest's hook would then start another import, which can fail before Python 3.12.
+os.register_at_fork(after_in_child=lambda: setattr(sys, "unraisablehook", sys.__unraisablehook__))
 
 settings.register_profile(
     "seeded",
