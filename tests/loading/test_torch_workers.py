@@ -5,6 +5,7 @@ import gc
 import itertools
 import multiprocessing
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ import torch  # noqa: E402
 from torch.utils.data import ChainDataset, DataLoader, IterableDataset  # noqa: E402
 from torchdata.stateful_dataloader import StatefulDataLoader  # noqa: E402
 
-from tfrio.torch import Dataset, _board, _pipe  # noqa: E402
+from tfrio.torch import Dataset, _board, _passes, _pipe  # noqa: E402
 
 pytestmark = [
     pytest.mark.peer,
@@ -54,9 +55,9 @@ def states_of(loader):
     return [copy.deepcopy(loader.state_dict()) for _ in loader]
 
 
-def resumed(paths, workers, state, epoch=None):
+def resumed(paths, workers, state, epoch=None, **options):
     dataset = shuffled(paths)
-    loader = loader_of(dataset, workers, StatefulDataLoader)
+    loader = loader_of(dataset, workers, StatefulDataLoader, **options)
     loader.load_state_dict(state)
     if epoch is not None:
         dataset.set_epoch(epoch)
@@ -231,6 +232,38 @@ def test_the_epochs_go_on_from_a_loaded_state(paths, workers):
     assert [ids(loader), ids(loader)] == [epoch_of(paths, 4)[3:], epoch_of(paths, 5)]
     loader = resumed(paths, workers, after_the_loop)
     assert [ids(loader), ids(loader)] == [epoch_of(paths, 5), epoch_of(paths, 6)]
+
+
+def state_after(paths, batches, epoch, **options):
+    dataset = shuffled(paths)
+    dataset.set_epoch(epoch)
+    loader = loader_of(dataset, 2, StatefulDataLoader, **options)
+    ids(itertools.islice(loader, batches))
+    return loader.state_dict()
+
+
+@pytest.mark.parametrize("epoch", [None, 5])
+@pytest.mark.parametrize("late", ["workers", "main process"])
+@pytest.mark.parametrize(
+    "options", [{}, {"persistent_workers": True}, {"snapshot_every_n_steps": 5}], ids=str
+)
+def test_the_pass_that_torchdata_drops_moves_no_epoch(paths, epoch, late, options, monkeypatch):
+    """It starts workers on a finished state, and at once begins another pass beside them."""
+    state = state_after(paths, None, 4, **options)
+    owner, name = (_passes.Pass, "_resume") if late == "workers" else (_board.Board, "begin_pass")
+    method = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: time.sleep(0.1) or method(*arguments))
+    loader = resumed(paths, 2, state, epoch, **options)
+    assert [ids(loader), ids(loader)] == [epoch_of(paths, 5), epoch_of(paths, 6)]
+
+
+def test_batches_replayed_since_a_snapshot_are_not_cut_from_another_epoch(paths):
+    options = {"snapshot_every_n_steps": 5}
+    state = state_after(paths, 7, 4, **options)
+    loader = resumed(paths, 2, state, 4, **options)
+    assert [ids(loader), ids(loader)] == [epoch_of(paths, 4)[7:], epoch_of(paths, 5)]
+    with pytest.raises(RuntimeError, match="epoch 5 .* snapshot_every_n_steps"):
+        ids(resumed(paths, 2, state, 5, **options))
 
 
 @pytest.mark.parametrize("workers", [0, 1])

@@ -34,6 +34,14 @@ class Setting(NamedTuple):
     def start(self) -> Place:
         return Place(self.epoch, order=self.order)
 
+    @property
+    def overrules_a_state(self) -> bool:
+        """`StatefulDataLoader` applies a state late, so `set_epoch` may have come before the load.
+
+        A 0 is most likely to have: it opens many scripts, and Accelerate passes it unasked.
+        """
+        return self.is_stated and self.epoch > 0
+
 
 class Resumed(NamedTuple):
     """Where a loaded state puts a worker. That of the one that gave the last batch is greatest."""
@@ -115,6 +123,16 @@ class Board:
 
     def resumed(self, workers: int) -> list[Resumed]:
         return [Resumed(*row) for row in self._fields["resumed"][:workers].tolist()]
+
+    def move_past_resumed(self, setting: Setting, saved_epoch: int) -> None:
+        """Move to the epoch after a resumed pass, once the caller asks for its first batch.
+
+        A worker cannot: torchdata starts some on a finished state, and then drops their batches.
+        """
+        latest = self.next
+        if latest.version == setting.version or not latest.is_stated:
+            epoch = setting.epoch if setting.overrules_a_state else saved_epoch
+            self.next = Setting(epoch + 1, latest.order, latest.version + 1)
 
 
 class Tally:

@@ -65,7 +65,7 @@ class Pass(Iterator[Any]):
         self._board.note_resumed(self._worker, self._resumed)
         # torchdata drops an iterator whose loop had ended, and starts the next one.
         latest = self._board.next
-        if _overrules_a_state(latest):
+        if latest.overrules_a_state:
             self._board.next = latest._replace(order=place.order)
         else:
             self._board.next = Setting(place.epoch + 1, place.order, latest.version + 1)
@@ -95,7 +95,7 @@ class Pass(Iterator[Any]):
         last = max(range(workers), key=everyone.__getitem__)
         restarts, records, share, saved_epoch = everyone[last]
         epoch, first = saved_epoch, last - share
-        if _overrules_a_state(self._setting):
+        if self._setting.overrules_a_state:
             epoch = self._setting.epoch
         elif self._is_in_lightning and self._is_finished(records):
             # Lightning has counted that epoch as done.
@@ -105,10 +105,6 @@ class Pass(Iterator[Any]):
         if restarts != own.restarts:
             self._restarts, self._place = restarts, self._place.start_of(epoch)
             self._config = replace(self._config, worker=(self._worker - first) % workers)
-        latest = self._board.next
-        is_overruled = latest.is_stated and latest.version != self._setting.version
-        if self._worker == (last + 1) % workers and not is_overruled:
-            self._board.next = Setting(epoch + 1, self._place.order, latest.version + 1)
 
 
 class MainPass(Pass):
@@ -128,6 +124,8 @@ class MainPass(Pass):
         self._setting = self._board.begin_pass()
         self._tally = Tally(self._board, self._setting, self._epochs.length(self._config))
         super()._begin()
+        if self._resumed:
+            self._board.move_past_resumed(self._setting, self._place.epoch)
 
 
 class UnwatchedPass(Pass):
@@ -160,11 +158,3 @@ class UnwatchedPass(Pass):
     def _spend_setting(self) -> None:
         if self._board.next.version == self._setting.version:
             self._board.next = self._setting._replace(is_stated=False, is_spent=True)
-
-
-def _overrules_a_state(setting: Setting) -> bool:
-    """`StatefulDataLoader` applies a state late, so `set_epoch` may have come before the load.
-
-    A 0 is most likely to have: it opens many scripts, and Accelerate passes it unasked.
-    """
-    return setting.is_stated and setting.epoch > 0

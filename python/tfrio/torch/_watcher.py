@@ -33,6 +33,7 @@ class Watcher:
         self._iterator = weakref.ref(iterator)
         self._board, self._steps, self._epochs_differ = board, steps, epochs_differ
         self._tally = Tally(board, board.begin_pass(), steps())
+        self._is_resuming = self._has_replayed = False
         iterator._reset, iterator._next_data = self._reset, self._next_data
 
     @staticmethod
@@ -44,12 +45,20 @@ class Watcher:
         return getattr(type(iterator), method)(iterator, *arguments, **keywords)
 
     def _reset(self, loader: Any, first_iter: bool = False, **keywords: Any) -> None:
+        self._is_resuming = first_iter and bool(getattr(loader, "next_iter_state", None))
         if not first_iter:
             self._board.current = self._board.begin_pass()
             self._tally = Tally(self._board, self._board.current, self._steps())
         self._call("_reset", loader, first_iter, **keywords)
 
     def _next_data(self) -> Any:
+        if self._is_resuming:
+            iterator: Any = self._iterator()
+            if starting_iterator(iterator._dataset) is iterator:
+                # torchdata passes over the batches that were taken after its last snapshot.
+                self._has_replayed = True
+                return self._call("_next_data")
+            self._resume(iterator._num_workers)
         if not self._tally.taken:
             self._check_for_late_set_epoch()
         try:
@@ -59,6 +68,17 @@ class Watcher:
             raise
         self._tally.add_batch()
         return batch
+
+    def _resume(self, workers: int) -> None:
+        setting, saved_epoch = self._tally.setting, max(self._board.resumed(workers)).epoch
+        if self._has_replayed and setting.overrules_a_state and setting.epoch != saved_epoch:
+            raise RuntimeError(
+                f"epoch {setting.epoch} would lose its first batches, as the state of epoch "
+                f"{saved_epoch} was saved with snapshot_every_n_steps above 1: resume that epoch, "
+                "or call set_epoch without loading the state"
+            )
+        self._board.move_past_resumed(setting, saved_epoch)
+        self._is_resuming = False
 
     def _check_for_late_set_epoch(self) -> None:
         begun, latest = self._tally.setting, self._board.next
