@@ -124,6 +124,7 @@ class Decoder {
     info_.errors.guard([&] {
       if (top > 0) jpeg_skip_scanlines(&info_, top);
       for (size_t y = 0; y < to.shape.height; ++y) {
+        to.prefetch_below(y);
         JSAMPROW row = to.row(y);
         if (jpeg_read_scanlines(&info_, &row, 1) != 1) ERREXIT(&info_, JERR_INPUT_EOF);
       }
@@ -264,6 +265,7 @@ Buffer encode_jpeg(Pixels pixels, const JpegEncoding& options) {
 
     jpeg_start_compress(&info, TRUE);
     for (size_t y = 0; y < shape.height; ++y) {
+      pixels.prefetch_below(y);
       JSAMPROW row = pixels.row(y);
       jpeg_write_scanlines(&info, &row, 1);
     }

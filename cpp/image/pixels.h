@@ -44,6 +44,16 @@ struct Pixels {
 
   uint8_t* row(size_t y) const { return data + y * stride; }
 
+  // For a pass that is at row `y`. An image outgrows the nearer caches, and the processor's own
+  // prefetching does not keep up with work on several rows at once.
+  void prefetch_below(size_t y) const {
+    constexpr size_t kRowsAhead = 4, kCacheLine = 64;
+    if (y + kRowsAhead >= shape.height) return;
+    for (size_t x = 0; x < shape.row_size(); x += kCacheLine) {
+      __builtin_prefetch(row(y + kRowsAhead) + x);
+    }
+  }
+
   Pixels cropped(Crop crop) const {
     return {row(crop.top) + crop.left * shape.channels,
             {crop.height, crop.width, shape.channels},

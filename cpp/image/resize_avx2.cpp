@@ -53,6 +53,10 @@ void across(Pixels from, const Filter& filter, Pixels to) {
 
   for (size_t y = 0; y < to.shape.height; y += 2) {
     const size_t next = std::min(y + 1, to.shape.height - 1);
+    for (const size_t row : {y, next}) {
+      from.prefetch_below(row);
+      to.prefetch_below(row);
+    }
     const uint8_t *upper = from.row(y), *lower = from.row(next);
     for (size_t x = 0; x < to.shape.width; x += Filter::kGroup) {
       __m256i sums[] = {half, half, half, half};
@@ -81,6 +85,8 @@ void down(Pixels from, const Filter& filter, Pixels to) {
 
   for (size_t y = 0; y < to.shape.height; ++y) {
     const int16_t* weights = filter.weights_of(y);
+    from.prefetch_below(filter.first_input[y] + taps - 1);
+    to.prefetch_below(y);
     const uint8_t* first_row = from.row(filter.first_input[y]);
     for (size_t done = 0; done < size; done += sizeof(__m256i)) {
       const size_t offset = std::min(done, size - sizeof(__m256i));  // The last one overlaps.

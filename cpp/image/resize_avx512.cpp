@@ -21,7 +21,7 @@ struct Strips {
   size_t pixels, pairs;
   bool fit_window = true;
   std::vector<size_t> starts;  // Where each strip's inputs begin in a row.
-  // For each strip: where each lane finds a pair of taps in the window, then each pair's weights.
+  // For each strip: where in the window each lane's first two taps are, then each pair's weights.
   std::vector<Lanes> table;
 };
 
@@ -34,7 +34,7 @@ Strips::Strips(const Filter& filter, Shape to)
     for (size_t output = x, lane = 0; output < std::min(x + pixels, to.width); ++output) {
       for (size_t channel = 0; channel < to.channels; ++channel, ++lane) {
         const size_t first = filter.first_input[output] * to.channels + channel - start;
-        fit_window &= first + to.channels < kWindow;
+        fit_window &= first + (filter.taps - 1) * to.channels < kWindow;
         strip[0][lane] = first | (first + to.channels) << 16;
         for (size_t pair = 0; pair < pairs; ++pair) {
           strip[1 + pair][lane] = load<int32_t>(filter.weights_of(output) + 2 * pair);
@@ -55,29 +55,36 @@ void resize_rows(Pixels from, const Filter& filter, const Strips& strips, Pixels
   constexpr __mmask64 kLowBytes = 0x5555'5555'5555'5555;
   const __m512i half = _mm512_set1_epi32(filter.half()), bits = _mm512_set1_epi32(filter.bits);
   const size_t channels = to.shape.channels, pairs = strips.pairs, step = strips.pixels * channels;
+  const __m512i to_next_pair = _mm512_set1_epi16(2 * channels);
   for (size_t done = 0; done < to.shape.height; done += kRowsAtOnce) {
     const size_t y = std::min(done, to.shape.height - kRowsAtOnce);  // The last ones overlap.
+    const size_t next_y = std::min(y + kRowsAtOnce, to.shape.height - kRowsAtOnce);
     const Lanes* next = strips.table.data();
-    uint8_t* out = to.row(y);
+    size_t x = 0;
     for (const size_t start : strips.starts) {
-      const uint8_t* in = from.row(y) + start;
-      const __m512i places = _mm512_load_si512(next++);
-      __m512i sums[kRowsAtOnce];
-      for (__m512i& sum : sums) sum = half;
-      for (size_t pair = 0; pair < pairs; ++pair, in += 2 * channels) {
+      // Loads set the pace, so all the taps share one, and the next rows are asked for meanwhile.
+      __m512i windows[kRowsAtOnce], sums[kRowsAtOnce];
+#pragma GCC unroll 8
+      for (size_t row = 0; row < kRowsAtOnce; ++row) {
+        windows[row] = _mm512_loadu_si512(from.row(y + row) + start);
+        sums[row] = half;
+        __builtin_prefetch(from.row(next_y + row) + start);
+        __builtin_prefetch(to.row(next_y + row) + x, 1);
+      }
+      __m512i places = _mm512_load_si512(next++);
+      for (size_t pair = 0; pair < pairs; ++pair, places = _mm512_add_epi16(places, to_next_pair)) {
         const __m512i weights = _mm512_load_si512(next++);
 #pragma GCC unroll 8
         for (size_t row = 0; row < kRowsAtOnce; ++row) {
-          const __m512i window = _mm512_loadu_si512(in + row * from.stride);
-          const __m512i taps = _mm512_maskz_permutexvar_epi8(kLowBytes, places, window);
+          const __m512i taps = _mm512_maskz_permutexvar_epi8(kLowBytes, places, windows[row]);
           sums[row] = add_weighted(sums[row], taps, weights);
         }
       }
 #pragma GCC unroll 8
       for (size_t row = 0; row < kRowsAtOnce; ++row) {
-        store(out + row * to.stride, _mm512_cvtepi32_epi8(_mm512_srav_epi32(sums[row], bits)));
+        store(to.row(y + row) + x, _mm512_cvtepi32_epi8(_mm512_srav_epi32(sums[row], bits)));
       }
-      out += step;  // With three channels, the next strip overwrites this one's last byte.
+      x += step;  // With three channels, the next strip overwrites this one's last byte.
     }
   }
 }
@@ -89,6 +96,8 @@ void down(Pixels from, const Filter& filter, Pixels to) {
   const __m512i zero = _mm512_setzero_si512();
   for (size_t y = 0; y < to.shape.height; ++y) {
     const int16_t* weights = filter.weights_of(y);
+    from.prefetch_below(filter.first_input[y] + taps - 1);
+    to.prefetch_below(y);
     const uint8_t* first_row = from.row(filter.first_input[y]);
     for (size_t done = 0; done < size; done += sizeof(__m512i)) {
       const size_t offset = std::min(done, size - sizeof(__m512i));  // The last one overlaps.
